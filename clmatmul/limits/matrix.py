@@ -7,10 +7,10 @@ import numpy as np
 
 from clmatmul.compile.render import Source
 from clmatmul.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, TF32, DType
-from clmatmul.hardware.architectures import has_amd_driver
 from clmatmul.hardware.description import Description
 from clmatmul.limits.probe import Probe, Skip, group_counts, random_words
 from clmatmul.results.ceilings import Key
+from clmatmul.strategies.tensor.amd import Mfma, Wmma
 from clmatmul.strategies.tensor.base import PTX_TYPES
 
 _WORK_ITEMS = 256
@@ -28,32 +28,6 @@ class _WgmmaType(NamedTuple):
     """What lib/ptx/wgmma.cl.mako asks of a strategy."""
 
     ptx_type: str
-
-
-_CDNA1 = {
-    FLOAT16: Instruction("mfma_f32_16x16x16f16", "half4", 4, 16),
-    BFLOAT16: Instruction("mfma_f32_16x16x8bf16", "short2", 4, 8),
-}
-_CDNA2 = _CDNA1 | {
-    BFLOAT16: Instruction("mfma_f32_16x16x16bf16_1k", "short4", 4, 16),
-    FLOAT64: Instruction("mfma_f64_16x16x4f64", "double", 4, 4),
-}
-_RDNA3 = {
-    FLOAT16: Instruction("wmma_f32_16x16x16_f16_w32", "half16", 8, 16),
-    BFLOAT16: Instruction("wmma_f32_16x16x16_bf16_w32", "short16", 8, 16),
-}
-_RDNA4 = {
-    FLOAT16: Instruction("wmma_f32_16x16x16_f16_w32_gfx12", "half8", 8, 16),
-    BFLOAT16: Instruction("wmma_f32_16x16x16_bf16_w32_gfx12", "short8", 8, 16),
-}
-# By how the architecture's name starts, and the wave that the instructions are for.
-_AMD = {
-    ("gfx908", 64): _CDNA1,
-    ("gfx90a", 64): _CDNA2,
-    ("gfx942", 64): _CDNA2,
-    ("gfx11", 32): _RDNA3,
-    ("gfx120", 32): _RDNA4,
-}
 
 
 def probes(device: Description) -> Iterator[Probe | Skip]:
@@ -90,15 +64,12 @@ def _mma(device: Description) -> dict[DType, Instruction]:
 
 
 def _amd(device: Description) -> dict[DType, Instruction]:
-    for (family, wave), instructions in _AMD.items():
-        # The built-ins belong to AMD's own compiler.
-        if (
-            has_amd_driver(device)
-            and device.architecture.startswith(family)
-            and device.wave == wave
-        ):
-            return instructions
-    return {}
+    return {
+        dtype: Instruction(builtin.name, builtin.operand, 16 * 16 // kernel.wave, builtin.depth)
+        for kernel in (Mfma, Wmma)
+        for dtype, builtin in kernel.builtins_of(device).items()
+        if not kernel.refusal(device, dtype)
+    }
 
 
 def _register_probes(

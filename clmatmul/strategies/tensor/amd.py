@@ -19,6 +19,11 @@ class Builtin(NamedTuple):
     operand: str  # its type
     elements: int  # in an operand
 
+    @property
+    def depth(self) -> int:
+        """The steps of K in one call."""
+        return int(re.findall(r"16x16x(\d+)", self.name)[0])
+
     def parts(self, dtype: DType) -> list[str]:
         """The components of a piece that each call takes."""
         digits = "01234567"[: PIECE_BYTES // dtype.size]
