@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import PurePosixPath
 
 from clmatmul.records import Row
 from clmatmul.results import figures, labels
@@ -62,14 +63,15 @@ class Pair:
 def pairs_of(runs: Sequence[Run]) -> list[Pair]:
     """A run is a baseline, unless one from an earlier file has its device's name and some rows."""
     pairs = []
+    earlier = _earlier(runs)
     for namesakes in grouped(runs, lambda run: run.name).values():
         baselines: list[list[Run]] = []  # by file
         for file in grouped(namesakes, lambda run: id(run.source)).values():
             fresh = []
             for place, run in enumerate(file):  # identical cards in one machine pair off in order
                 rivals = (cards[min(place, len(cards) - 1)] for cards in baselines)
-                best = max(rivals, key=partial(_overlap, run), default=None)
-                if best and _overlap(run, best):
+                found = () if run in earlier else filter(partial(_follows, run), rivals)
+                if best := max(found, key=partial(_kinship, run), default=None):
                     pairs.append(Pair(best, run))
                 else:
                     fresh.append(run)
@@ -77,9 +79,27 @@ def pairs_of(runs: Sequence[Run]) -> list[Pair]:
     return pairs
 
 
-def _overlap(one: Run, other: Run) -> float:
+def _earlier(runs: Sequence[Run]) -> set[Run]:
+    """The first file's runs; or its folder's, if another folder has a file of the same name."""
+    paths = {run: PurePosixPath(run.file) for run in runs}
+    first = next(iter(paths.values()), PurePosixPath())
+    if any(path.name == first.name and path != first for path in paths.values()):
+        return {run for run in runs if paths[run].parent == first.parent}
+    return {run for run in runs if run.source is runs[0].source}
+
+
+def _follows(run: Run, baseline: Run) -> bool:
+    """A device that failed before its first row has lost all of its baseline's."""
+    return not run.by_likeness.keys().isdisjoint(baseline.by_likeness) or (
+        bool(baseline.rows) and not run.rows
+    )
+
+
+def _kinship(one: Run, other: Run) -> tuple[bool, float]:
+    """The file's name comes first, as all that tells a fleet's identical cards apart."""
     shared = len(one.by_likeness.keys() & other.by_likeness.keys())
-    return shared and shared / (len(one.by_likeness) + len(other.by_likeness) - shared)
+    overlap = shared / (len(one.by_likeness) + len(other.by_likeness) - shared)
+    return PurePosixPath(one.file).name == PurePosixPath(other.file).name, overlap
 
 
 class Gate:
@@ -93,7 +113,8 @@ class Gate:
         self._percent = percent
         paired = {run for pair in self._pairs for run in (pair.before, pair.after)}
         alone = [run for run in runs if run not in paired and any(map(figures.speed, run.rows))]
-        self._lost = [run for run in alone if run.source is runs[0].source]
+        earlier = _earlier(runs)
+        self._lost = [run for run in alone if run in earlier]
         self.unchecked = [run for run in alone if run not in self._lost]
         changes = [change for pair in self._pairs for change in pair.changes.values()]
         self.checked = sum(change.before.status == "ok" for change in changes)

@@ -150,6 +150,31 @@ def test_the_gate_pairs_the_suites_of_one_device(compare):
     assert "checked against: #2" in compare(small, large, small, flags="--fail-slower 5")[2]
 
 
+def test_the_gate_fails_a_card_that_gave_no_rows(compare):
+    node = Results(devices=results().devices * 2, rows=[at(100, device=1)])
+    status, _, err = compare(results(at(100)), node, flags="--fail-slower 5")
+    assert (status, "was ok, and is missing" in err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("after", "status", "message"),
+    [
+        ([100, 120, 90], 0, "rows checked 3"),
+        ([100, 100, 90], 1, "after/1.json: local"),
+        ([100, 120], 1, "#3 Card: its rows are missing"),
+        ([100, 120, 90, 50], 1, "after/3.json: local"),
+    ],
+)
+def test_the_gate_pairs_two_folders_file_by_file(compare, tmp_path, after, status, message):
+    files = []
+    for name, speeds in ("before", [100, 120, 90]), ("after", after):
+        (tmp_path / name).mkdir()
+        files += save(tmp_path / name, [results(at(gflops)) for gflops in speeds])
+    outcome = compare(*files, flags="--fail-slower 5")
+    assert outcome[0] == status
+    assert message in outcome[2]
+
+
 @pytest.mark.parametrize(
     "files",
     [
