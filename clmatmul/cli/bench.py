@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from clmatmul.cli import output
 from clmatmul.cli.bench_flags import add_bench_flags, request_from
-from clmatmul.cli.console import Exit, complain, note, progress_bar, show
+from clmatmul.cli.console import Exit, complain, note, progress_bar, show, warn
 from clmatmul.cli.device_flag import chosen_devices
 from clmatmul.cli.provenance import empty_results
 from clmatmul.errors import Error
@@ -71,7 +74,7 @@ def _measure(index: int, device: cl.Device, request: Request, results: Results) 
     from clmatmul.measure import runner
 
     try:
-        with progress_bar(len(request.problems)) as start_problem:
+        with _noting(results.devices[index]), progress_bar(len(request.problems)) as start_problem:
             bench = runner.Bench(device, request, note, start_problem)
             try:
                 bench.run()
@@ -82,3 +85,17 @@ def _measure(index: int, device: cl.Device, request: Request, results: Results) 
         complain(f"{results.devices[index]['name']}: {str(error) or 'out of host memory'}")
         return False
     return True
+
+
+@contextmanager
+def _noting(device: dict[str, Any]) -> Iterator[None]:
+    """Keeps warnings about the timings with the device's rows, which outlive stderr."""
+
+    def keep(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+        warn(message)
+        if category is RuntimeWarning:  # the cache's own kind names paths
+            device["warnings"] = list(dict.fromkeys([*device.get("warnings", ()), str(message)]))
+
+    with warnings.catch_warnings():
+        warnings.showwarning = keep
+        yield

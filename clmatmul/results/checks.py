@@ -80,6 +80,10 @@ def _list(value: Any) -> bool:
     return type(value) is list
 
 
+def _texts(value: Any) -> bool:
+    return _list(value) and all(map(_text, value))
+
+
 _BY_TYPE: dict[object, Test] = {str: _text, str | None: _optional_text, int: _count, float: _scalar}
 _ROW_TESTS: dict[str, Test] = {
     **{name: _BY_TYPE.get(kind, _figure) for name, kind in get_type_hints(Row).items()},
@@ -94,6 +98,7 @@ _DEVICE_TESTS: dict[str, Test] = {
     "kind": _text,
     "compute_units": _count,
     "ceilings": _list,
+    "warnings": _texts,
 }
 _CEILING_TESTS: dict[str, Test] = {
     name: _figure
@@ -104,7 +109,7 @@ _RUN_TESTS: dict[str, Test] = {
     "format": lambda value: type(value) is int and value == FORMAT,
     "date": _text,
     "versions": _table,
-    "arguments": lambda value: _list(value) and all(map(_text, value)),
+    "arguments": _texts,
     "build_options": _text,
     "method": _table,
     "devices": _list,

@@ -19,6 +19,7 @@ CHANGE_LEGEND = (
 
 def comparison(runs: Sequence[Run]) -> Iterator[Part]:
     yield provenance.roster(runs)
+    yield from provenance.warnings(runs)
     yield from findings(runs)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from clmatmul.records import Row
 from clmatmul.results import labels, problem_table, side_by_side, sweep_table
-from clmatmul.results.blocks import Block, Heading, Part, grouped
+from clmatmul.results.blocks import Block, Heading, Part, grouped, one_line
 from clmatmul.results.comparison import across_devices
 from clmatmul.results.model import Results
 from clmatmul.results.runs import runs_of
@@ -18,6 +18,7 @@ def outline(results: Results) -> Iterator[Part]:
         blocks, needed = tables(by_device.get(index, []))
         legends |= dict.fromkeys(needed)
         yield from blocks
+        yield from (one_line(f"Warning: {text}") for text in device.get("warnings", ()))
         if index not in by_device:
             yield "No rows."
     if len(by_device) > 1:

@@ -39,6 +39,13 @@ def roster(runs: Sequence[Run]) -> Block:
     return block
 
 
+def warnings(runs: Sequence[Run]) -> Iterator[str]:
+    """What the bench said against its own timings."""
+    for text in dict.fromkeys(text for run in runs for text in run.device.get("warnings", ())):
+        warned = [run for run in runs if text in run.device.get("warnings", ())]
+        yield one_line(f"Warning for {marks(warned)}: {text}")
+
+
 def differences(runs: Sequence[Run]) -> Iterator[str]:
     """A sentence for each fact on which the runs disagree."""
     known = {run: facts(run) for run in runs}

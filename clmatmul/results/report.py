@@ -49,6 +49,7 @@ def page(runs: Sequence[Run], sections: Sections) -> str:
         _LOOKUP.get_template("page.html.mako").render(
             version=__version__,
             roster=provenance.roster(runs),
+            warnings=list(provenance.warnings(runs)),
             omissions=list(selection.omissions(runs)),
             sections={
                 title: [(_inline_svg(plot), plot.caption) for plot in found]

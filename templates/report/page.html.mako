@@ -71,6 +71,9 @@ ${table(part)}
 % endfor
 </nav>
 ${table(roster)}
+% for warning in warnings:
+<p><strong>${warning}</strong></p>
+% endfor
 % for omission in omissions:
 <p>${omission} The tables have everything.</p>
 % endfor

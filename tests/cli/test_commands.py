@@ -5,6 +5,7 @@ import math
 import os
 import socket
 import sys
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 from descriptions import NVIDIA
 
+from clmatmul.cache import CacheWarning
 from clmatmul.cli import main
 from clmatmul.errors import Error, NoDevice
 from clmatmul.hardware import discovery, drivers, query
@@ -150,6 +152,23 @@ def test_the_file_records_the_run_but_no_path(machine, monkeypatch, capsys, outp
     assert saved.devices[0]["images"]["width"] == 32768
     assert saved.rows == [ROW]
     assert json.loads(capsys.readouterr().out)["date"] == saved.date
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_warning_about_timings_stays_with_its_devices_rows(machine, capsys):
+    def doubt():
+        warnings.warn("too <high>", RuntimeWarning, stacklevel=1)
+        warnings.warn("cannot write /home/me", CacheWarning, stacklevel=1)
+
+    machine.devices, machine.endings = [GPU, PLAIN_GPU, GPU], [doubt, lambda: None, doubt]
+    assert bench("-o run.json") == 0
+    saved = [device.get("warnings") for device in load("run.json").devices]
+    assert saved == [["too <high>"], None, ["too <high>"]]
+    printed = capsys.readouterr()
+    assert "Warning: too <high>" in printed.out and "warning: too <high>" in printed.err
+    assert main(["compare", "run.json"]) == main(["report", "run.json", "-o", "run.html"]) == 0
+    assert "Warning for #1, #3: too <high>" in capsys.readouterr().out
+    assert "Warning for #1, #3: too &lt;high&gt;" in Path("run.html").read_text()
 
 
 def test_the_suffix_picks_the_format(machine, tmp_path):
