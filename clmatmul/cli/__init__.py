@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from clmatmul import __version__
 from clmatmul.cli import bench, compare, devices, kernel, limits, report, tune
 from clmatmul.cli.console import Exit, complain, note, warn
-from clmatmul.cli.parser import Parser, attach_negative_values
+from clmatmul.cli.parser import Parser, attach_negative_values, warn_of_repeats
 from clmatmul.errors import Error, NoDevice
 
 # Each has a one-line docstring, `add_flags(parser)` and `run(flags)`.
@@ -25,10 +25,14 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = attach_negative_values(sys.argv[1:] if argv is None else argv)
     try:
-        flags = _parser().parse_args(arguments)
+        flags, unknown = _parser().parse_known_args(arguments)
+        if unknown:  # argparse would point to the help that lists only the commands
+            command = Parser(prog=f"clmatmul {flags.command}")
+            command.error(f"unrecognized arguments: {' '.join(unknown)}")
     except SystemExit as stop:  # argparse has printed the help or the mistake
         return Exit.BAD_INPUT if stop.code else Exit.OK
     flags.arguments = arguments
+    warn_of_repeats(arguments)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: warn(message)

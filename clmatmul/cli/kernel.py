@@ -40,6 +40,9 @@ FORMS = ("source", "template", "asm", "resources")
 
 
 def add_flags(parser: ArgumentParser) -> None:
+    parser.epilog = (
+        "It shows one kernel, so the flags that take lists in bench take one value here."
+    )
     names = [*NAMED, AUTO]
     parser.add_argument("strategy", type=values.one_of(names), help=f"one of {', '.join(names)}")
     parser.add_argument(

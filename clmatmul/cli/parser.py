@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from clmatmul.cli.console import Exit, complain
+from clmatmul.cli.console import Exit, complain, warn
 
 LONG_FLAG = re.compile(r"--[\w-]+")
 NEGATIVE = re.compile(r"-([\d.]|inf|nan)", re.IGNORECASE)
+LIST_FLAGS = "--size", "--suite", "--dtype", "--trans", "--order", "--strategy", "--peer"
 
 
 class Parser(argparse.ArgumentParser):
@@ -31,3 +32,12 @@ def attach_negative_values(arguments: Sequence[str]) -> list[str]:
         else:
             attached.append(argument)
     return attached
+
+
+def warn_of_repeats(arguments: Sequence[str]) -> None:
+    """As ever the last one counts, which surprises those who meant both."""
+    given = [argument.partition("=")[0] for argument in arguments]
+    for flag in *LIST_FLAGS, "--shapes":
+        if given.count(flag) > 1:
+            advice = "; for several values, give one comma list" * (flag in LIST_FLAGS)
+            warn(f"only the last {flag} counts{advice}")

@@ -14,7 +14,9 @@ from clmatmul.suites import SUITES
 
 
 def add_problem_flags(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("problems", "C = alpha * op(A) * op(B) + beta * C")
+    group = parser.add_argument_group(
+        "problems", "C = alpha * op(A) * op(B) + beta * C, where op(A) is MxK and op(B) is KxN"
+    )
     group.add_argument(
         "--size", type=parse_sizes, help=f"comma list of {FORMS} (default: suits the device)"
     )
@@ -31,16 +33,16 @@ def add_problem_flags(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="your own sizes: a CSV file with columns m, n, k and optionally trans",
     )
-    for flag, choices, default in (
-        ("--dtype", DTYPES, "float32"),
-        ("--trans", TRANSPOSES, "NN"),
-        ("--order", ORDERS, "C"),
+    for flag, meaning, choices, default in (
+        ("--dtype", "element types", DTYPES, "float32"),
+        ("--trans", "whether A and B are transposed", TRANSPOSES, "NN"),
+        ("--order", "row-major or column-major", ORDERS, "C"),
     ):
         group.add_argument(
             flag,
             type=values.list_of(choices),
             default=default,
-            help=f"comma list of {', '.join(choices)} (default: {default})",
+            help=f"{meaning}: comma list of {', '.join(choices)} (default: {default})",
         )
     group.add_argument("--alpha", type=values.scalar, default="1", help="(default: 1)")
     group.add_argument("--beta", type=values.scalar, default="0", help="(default: 0)")

@@ -13,6 +13,8 @@ MAX_SIZES = 10_000
 
 
 def parse_sizes(text: str) -> tuple[Size, ...]:
+    if grouped := re.search(r"[0-9]+,0[0-9]{2}(?![0-9])", text):  # 4,096 would run 4 and 96
+        raise ArgumentTypeError(f"commas separate sizes: write {grouped[0]!r} without one")
     sizes: dict[Size, None] = {}
     for item in comma_list(text):
         for size in _expand(item):

@@ -93,10 +93,17 @@ def test_flags_reach_the_request(machine):
     assert request.time_limit == math.inf
 
 
+def test_a_list_flag_given_twice_gets_a_warning(machine, capsys):
+    assert bench("--size 8 --size=9 --set tile_m=4 --set tile_n=4") == 0
+    assert [problem.m for problem in machine.requests[0].problems] == [9]
+    printed = capsys.readouterr().err
+    assert "only the last --size counts" in printed and "--set" not in printed
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("--strat local", "unrecognized"),
+        ("--strat local", "unrecognized arguments: --strat local (see `clmatmul bench --help`)"),
         ("--strategy lds", "naive, register"),
         ("--dtype int8", "float32"),
         ("--size -5", "whole number"),

@@ -36,6 +36,7 @@ def test_shapes_are_m_n_k():
         ("1x2x-3", "whole number"),
         ("2147483648", "whole number"),
         ("64x64", "MxNxK"),
+        ("512,4,096", "'4,096' without"),
         ("1:8", "start:stop:step"),
         ("8:1:1", "after its stop"),
         ("1:8:0", "cannot advance"),
