@@ -83,7 +83,7 @@ class _Table:
         shapes = grouped(examples, labels.shape_of)
         for rows in shapes.values():
             self.lines += [(row, False) for row in rows]
-            if sum(row.strategy not in PEERS for row in rows) > 1:
+            if sum(row.strategy not in PEERS for row in rows) > 1 or any(r.picked for r in rows):
                 self.lines.append((rows[0], True))
         # For each contender: over how many of the sizes, and each run's mean.
         self.means: dict[str, tuple[str, list[float | None]]] = {}
@@ -135,6 +135,8 @@ def _cell(run: Run, line: Line, block: Block) -> tuple[str, str]:
     example, wins = line
     if wins:
         winner = fastest(run.by_problem.get(problem_of(example), []))
+        if winner and winner.picked:
+            return one_line(f"{labels.contender(winner)}: {winner.picked}"), ""
         return labels.contender(winner) if winner else figures.ABSENT, ""
     row = run.by_likeness.get(likeness_of(example))
     if row is None:

@@ -42,6 +42,11 @@ def test_devices_get_a_column_each_with_share_of_peak_and_winner(compare):
     assert "verdict" not in out
 
 
+def test_a_lone_auto_names_the_strategy_that_it_picked_on_each_device(compare):
+    runs = (results(at(9, strategy="auto", picked=each), name=each) for each in ("local", "tiled"))
+    assert line(compare(*runs)[1], "fastest") == "fastest auto: local auto: tiled"
+
+
 @pytest.mark.parametrize(
     "change",
     [
