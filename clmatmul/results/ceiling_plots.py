@@ -75,7 +75,9 @@ def roofline(selection: Selection) -> Plot | None:
 
 
 def staircase(runs: Sequence[Run]) -> Plot | None:
-    shown = {run: steps for run in runs if len(steps := _steps(run)) > 1}
+    # One file of ceilings joins every run of its device, and would be drawn for each.
+    alike = grouped(runs, lambda run: (run.name, *_steps(run))).values()
+    shown = {run: steps for run, *_ in alike if len(steps := _steps(run)) > 1}
     if not shown:
         return None
     figure, panels = plot_style.panels("Bandwidth staircase", list(shown), 3.1)

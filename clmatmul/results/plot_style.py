@@ -36,7 +36,7 @@ _LOOKS = {
     "local": ("#0072b2", "o"),
     "image": ("#d55e00", "^"),
     "tensor": ("#cc79a7", "p"),
-    "auto": ("#aa4499", "h"),
+    "auto": ("#aa4499", "P"),  # to a red-blind eye its colour is near local's, so not round
     "volkov": ("#999933", "<"),
     "chien": ("#882255", ">"),
     "cublas": ("#000000", "x"),
@@ -44,7 +44,7 @@ _LOOKS = {
     "numpy": ("#666666", "*"),
     "clblast": ("#aaaaaa", "X"),
 }
-_SPARE_LOOKS = ("#ddcc77", "P"), ("#44aa99", "d"), ("#332288", "8")
+_SPARE_LOOKS = ("#ddcc77", "h"), ("#44aa99", "d"), ("#332288", "8")
 _VARIANT_DASHES = "solid", "dashed", "dotted", "dashdot"
 _VARIANT_MARKERS = "osD^v<>"
 _SETTINGS = {

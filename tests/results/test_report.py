@@ -129,6 +129,11 @@ def test_the_roofline_places_a_kernel_at_each_level_under_measured_roofs():
     assert points(drawn["staircase"].axes[0].lines[0]) == [(2**14, 400), (2**20, 150), (2**28, 50)]
 
 
+def test_runs_that_share_a_staircase_get_one_panel():
+    drawn = plots(results(ROW), results(ROW), results(ceilings=CEILINGS))
+    assert len(drawn["staircase"].axes) == 1
+
+
 def test_shapes_that_are_not_cubes_get_a_line_each_with_the_ratio_to_the_peer():
     axes = plots(results(*(replace(row, n=1) for row in SWEEP)))["sizes-float32"].axes[0]
     assert [label.get_text() for label in axes.get_yticklabels()] == ["64x1x64", "128x1x128"]
