@@ -83,7 +83,7 @@ def devices() -> str:
 
 
 def headline() -> str:
-    tensor, cpu = on_gpu("tensor"), runs("large")[-1]
+    tensor, (cpu,) = on_gpu("tensor"), runs("sweep")
     lines = [
         ("float32, 4096", _pairs(on_gpu("large"), m=[4096])),
         ("float16, 4096", _pairs(tensor, dtype=["float16"], m=[4096])),
@@ -91,7 +91,8 @@ def headline() -> str:
         ("float64, 4096", _pairs(tensor, dtype=["float64"], m=[4096])),
     ]
     cells = [(_title(tensor), name, "cuBLAS", _with_speed(pairs)) for name, pairs in lines]
-    cells.append((_title(cpu), "float32, 2048", "NumPy", _with_speed(_pairs(cpu))))
+    swept = _with_speed(_pairs(cpu, dtype=["float32"]))
+    cells.append((_title(cpu), "float32, 512 to 2048", "NumPy", swept))
     return _grid(("device", "problem", "peer", "TFLOP/s (ratio to peer)"), cells, left=3)
 
 
