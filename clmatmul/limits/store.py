@@ -12,21 +12,34 @@ from clmatmul.results.ceilings import Ceiling, Key
 
 # Raise it when a probe changes what it measures, so that old figures are measured again.
 FORMAT = 1
+_NOISE = 0.95  # of a peak: what another run on an idle device reaches
 
 
 class Store:
     def __init__(self, device: Description, warn: Callable[[str], None] | None = None) -> None:
+        self._warn = warn
         self._entry = Entry.of("ceilings", device, FORMAT, warn)
         self.ceilings = self._entry.read(_parse) or {}
 
     def update(self, ceilings: Iterable[Ceiling]) -> None:
-        """A probe that failed is forgotten, so that the next run tries it again."""
-        before = dict(self.ceilings)
+        """A probe that failed is forgotten, so that the next run tries it again.
+
+        A rate is never lowered: one from a busy device would flatter every later run.
+        """
+        before, fallen = dict(self.ceilings), []
         for ceiling in ceilings:
-            if ceiling.measured:
-                self.ceilings[ceiling.key] = ceiling
-            else:
+            best = (before[ceiling.key].measured or 0) if ceiling.key in before else 0
+            if not ceiling.measured:
                 self.ceilings.pop(ceiling.key, None)
+            elif ceiling.unit == "us" or ceiling.measured >= best:
+                self.ceilings[ceiling.key] = ceiling
+            elif ceiling.key.kind == "fma" and ceiling.measured < _NOISE * best:
+                fallen.append(f"{ceiling.key} at {ceiling.measured / best:.0%}")
+        if fallen and self._warn:
+            self._warn(
+                f"Below the remembered peak: {', '.join(fallen)}. The bench keeps the higher "
+                f"figures; if the device is now slower for good, delete {self._entry.path}"
+            )
         # Flags such as relaxed maths let a compiler shorten a probe, and must not outlast the run.
         if self.ceilings != before and not os.environ.get("PYOPENCL_BUILD_OPTIONS"):
             self._entry.write([asdict(ceiling) for ceiling in self.ceilings.values()])

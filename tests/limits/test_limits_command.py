@@ -158,6 +158,15 @@ def test_a_remembered_peak_that_a_row_beats_is_measured_again(probes, bench, des
     assert load("run.json").rows[0].peak_share == 0.8
 
 
+def test_a_busy_device_does_not_lower_the_remembered_peak(probes, bench, description, capsys):
+    Store(description).update([Ceiling.of(FMA, measured=200)])
+    assert main(["limits", "-o", "run.json"]) == 0
+    assert saved_ceilings()[FMA].measured == 100
+    assert "fma float32 at 50%" in capsys.readouterr().err
+    assert bench() == 0
+    assert load("run.json").rows[0].peak_share == 0.4
+
+
 def test_ceilings_under_extra_build_options_are_not_remembered(probes, description, monkeypatch):
     monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-cl-fast-relaxed-math")
     assert main(["limits"]) == 0
