@@ -71,6 +71,8 @@ def matmul(
     if isinstance(b, Array) != on_device or not (out is None or isinstance(out, kind)):
         given = ", ".join(type(x).__name__ for x in (a, b, out) if x is not None)
         raise TypeError(f"the arrays must be all NumPy's or all pyopencl's, not {given}")
+    if not on_device and any(map(np.ma.is_masked, (a, b, out))):
+        raise TypeError("matmul would ignore an array's mask: use its filled() method first")
 
     claim_driver()
     try:

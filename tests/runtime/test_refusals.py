@@ -69,6 +69,8 @@ def test_bad_out(multiply):
 def test_bad_numpy_arrays(queue):
     with pytest.raises(TypeError, match="a has dtype object"):
         matmul(SQUARE.astype(object), SQUARE, queue=queue)
+    with pytest.raises(TypeError, match="would ignore an array's mask"):
+        matmul(SQUARE, np.ma.masked_equal(SQUARE, 1), queue=queue)
     with pytest.raises(ValueError, match="out is read-only"):
         matmul(SQUARE, SQUARE, np.broadcast_to(SQUARE, (4, 4)), queue=queue)
 
