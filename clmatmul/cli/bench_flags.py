@@ -18,6 +18,7 @@ from clmatmul.strategies import AUTO, NAMED, STRATEGIES
 
 MAX_ROWS_PER_STRATEGY = 250_000
 MAX_TEMPLATE_CHARACTERS = 2**20
+VENDOR_ROWS = "cublas", "rocblas"
 
 
 def add_bench_flags(parser: ArgumentParser) -> None:
@@ -100,7 +101,7 @@ def _add_timing_flags(parser: ArgumentParser) -> None:
         "--peer",
         type=_parse_peers,
         default="auto",
-        help="comma list of vendor (cuBLAS or rocBLAS), clblast, numpy; or auto (default) or none",
+        help="comma list of vendor (or cublas, rocblas), clblast, numpy; or auto (default) or none",
     )
     group.add_argument(
         "--cache",
@@ -162,7 +163,8 @@ def _read_template(path: str) -> UserTemplate:
 
 
 def _parse_peers(text: str) -> tuple[str, ...]:
-    names = values.list_of(PEER_CHOICES)(text)
+    given = values.list_of([*PEER_CHOICES, *VENDOR_ROWS])(text)
+    names = values.unique("vendor" if name in VENDOR_ROWS else name for name in given)
     if len(names) > 1 and {"auto", "none"} & set(names):
         raise ArgumentTypeError("auto and none cannot be combined with other peers")
     return () if names == ("none",) else names

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from descriptions import AVX2, NVIDIA, RDNA
+from threadpoolctl import threadpool_limits
 
 from clmatmul.dtypes import DTYPES
 from clmatmul.errors import Unsuitable
@@ -56,6 +57,15 @@ def assert_all_ok(run, count):
 def test_numpy(peers_alone, factors):
     flags = f"--peer numpy --cache warm --size 9x7x700 --dtype {','.join(DTYPES)}"
     assert_all_ok(peers_alone(f"{flags} {ARRANGEMENTS} {factors}"), 8 * len(DTYPES))
+
+
+def test_numpy_on_too_few_threads_says_so():
+    with threadpool_limits(1), pytest.warns(RuntimeWarning, match="1 of the device's 2 threads"):
+        assert NumPy(replace(AVX2, compute_units=2)).version.endswith("threads: 1")
+
+
+def test_the_vendor_can_be_asked_for_by_its_rows_name(bench):
+    assert bench("--peer cuBLAS").statuses == bench("--peer vendor").statuses != []
 
 
 @pytest.mark.parametrize(("device", "advice"), [(NVIDIA, "No cuBLAS"), (RDNA, "No rocBLAS")])

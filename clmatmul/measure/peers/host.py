@@ -5,6 +5,7 @@ import warnings
 from functools import cached_property
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 from clmatmul.dtypes import HostArray
 from clmatmul.hardware.description import Description
@@ -24,11 +25,20 @@ _LEAST_RUNNING = 0.7  # of that time, on an idle machine
 
 class NumPy(Peer):
     name = "numpy"
-    version = np.__version__
 
     def __init__(self, device: Description) -> None:
         self.device = device
         self._starved_in_a_row = 0
+        # NumPy's BLAS is not told from another package's, so the least favourable one counts.
+        pools = (pool for pool in threadpool_info() if pool["user_api"] == "blas")
+        threads = min((pool["num_threads"] for pool in pools), default=0)
+        self.version = np.__version__ + f", threads: {threads}" * bool(threads)
+        if device.kind == "cpu" and 0 < threads < device.compute_units:
+            message = (
+                f"NumPy's BLAS uses {threads} of the device's {device.compute_units} threads, so "
+                "ratios to NumPy may be too high; a variable such as OMP_NUM_THREADS can limit it"
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     @cached_property
     def lines(self) -> HostArray:
