@@ -41,6 +41,7 @@ GPU = {
     "large": f"{_AUTO} --size 4096,8192 --peer vendor,clblast",
     "tensor": f"{_TENSOR} {_TENSOR_TYPES} --size 4096,8192,3125,4882,6102",
     "transposes": f"{_TENSOR} {_TENSOR_TYPES} --size 4096 --trans NN,NT,TN,TT",
+    "beta": f"{_TENSOR} {_TENSOR_TYPES} --size 4096 --alpha 2 --beta 0.5",
     "magma": f"{_AUTO} --suite magma --dtype float32,float64",
     "shapes": f"{_AUTO} --suite shapes --dtype float32,float16",
     "llm": f"{_AUTO} --suite llm --dtype float32,float16",
@@ -51,7 +52,6 @@ NVIDIA = {
     "capped": f"{_PRESETS} --build-options=-cl-nv-maxrregcount=48",
 }
 CPU = {
-    "large": "bench --strategy tiled --size 2048",
     "sweep": f"{_AUTO} --size 512,767,1024,1281,1536,1793,2048 --dtype float32,float64",
     "magma": f"{_AUTO} --size 1024:2500:x1.25 --dtype float64",
 }

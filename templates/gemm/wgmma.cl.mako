@@ -4,11 +4,14 @@
 ##     global --copy engine--> a ring of STAGES slabs --wgmma--> sums --copy engine--> C
 ##                               full[stage] ->   <- empty[stage]
 ##
-## The engine loads the next block's slabs while this block's sums are being written.
+## The engine loads the next block's slabs while this block's sums are being written. With a beta,
+## the old block of C follows the last slab round the ring.
 <%inherit file="tensor.cl.mako"/>\
 <% operands = strategy.operands(along_k) %>\
 #define MULTIPLYING_WAVES (WORK_ITEMS / 32 - 1)
 #define RESULT_LINE (128 / (int)sizeof(result))
+#define BOX_BYTES (16 * 128)
+#define BOXES_IN_STRIP (WAVE_N / RESULT_LINE)
 #define BOXES_KEPT ${strategy.boxes_kept(c_dtype)}
 #define PATCH_BYTES ${strategy.patch_bytes}
 #define PATIENCE (1 << 22)
@@ -47,6 +50,10 @@ INLINE ulong descriptor(local const uchar *first) {
 
 // A matrix's coordinate on the third axis of its stack's map.
 #define MATRIX(view, element) ((start_of(view, block.matrix) - view.offset) / (16 / (int)sizeof(element)))
+
+// Where a wave's strip starts in the block.
+#define STRIP_ROW(wave) ((wave) / 4 / (BLOCK_N / WAVE_N) * 64 + (wave) % 4 * 16)
+#define STRIP_COL(wave) ((wave) / 4 % (BLOCK_N / WAVE_N) * WAVE_N)
 
 <%def name="more_arguments()">global uchar *maps, const View maps_view, </%def>
 
@@ -126,12 +133,32 @@ ${f"min(BLOCK_{each.axis.upper()}, {each.name}_view.cols)" if each.along_k else 
   % endif
 % endfor
         }
+% if c_aligned:
+        if (beta != 0${" && job.part < 0" if splits else ""}) {
+            ${order_old_boxes()}\
+        }
+% endif
+    }
+</%def>
+
+## Each stage takes one box for every wave.
+<%def name="order_old_boxes()">\
+    if (index == get_group_id(0)) acquire_map(c_map);
+    const int c_matrix = MATRIX(c_view, result);
+    #pragma unroll 1
+    for (int part = 0; part < BOXES_IN_STRIP; part++, advance(&cursor)) {
+        await(empty, &cursor);
+        if (cursor.stalled) return;
+        arrive_expecting(&full[cursor.stage], MULTIPLYING_WAVES * BOX_BYTES);
+        #pragma unroll 1
+        for (int each = 0; each < MULTIPLYING_WAVES; each++)
+            load_box(slabs + cursor.stage * STAGE_BYTES + each * BOX_BYTES, c_map, block.col + STRIP_COL(each) + part * RESULT_LINE, block.row + STRIP_ROW(each), c_matrix, &full[cursor.stage]);
     }
 </%def>
 
 <%def name="multiply(operands)">\
-    const uint team_m = wave / 4 / (BLOCK_N / WAVE_N) * 64, team_n = wave / 4 % (BLOCK_N / WAVE_N) * WAVE_N;
-    const ulong a_first = descriptor(slabs + team_m * 128), b_first = descriptor(slabs + A_BYTES + team_n * 128);
+    const uint strip_row = STRIP_ROW(wave), strip_col = STRIP_COL(wave);
+    const ulong a_first = descriptor(slabs + strip_row / 64 * 64 * 128), b_first = descriptor(slabs + A_BYTES + strip_col * 128);
     local uchar *patch = slabs + STAGES * STAGE_BYTES + wave * PATCH_BYTES;
     real sum[2 * TILE_N] = {0};
     Cursor cursor = {0, 0, false};
@@ -158,19 +185,22 @@ ${f"min(BLOCK_{each.axis.upper()}, {each.name}_view.cols)" if each.along_k else 
 % if splits:
         if (job.part >= 0) {
             if (cursor.stalled) sum[0] = NAN;
-            write_part(parts, job, c_view, team_m + wave % 4 * 16, team_n, sum);
+            write_part(parts, job, c_view, strip_row, strip_col, sum);
             continue;
         }
 % endif
-        const int row = block.row + team_m + wave % 4 * 16, col = block.col + team_n;
+        const int row = block.row + strip_row, col = block.col + strip_col;
         const real scale = cursor.stalled ? NAN : alpha;  // never a plausible wrong answer
 % if c_aligned:
+        const int c_matrix = MATRIX(c_view, result);
         if (beta == 0) {
-            ${store_boxes()}\
-            continue;
+            ${store_boxes(adds_old=False)}\
+        } else {
+            ${store_boxes(adds_old=True)}\
         }
-% endif
+% else:
         write_strip(c + start_of(c_view, block.matrix), c_view, row, col, sum, (local real *)patch, scale, beta);
+% endif
     }
 % if c_aligned:
     if (lane == 0) wait_for_all_stores();
@@ -178,26 +208,42 @@ ${f"min(BLOCK_{each.axis.upper()}, {each.name}_view.cols)" if each.along_k else 
 </%def>
 
 ## The fast way out: the wave lays its strip in boxes of 16 lines and leaves them to the engine.
-<%def name="store_boxes()">\
-    const int c_matrix = MATRIX(c_view, result);
+<%def name="store_boxes(adds_old)">\
     #pragma unroll
-    for (int part = 0; part < WAVE_N / RESULT_LINE; part++) {
-        local uchar *box = patch + part % BOXES_KEPT * 16 * 128;
+    for (int part = 0; part < BOXES_IN_STRIP; part++) {
+        local uchar *box = patch + part % BOXES_KEPT * BOX_BYTES;
+% if adds_old:
+        local const uchar *old_box = slabs + cursor.stage * STAGE_BYTES + wave * BOX_BYTES;
+        await(full, &cursor);
+        const real old_scale = cursor.stalled ? NAN : beta;
+% endif
         if (lane == 0) wait_for_oldest_store();
         sync_wave();
         #pragma unroll
         for (int i = 0; i < RESULT_LINE / 2; i += 2) {
-            const real *pair = &sum[part * RESULT_LINE / 2 + i];
             const uint line = lane / 4 + i % 4 * 4, byte = (i / 4 * 8 + lane % 4 * 2) * sizeof(result);
-            local uchar *to = box + line * 128 + (byte ^ lane / 4 * 16);
-% if c_dtype.size == 2:
-            *(local uint *)to = round_pair(scale * pair[0], scale * pair[1]);
+            const uint place = line * 128 + (byte ^ lane / 4 * 16);
+            const float2 sums = (float2)(sum[part * RESULT_LINE / 2 + i], sum[part * RESULT_LINE / 2 + i + 1]);
+% if adds_old:
+            const ${stored(c_dtype, 2)} old = *(local const ${stored(c_dtype, 2)} *)(old_box + place);
+            const float2 olds = (float2)(${", ".join(convert(c_dtype, dtype.sum, 1, f"old.{x}") for x in "xy")});
+            // Not scale * sums: the compiler would hoist what both branches share, and spill it.
+            const float2 pair = fma((float2)scale, sums, old_scale * olds);
 % else:
-            *(local float2 *)to = scale * (float2)(pair[0], pair[1]);
+            const float2 pair = scale * sums;
+% endif
+% if c_dtype.size == 2:
+            *(local uint *)(box + place) = round_pair(pair.x, pair.y);
+% else:
+            *(local float2 *)(box + place) = pair;
 % endif
         }
         fence_for_engine();
         sync_wave();
         if (lane == 0) store_box(box, c_map, col + part * RESULT_LINE, row, c_matrix);
+% if adds_old:
+        if (lane == 0) arrive(&empty[cursor.stage]);
+        advance(&cursor);
+% endif
     }
 </%def>

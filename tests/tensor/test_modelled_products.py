@@ -80,7 +80,7 @@ def test_split_k(model, variant):
 
 @pytest.mark.parametrize("variant", [each for each in VARIANTS if FLOAT16 in each], ids=named)
 def test_broadcast_reversed_and_strided_views_into_float32(model, variant):
-    case = Case(smallest(variant), Problem(24, 40, 72, FLOAT16, batch=3))
+    case = Case(smallest(variant), Problem(24, 40, 72, FLOAT16, batch=3, beta=-1))
     a, b, c = case.views
     a = replace(a, strides=(0, *a.strides[1:]))
     c = replace(c, dtype=FLOAT32)
@@ -108,7 +108,8 @@ def test_broadcast_reversed_and_strided_views_into_float32(model, variant):
 def test_unusual_parameters(model, variant, params):
     strategy = default(variant, **params)
     m, n, k = strategy.block_m - 8, strategy.block_n - 8, 3 * strategy.slab_depth
-    multiply(model, Case(strategy, Problem(m, n, k, strategy.dtype, batch=4, trans="TN")))
+    problem = Problem(m, n, k, strategy.dtype, batch=4, trans="TN", beta=2)
+    multiply(model, Case(strategy, problem))
 
 
 @each_layout

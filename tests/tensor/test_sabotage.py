@@ -27,6 +27,7 @@ FAULTS = {
     "too many bytes expected": (WGMMA, r"arrive_expecting\(&[^,]*,", r"\g<0> 16 +", "hangs"),
     "a wrong descriptor": (WGMMA, r"\(1024 / 16\)", "(512 / 16)", WRONG),
     "no fence before a store": (WGMMA, r"fence_for_engine\(\);(?=\s+sync)", "", "not fenced"),
+    "no wait for the old C": (WGMMA, r"await\(full, &cursor\);(?=\s+const)", "", "hangs|in flight"),
     "no wait for the last store": (WGMMA, r"wait_for_all_stores\(\);", "{}", "ends while"),
     "no barrier in AMD's loop": (MFMA, r"barrier\(CLK\w+\);(?=\s+})", "", WRONG),
     "float64's layout of sums": (MFMA, r"lane / 16 \* 4 \+ i", "lane / 16 + 4 * i", WRONG),
@@ -44,7 +45,8 @@ def test_the_model_shows(model, variant, pattern, fault, sign):
         return changed
 
     strategy = smallest(variant)
-    case = Case(strategy, Problem(72, 56, (strategy.stages + 2) * strategy.slab_depth, FLOAT16))
+    depth = (strategy.stages + 2) * strategy.slab_depth
+    case = Case(strategy, Problem(72, 56, depth, FLOAT16, beta=-1))
     multiply(model, case)
     with pytest.raises(AssertionError, match=sign):
         multiply(model, case, edit=sabotage)

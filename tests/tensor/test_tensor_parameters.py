@@ -110,6 +110,7 @@ def test_what_a_device_lacks_is_named(device, dtype, params, reason):
         (WGMMA, dict(block_n=512), "and at most 256"),
         (WGMMA, shape(256, 256, 2, 16, 2), "work-items, and the device allows 1024"),
         (WGMMA, shape(256, 256, 2, 64, 2), "takes 128 registers"),
+        (WGMMA, shape(192, 128, 2, 16, 2), "bytes of C for each of the 24 waves"),
         (WGMMA, dict(stages=12), "bytes of local memory, and the device has 232448"),
         (MFMA, dict(stages=3), "with mfma, stages (3) must be 2"),
         (MFMA, dict(tile_m=6), "tile_m (6) must be a multiple of 4"),

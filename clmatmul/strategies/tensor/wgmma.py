@@ -47,6 +47,11 @@ class Wgmma(TensorKernel):
                 "and at most 256",
             )
         yield from super().constraints()
+        yield (
+            self.tiles // 32 * _BOX_BYTES <= self.slab_bytes // self.stages,
+            f"with wgmma, a stage must hold {_BOX_BYTES} bytes of C for each of the "
+            f"{self.tiles // 32} waves; a larger tile_n makes fewer waves",
+        )
 
     @property
     def work_items(self) -> int:
