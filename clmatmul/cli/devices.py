@@ -43,10 +43,13 @@ def _facts(device: Description) -> Iterator[str]:
 
 
 def _abilities(device: Description) -> Iterator[str]:
+    types = defaultdict(list)
     for dtype in DTYPES.values():
         by_refusal = defaultdict(list)
         for name, strategy in STRATEGIES.items():
             by_refusal[strategy.refusal(device, dtype)].append(name)
         runs = ", ".join(by_refusal.pop(None, ["nothing"]))
         refused = (f"not {', '.join(names)} ({reason})" for reason, names in by_refusal.items())
-        yield "; ".join([f"{dtype.name}: {runs}", *refused])
+        types["; ".join([runs, *refused])].append(dtype.name)
+    for ability, names in types.items():
+        yield f"{', '.join(names)}: {ability}"

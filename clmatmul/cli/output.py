@@ -32,7 +32,10 @@ def plan_destinations(patterns: Iterable[str], device_names: Sequence[str]) -> D
     destinations = defaultdict(set)
     for pattern in patterns:
         for index, name in enumerate(device_names):
-            destinations[_expand(pattern, name)].add(index)
+            destinations[path := _expand(pattern, name)].add(index)
+            if PLACEHOLDER.search(pattern):  # in a plain path, a missing folder is likelier a typo
+                with suppress(OSError):  # the check below names the trouble
+                    path.parent.mkdir(parents=True, exist_ok=True)
     for path in destinations:
         check_writable(path)
     return {path: sorted(indices) for path, indices in destinations.items()}

@@ -194,6 +194,12 @@ def test_devices_share_a_file_only_when_their_names_do(machine, monkeypatch):
     }
 
 
+def test_the_folder_of_a_pattern_is_made(machine):
+    machine.devices = [PLAIN_GPU]
+    assert bench("-o results/{device}/run.json") == 0
+    assert load("results/plain-gpu/run.json").rows
+
+
 @pytest.mark.parametrize("error", [Error("device lost"), MemoryError()])
 def test_one_device_failing_loses_no_rows(machine, capsys, error):
     machine.devices, machine.endings = [GPU, PLAIN_GPU], [raising(error)]
@@ -241,7 +247,7 @@ def test_devices_says_what_each_can_run(machine, capsys):
     assert main(["devices"]) == 0
     first, second = capsys.readouterr().out.split("\n\n")
     assert first.startswith(f"0: {GPU.name}\n")
-    assert "float64: naive, register" in first
+    assert "float64, float16, bfloat16: naive, register" in first
     assert second.startswith("1: Plain GPU\n")
     assert "not image" in second
     assert "float64: nothing" in second
