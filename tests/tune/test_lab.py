@@ -37,6 +37,8 @@ def flawed(sound):
     ("flaw", "finding"), [("wrong", "elements are wrong"), ("wild", "crashed|driver failed")]
 )
 def test_the_next_candidate_outlives_a_faulty_one(flaw, finding, lab, sound, flawed):
+    if flaw == "wild" and sound.device.kind != "cpu":
+        pytest.skip("a stray write could upset a GPU that others use")
     with pytest.raises(Fault, match=finding):
         lab.verify(flawed(flaw))
     lab.verify(sound)
