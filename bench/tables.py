@@ -107,20 +107,21 @@ def large() -> str:
 
 def tensor() -> str:
     def line(dtype: str) -> Iterator[str]:
-        run, turned = on_gpu("tensor"), on_gpu("transposes")
+        run, scaled, turned = map(on_gpu, ("tensor", "beta", "transposes"))
         yield dtype
         for sizes in (*([size] for size in ALIGNED), UNALIGNED):
             yield _with_speed(_pairs(run, dtype=[dtype], m=sizes))
+        yield _with_speed(_pairs(scaled, dtype=[dtype]))
         speeds = {row.trans: _speed(row) for row, _ in _pairs(turned, dtype=[dtype])}
         straight = speeds.pop("NN")
         yield f"{min(speeds.values()) / straight:.2f}"
-        pairs = _pairs(run, dtype=[dtype]) + _pairs(turned, dtype=[dtype])
+        pairs = [pair for each in (run, scaled, turned) for pair in _pairs(each, dtype=[dtype])]
         yield f"{max((ours.error or 0) / (peer.error or 1) for ours, peer in pairs):.2f}"
 
     mma = [_with_speed(_pairs(on_gpu("mma"), m=[size])) for size in ALIGNED]
     lines = [*(list(line(dtype)) for dtype in TENSOR_TYPES), ["float16, `mma` alone", *mma]]
-    unaligned = ", ".join(map(str, UNALIGNED))
-    headers = "dtype", *map(str, ALIGNED), unaligned, "slowest transpose / NN", "error / cuBLAS's"
+    sizes = *map(str, ALIGNED), ", ".join(map(str, UNALIGNED))
+    headers = "dtype", *sizes, "with beta", "slowest transpose / NN", "error / cuBLAS's"
     return _grid(headers, lines)
 
 
