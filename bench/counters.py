@@ -69,7 +69,7 @@ def compare(device: cl.Device, name: str, folder: Path) -> dict[str, Any]:
 
 def count(folder: Path) -> dict[str, int]:
     flags = ["--csv", "--print-units", "base", "--clock-control", "none", "--kernel-name", "gemm"]
-    replay = [sys.executable, __file__, "--replay", str(folder)]
+    replay = [sys.executable, "-m", "bench.counters", "--replay", str(folder)]
     command = ["ncu", *flags, "--metrics", ",".join(COUNTERS), *replay]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     lines = list(csv.DictReader(line for line in run.stdout.splitlines() if line.startswith('"')))

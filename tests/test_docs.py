@@ -8,6 +8,7 @@ import pytest
 from bench import publish, record
 from clmatmul.cli import main
 from clmatmul.results import load
+from clmatmul.results.ceilings import Key, ceilings_of
 
 ROOT = Path(__file__).parents[1]
 
@@ -43,3 +44,11 @@ def test_recorded_rows_are_sound_and_two_gpu_runs_agree():
     assert {row.status for path in files for row in load(path).rows} == {"ok", "skipped"}
     runs = (f"bench/results/nvidia-h200/{name}.json" for name in ("default", "again"))
     assert main(["compare", *runs, "--fail-slower", "5"]) == 0
+
+
+def test_the_recorded_ceilings_come_close_to_theory():
+    ceilings = ceilings_of(load("bench/results/nvidia-h200/limits.json").devices[0])
+    targets = {Key("fma", "float32"): 0.93, Key("l1"): 0.95, Key("dram"): 0.88}
+    targets |= {Key("local", f"width {width} distinct"): 0.95 for width in (1, 2, 4)}
+    for key, share in targets.items():
+        assert share <= ceilings[key].measured / ceilings[key].theory <= 1, key

@@ -14,7 +14,7 @@ from clmatmul.results.runs import Run, fastest, likeness_of, problem_of
 
 LEGEND = (
     "A cell has the overall GFLOP/s, then its share of that device's measured peak where that is "
-    "known. Peers take no part in fastest."
+    "known. Peers take no part in fastest, and auto does only when it is alone."
 )
 RUN_WIDTH = 18
 NAME_WIDTH = 28

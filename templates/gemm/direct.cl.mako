@@ -1,5 +1,6 @@
 ## The loop of the strategies that load each fragment themselves, with no sharing but the caches'.
 ## A strategy adds `locate`, which finds a work-item's first element, and `read`, one vector.
+## It may add `foresee`, which tells the caches what is coming.
 ##
 ## Loads run PREFETCH steps ahead of the multiplies, through a short queue of registers. Moving the
 ## queue along costs nothing when UNROLL is a multiple of its length, PREFETCH + 1.
@@ -18,6 +19,7 @@ ${next.body()}
 % endfor
 </%def>
 
+<%def name="foresee(k)"></%def>\
 <%def name="advance()">\
     multiply(sum, &queue[0]);
     #pragma unroll
@@ -45,6 +47,7 @@ ${next.body()}
     for (; k + UNROLL <= depth; k += UNROLL) {
         #pragma unroll
         for (int step = 0; step < UNROLL; step++) {
+${self.foresee("(k + step)")}\
             ${load("PREFETCH", "(k + step)")}\
             ${advance()}
         }
