@@ -14,11 +14,11 @@ from clmatmul.errors import Error
 from clmatmul.hardware.description import Description
 from clmatmul.measure.request import DEFAULT_TIME_LIMIT, PEER_CHOICES, Request, default_size
 from clmatmul.results import FORMATS, SUFFIXES
+from clmatmul.results.ceilings import VENDOR_PEERS
 from clmatmul.strategies import AUTO, NAMED, STRATEGIES
 
 MAX_ROWS_PER_STRATEGY = 250_000
 MAX_TEMPLATE_CHARACTERS = 2**20
-VENDOR_ROWS = "cublas", "rocblas"
 
 
 def add_bench_flags(parser: ArgumentParser) -> None:
@@ -163,8 +163,8 @@ def _read_template(path: str) -> UserTemplate:
 
 
 def _parse_peers(text: str) -> tuple[str, ...]:
-    given = values.list_of([*PEER_CHOICES, *VENDOR_ROWS])(text)
-    names = values.unique("vendor" if name in VENDOR_ROWS else name for name in given)
+    given = values.list_of([*PEER_CHOICES, *VENDOR_PEERS])(text)
+    names = values.unique("vendor" if name in VENDOR_PEERS else name for name in given)
     if len(names) > 1 and {"auto", "none"} & set(names):
         raise ArgumentTypeError("auto and none cannot be combined with other peers")
     return () if names == ("none",) else names
