@@ -52,3 +52,11 @@ def test_the_recorded_ceilings_come_close_to_theory():
     targets |= {Key("local", f"width {width} distinct"): 0.95 for width in (1, 2, 4)}
     for key, share in targets.items():
         assert share <= ceilings[key].measured / ceilings[key].theory <= 1, key
+
+
+def test_two_recorded_runs_agree_on_their_ceilings():
+    files = (f"bench/results/nvidia-h200/{name}.json" for name in ("limits", "default"))
+    surveyed, benched = (ceilings_of(load(file).devices[0]) for file in files)
+    assert benched
+    for key, ceiling in benched.items():
+        assert ceiling.measured == pytest.approx(surveyed[key].measured, rel=0.03), key

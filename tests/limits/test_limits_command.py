@@ -204,5 +204,6 @@ def test_no_ceiling_of_a_hopper_card_is_above_theory(gpu, description):
         pytest.skip("needs an H100 or H200, whose theory is known")
     assert main(["limits", "-o", "run.json"]) == 0
     ceilings = saved_ceilings()
-    for key in FMA, Key("l1"), Key("dram"), Key("local", "width 4 distinct"):
+    widths = (Key("local", f"width {width} distinct") for width in (1, 2, 4))
+    for key in FMA, Key("l1"), Key("dram"), *widths:
         assert 0 < ceilings[key].measured <= ceilings[key].theory, key
