@@ -26,6 +26,9 @@
 #define PIECE ${strategy.piece}  // elements in a piece
 #define PIECES 4  // in a column of a slab
 #define BLOCK_K (PIECES * PIECE)
+#define A_START 0  // of its slab, in a buffer
+#define B_START (PIECES * BLOCK_M)
+#define BUFFER (PIECES * (BLOCK_M + BLOCK_N))  // pieces in each of the two
 typedef ${stored(dtype, strategy.piece)} Piece;
 typedef ${stored(dtype, 2)} Pair;
 
@@ -111,15 +114,15 @@ INLINE void fetch_${a}(Copy${A} *copy, const View view, const Job job, uint id, 
 }
 
 // From registers into local memory.
-INLINE void stage_${a}(const Copy${A} *copy, local Piece slabs[2][PIECES * BLOCK_${M}], uint buffer, uint id) {
+INLINE void stage_${a}(const Copy${A} *copy, local Piece *buffer, uint id) {
     #pragma unroll
     for (int i = 0; i < ${A}_COPIES; i++) {
   % if layout.along_k:
-        slabs[buffer][${a}_place(${A}_COLUMN(i), ${A}_PIECE(i))] = copy->next[i];
+        (buffer + ${A}_START)[${a}_place(${A}_COLUMN(0), ${A}_PIECE(0)) + i * WORK_ITEMS / PIECES] = copy->next[i];
   % else:
         const Pair *rows = copy->next[i];
     % for column in range(2):
-        slabs[buffer][${a}_place(${A}_COLUMN(i) + ${column}, ${A}_PIECE(i))] = (Piece)(rows[0].s${column}\
+        (buffer + ${A}_START)[${a}_place(${A}_COLUMN(i) + ${column}, ${A}_PIECE(i))] = (Piece)(rows[0].s${column}\
       % for row in range(1, strategy.piece):
 , rows[${row}].s${column}\
       % endfor
@@ -141,9 +144,12 @@ INLINE void read_fragments(Fragments *f, local const Piece *a_slab, local const 
     for (int p = 0; p < FRAGMENT_PIECES; p++) {
         const uint piece = first + piece_of_fragment(lane) + p;
         #pragma unroll
-        for (int i = 0; i < SQUARES_M; i++) f->a[i][p] = a_slab[a_place(lane % SQUARE, piece) + SQUARE * i];
-        #pragma unroll
         for (int j = 0; j < SQUARES_N; j++) f->b[j][p] = b_slab[b_place(lane % SQUARE, piece) + SQUARE * j];
+% if instruction == "mfma":
+        keep_order();  // one wait then covers all of b
+% endif
+        #pragma unroll
+        for (int i = 0; i < SQUARES_M; i++) f->a[i][p] = a_slab[a_place(lane % SQUARE, piece) + SQUARE * i];
     }
 }
 
@@ -159,8 +165,9 @@ INLINE void multiply_slab(Sums sums[SQUARES_M][SQUARES_N], local const Piece *a_
     }
 }
 
+#define BUFFER_AT(byte) ((local Piece *)((local char *)buffers + (byte)))
 ${self.signature()} LEAVE_ROOM {
-    local Piece a_slabs[2][PIECES * BLOCK_M], b_slabs[2][PIECES * BLOCK_N];
+    local Piece buffers[2 * BUFFER];
     const Job job = JOB_AT(get_group_id(0));
     const Block block = job.block;
     const uint id = get_local_id(0), wave = id / WAVE, lane = id % WAVE;
@@ -172,11 +179,11 @@ ${self.signature()} LEAVE_ROOM {
 
     // The last slab goes first, so that the loop has no edge to check.
     const int last = (job.depth - 1) / BLOCK_K * BLOCK_K;
-    uint buffer = 0;
+    uint now = 0;  // in bytes: where the buffer that is read starts
     fetch_a(&a_copy, a_view, job, id, last, true);
     fetch_b(&b_copy, b_view, job, id, last, true);
-    stage_a(&a_copy, a_slabs, buffer, id);
-    stage_b(&b_copy, b_slabs, buffer, id);
+    stage_a(&a_copy, BUFFER_AT(now), id);
+    stage_b(&b_copy, BUFFER_AT(now), id);
     barrier(CLK_LOCAL_MEM_FENCE);
 
     Sums sums[SQUARES_M][SQUARES_N] = {{0}};
@@ -187,16 +194,16 @@ ${self.signature()} LEAVE_ROOM {
         keep_order();
 
         // Read and multiply this one.
-        multiply_slab(sums, a_slabs[buffer] + wave_m, b_slabs[buffer] + wave_n, lane);
+        multiply_slab(sums, BUFFER_AT(now) + A_START + wave_m, BUFFER_AT(now) + B_START + wave_n, lane);
         keep_order();
 
         // Stage the next in the other buffer.
-        buffer ^= 1;
-        stage_a(&a_copy, a_slabs, buffer, id);
-        stage_b(&b_copy, b_slabs, buffer, id);
+        now ^= BUFFER * sizeof(Piece);
+        stage_a(&a_copy, BUFFER_AT(now), id);
+        stage_b(&b_copy, BUFFER_AT(now), id);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    multiply_slab(sums, a_slabs[buffer] + wave_m, b_slabs[buffer] + wave_n, lane);
+    multiply_slab(sums, BUFFER_AT(now) + A_START + wave_m, BUFFER_AT(now) + B_START + wave_n, lane);
 
     const int col = wave_n + lane % SQUARE;
 % if splits:

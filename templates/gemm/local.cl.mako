@@ -13,12 +13,14 @@
 #define BLOCK_K ${block_k}
 #define UNROLL ${min(unroll, block_k)}  // the parameter `unroll`, but at most a whole slab
 
-// Where element x of row k lies in one of an operand's two buffers.
+// Where element x of row k lies in one of an operand's two buffers, and the step to the other.
 ## The same address: each maker's compiler builds a shorter loop from its own form.
 % if strategy.device.maker == "amd":
-#define PLACE(slabs, buffer, k, x) ((local real *)((local char *)&slabs[0][k][x] + buffer * (int)sizeof(slabs[0])))
+#define PLACE(slabs, buffer, k, x) ((local real *)((local char *)&slabs[0][k][x] + (buffer)))
+#define SWAP_BUFFERS() (a_buffer ^= sizeof a_slabs[0], b_buffer ^= sizeof b_slabs[0])  // they count bytes
 % else:
 #define PLACE(slabs, buffer, k, x) (&slabs[buffer][k][x])
+#define SWAP_BUFFERS() (b_buffer = a_buffer ^= 1)
 % endif
 % for copy in copies:
 <%
@@ -112,26 +114,26 @@ INLINE void stage_${a}(const Copy${A} *copy, local real slabs[2][BLOCK_K][${A}_P
             *PLACE(slabs, buffer, k + ${element}, x) = piece.s${element};
     % endfor
   % else:
-            *(local ${staged} *)&slabs[buffer][k][x] = piece;
+            *(local ${staged} *)PLACE(slabs, buffer, k, x) = piece;
   % endif
         }
 }
 % endfor
 
 // From local memory into fragments: step k, for the tile whose corner is at m and n in the block.
-INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], local real b[2][BLOCK_K][B_PITCH], int buffer, int k, int m, int n) {
+INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], local real b[2][BLOCK_K][B_PITCH], int a_buffer, int b_buffer, int k, int m, int n) {
 % for side in strategy.sides:
 <% a, A, M = side.letters %>\
     #pragma unroll
     for (int i = 0; i < TILE_${M} / VECTOR_${M}; i++)
-        f->${a}[i] = ((local const ${stored(precision.sums, side.vector)} *)PLACE(${a}, buffer, k, ${side.axis}))[i * LANES_${M}];
+        f->${a}[i] = ((local const ${stored(precision.sums, side.vector)} *)PLACE(${a}, ${a}_buffer, k, ${side.axis}))[i * LANES_${M}];
 % endfor
 }
 
 <%def name="accumulate()">\
     local real a_slabs[2][BLOCK_K][A_PITCH] __attribute__((aligned(A_ALIGNMENT)));
     local real b_slabs[2][BLOCK_K][B_PITCH] __attribute__((aligned(B_ALIGNMENT)));
-    int buffer = 0;
+    int a_buffer = 0, b_buffer = 0;
     Fragments now, next;
 % if slabs_in_run:
     vector earlier[TILE_M][TILE_N / VECTOR_N] = {{0}};
@@ -146,10 +148,10 @@ INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], loca
     fetch_a(&a_copy, a_from, a_view, true, first_k);
     locate_b(&b_copy, b_from, b, b_view, job, id, first_k);
     fetch_b(&b_copy, b_from, b_view, true, first_k);
-    stage_a(&a_copy, a_slabs, buffer);
-    stage_b(&b_copy, b_slabs, buffer);
+    stage_a(&a_copy, a_slabs, a_buffer);
+    stage_b(&b_copy, b_slabs, b_buffer);
     barrier(CLK_LOCAL_MEM_FENCE);
-    read_fragments(&now, a_slabs, b_slabs, buffer, 0, panel_m + lane_m, panel_n + lane_n);
+    read_fragments(&now, a_slabs, b_slabs, a_buffer, b_buffer, 0, panel_m + lane_m, panel_n + lane_n);
 
     for (int left = depth - first_k - BLOCK_K; left > 0; left -= BLOCK_K) {
         // Fetch the next slab. It arrives while this one is multiplied.
@@ -159,19 +161,19 @@ INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], loca
         // Read each step of this slab, and multiply the step before it.
         #pragma unroll UNROLL
         for (int k = 1; k < BLOCK_K; k++) {
-            read_fragments(&next, a_slabs, b_slabs, buffer, k, panel_m + lane_m, panel_n + lane_n);
+            read_fragments(&next, a_slabs, b_slabs, a_buffer, b_buffer, k, panel_m + lane_m, panel_n + lane_n);
             multiply(sum, &now);
             now = next;
         }
 
         // Stage the next slab in the other buffer.
-        buffer ^= 1;
-        stage_a(&a_copy, a_slabs, buffer);
-        stage_b(&b_copy, b_slabs, buffer);
+        SWAP_BUFFERS();
+        stage_a(&a_copy, a_slabs, a_buffer);
+        stage_b(&b_copy, b_slabs, b_buffer);
         barrier(CLK_LOCAL_MEM_FENCE);
 
         // Read its first step, and multiply this slab's last.
-        read_fragments(&next, a_slabs, b_slabs, buffer, 0, panel_m + lane_m, panel_n + lane_n);
+        read_fragments(&next, a_slabs, b_slabs, a_buffer, b_buffer, 0, panel_m + lane_m, panel_n + lane_n);
         multiply(sum, &now);
         now = next;
 % if slabs_in_run:
@@ -182,7 +184,7 @@ INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], loca
     // The last slab has a loop of its own: given a fetch with a condition, compilers delay it.
     #pragma unroll ${min(2, unroll)}
     for (int k = 1; k < BLOCK_K; k++) {
-        read_fragments(&next, a_slabs, b_slabs, buffer, k, panel_m + lane_m, panel_n + lane_n);
+        read_fragments(&next, a_slabs, b_slabs, a_buffer, b_buffer, k, panel_m + lane_m, panel_n + lane_n);
         multiply(sum, &now);
         now = next;
     }

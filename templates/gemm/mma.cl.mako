@@ -29,9 +29,10 @@ typedef struct {
     uint to;  // where in a stage that piece goes
 } Copy;
 
-// place(x + dx, k + dk) from place(x, k) and place(dx, dk), in a form that folds into addresses.
-INLINE uint moved(uint place, uint by) {
-    return (place ^ by % LINE_BYTES) + by / LINE_BYTES * LINE_BYTES;
+// The address of place(x + dx, k + dk), from place(x, k) and place(dx, dk). Whole lines are added to
+// the pointer last, so they fold into the read and take no registers.
+INLINE local const uchar *moved(local const uchar *stage, uint place, uint by) {
+    return stage + (place ^ by % LINE_BYTES) + by / LINE_BYTES * LINE_BYTES;
 }
 % for side, layout in zip(strategy.sides, layouts):
 <% a, A, M = side.letters %>
@@ -110,7 +111,7 @@ INLINE void read_${a}(Fragments *f, local const uchar *stage, uint first, int k)
   % if strategy.uses_ldmatrix(layout):
     #pragma unroll
     for (int i = 0; i < WAVE_${M} / GROUP; i += 2) {
-        const uint4 words = load_matrices${"" if layout.along_k else "_transposed"}(stage + moved(first, ${a}_place(GROUP * i, k)));
+        const uint4 words = load_matrices${"" if layout.along_k else "_transposed"}(moved(stage, first, ${a}_place(GROUP * i, k)));
         f->${a}[i][0] = ${rounded("words.s0")};
     % if a == "a":
         f->a[i + 1][0] = ${rounded("words.s1")};
@@ -127,8 +128,8 @@ INLINE void read_${a}(Fragments *f, local const uchar *stage, uint first, int k)
     for (int i = 0; i < WAVE_${M} / GROUP; i++)
         #pragma unroll
         for (int w = 0; w < WORDS; w++) {
-            const uint place = moved(first, ${a}_place(GROUP * i, k + COLUMN_LANES * w));
-            f->${a}[i][w] = ${rounded("*(local const word *)(stage + place)")};
+            local const uchar *from = moved(stage, first, ${a}_place(GROUP * i, k + COLUMN_LANES * w));
+            f->${a}[i][w] = ${rounded("*(local const word *)from")};
         }
   % endif
 }
