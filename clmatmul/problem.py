@@ -7,6 +7,7 @@ from clmatmul.precisions import FLOAT32, Precision
 from clmatmul.views import Product, View
 
 TRANSPOSES = ("NN", "NT", "TN", "TT")
+WITH_CONJUGATES = (*TRANSPOSES, "NC", "CN", "TC", "CT", "CC")  # C is the conjugate transpose
 ORDERS = ("C", "F")
 MAX_EXTENT = 2**31 - 1
 
@@ -20,8 +21,9 @@ class Problem:
     batch: int = 1
     trans: str = "NN"
     order: str = "C"
-    alpha: float = 1
-    beta: float = 0
+    # Each is a `complex` only if it has an imaginary part, and an `int` where the sums are.
+    alpha: complex = 1
+    beta: complex = 0
 
     @property
     def flops(self) -> int:
@@ -42,23 +44,24 @@ class Problem:
     @property
     def column_major(self) -> tuple[bool, ...]:
         """Whether op(A), op(B) and C lie in memory a column at a time."""
-        return tuple((letter == "T") != (self.order == "F") for letter in self.trans + "N")
+        return tuple((letter != "N") != (self.order == "F") for letter in self.trans + "N")
 
     @property
     def views(self) -> tuple[View, ...]:
         """Of op(A), op(B) and C, each dense in a buffer of its own."""
         dtypes = self.precision.inputs, self.precision.inputs, self.precision.result
         return tuple(
-            View(name, dtype, (batch, rows, cols), (rows * cols, *steps))
-            for name, dtype, (batch, rows, cols), column_major in zip(
-                "abc", dtypes, self.shapes, self.column_major, strict=True
+            View(name, dtype, (batch, rows, cols), (rows * cols, *steps), conjugate=letter == "C")
+            for name, dtype, (batch, rows, cols), column_major, letter in zip(
+                "abc", dtypes, self.shapes, self.column_major, self.trans + "N", strict=True
             )
             for steps in [(1, rows) if column_major else (cols, 1)]
         )
 
     @cached_property
     def product(self) -> Product:
-        return Product.of(*self.views)
+        complex_factors = bool(self.alpha.imag or self.beta.imag)
+        return replace(Product.of(*self.views), complex_factors=complex_factors)
 
     def shrunk(self, flops: int) -> "Problem":
         """With the batch, then the longest side, halved until it takes no more than `flops`."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, convert
 
-from clmatmul.problem import MAX_EXTENT
+from clmatmul.problem import MAX_EXTENT, Problem
 
 Record = TypeVar("Record")
 
@@ -71,6 +71,22 @@ class Row:
     running_mhz: Figure = None
     gflops_per_watt: Figure = None
     meter: str | None = None
+    alpha_imag: _Finite = 0
+    beta_imag: _Finite = 0
+
+    @staticmethod
+    def of(p: Problem, **values: Any) -> "Row":
+        return Row(
+            dtype=p.precision.name, m=p.m, n=p.n, k=p.k, batch=p.batch, trans=p.trans,
+            order=p.order, alpha=p.alpha.real, beta=p.beta.real,
+            alpha_imag=p.alpha.imag, beta_imag=p.beta.imag, **values,
+        )  # fmt: skip
+
+    @property
+    def factors(self) -> tuple[complex, complex]:
+        """Alpha and beta, each a `complex` only if it has an imaginary part."""
+        alpha = complex(self.alpha, self.alpha_imag) if self.alpha_imag else self.alpha
+        return alpha, complex(self.beta, self.beta_imag) if self.beta_imag else self.beta
 
 
 def read_record(kind: type[Record], entry: Any, place: str) -> Record:

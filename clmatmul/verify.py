@@ -1,4 +1,4 @@
-"""Inputs for a problem, and the check of a result against float64."""
+"""Inputs for a problem, and the check of a result against float64 or complex128."""
 
 import math
 import os
@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from clmatmul.dtypes import HostArray
+from clmatmul.dtypes import DType, HostArray
 from clmatmul.errors import Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
@@ -32,7 +32,10 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Inputs:
-    """op(A), op(B) and C as it starts, each a stack laid out as the problem says."""
+    """op(A), op(B) and C as it starts, each a stack laid out as the problem says.
+
+    They are as they lie in memory, so the problem may yet ask for the conjugate of A or B.
+    """
 
     problem: Problem
     a: HostArray
@@ -47,7 +50,11 @@ class Inputs:
     ) -> "Inputs":
         def fill(values: HostArray, seed: int, part: slice) -> None:
             random = np.random.default_rng((exact, seed, part.start))
-            drawn = random.random(values[part].size, dtype=problem.precision.sums.numpy)
+            if problem.precision.sums.is_integer:  # the whole range, but for 0
+                drawn = random.integers(-128, 127, values[part].size)
+                values[part] = drawn + (drawn >= 0)
+                return
+            drawn = random.random(values[part].size, dtype=problem.precision.sums.real.numpy)
             drawn -= 0.5
             floor = np.copysign(drawn.dtype.type(1 if exact else SMALLEST_INPUT), drawn)
             drawn *= 0 if exact else 2 * (1 - SMALLEST_INPUT)
@@ -55,10 +62,11 @@ class Inputs:
 
         def matrix(seed: int, view: View, column_major: bool, poison: bool) -> HostArray:
             values = np.empty(math.prod(view.shape), view.dtype.numpy)
+            parts = values.view(view.dtype.real.numpy)
             if poison:
-                _in_slices(lambda part: values[part].fill(np.nan), values.size)
+                _in_slices(lambda part: parts[part].fill(poison_of(view.dtype)), parts.size)
             else:
-                _in_slices(partial(fill, values, seed), values.size)
+                _in_slices(partial(fill, parts, seed), parts.size)
             batch, rows, cols = view.shape
             if column_major:
                 return values.reshape(batch, cols, rows).swapaxes(1, 2)
@@ -73,6 +81,10 @@ class Inputs:
     def _reference(self) -> HostArray:
         """With its rows the way C is stored."""
         a, b, c = self.a, self.b, self.c
+        a, b = (
+            x.conj() if view.conjugate else x
+            for x, view in zip((a, b), self.problem.views, strict=False)
+        )
         if self.problem.column_major[2]:
             a, b, c = b.swapaxes(1, 2), a.swapaxes(1, 2), c.swapaxes(1, 2)
         reference: HostArray = _widened(a) @ _widened(b)
@@ -84,7 +96,8 @@ class Inputs:
 
     @cached_property
     def _largest(self) -> float:
-        return float(max(self._reference.max(), -self._reference.min()))
+        parts = self._reference.view(np.float64)
+        return float(max(parts.max(), -parts.min()))
 
     @property
     def overflows(self) -> bool:
@@ -119,8 +132,12 @@ class Inputs:
     def check(self, result: HostArray) -> Verdict:
         """Compares every element."""
         turned = self.problem.column_major[2]
-        got = (result.swapaxes(1, 2) if turned else result).reshape(-1)
-        wanted = self._reference.reshape(-1)
+        elements = np.ascontiguousarray(result.swapaxes(1, 2) if turned else result).reshape(-1)
+        # The two parts of a complex number are checked each for itself.
+        got, wanted = (
+            elements.view(elements.real.dtype),
+            self._reference.reshape(-1).view(np.float64),
+        )
         relative, slack = self.problem.precision.result.roundoff, self._slack
         if self.problem.beta:  # a peer may round the product before it adds C
             relative, slack = 2 * relative, slack + 2 * relative * abs(self.problem.beta)
@@ -146,13 +163,22 @@ class Inputs:
                 "at this K, the rounding of these matrix cores cannot be told from a missing term"
             )
         first = next(place for count, place in zip(counts, places, strict=True) if count)
+        first //= got.size // elements.size
+        things = "parts" if got.size > elements.size else "elements"
+        found, right = _widened(elements[first : first + 1])[0], self._reference.flat[first]
+        digits = 10 if self.problem.precision.result.is_integer else 7
         matrix, row, col = np.unravel_index(first, self._reference.shape)
         place = f"{col}, {row}" if turned else f"{row}, {col}"
         return Verdict(
             error,
-            f"{wrong} of {got.size} elements are wrong{' on inputs of +1 and -1' * self.exact}; "
-            f"[{place}] of matrix {matrix} is {float(got[first]):.7g}, not {wanted[first]:.7g}",
+            f"{wrong} of {got.size} {things} are wrong{' on inputs of +1 and -1' * self.exact}; "
+            f"[{place}] of matrix {matrix} is {found:.{digits}g}, not {right:.{digits}g}",
         )
+
+
+def poison_of(dtype: DType) -> float:
+    """What C holds if beta is 0, so that an element that was read or not written shows."""
+    return -dtype.largest if dtype.is_integer else math.nan
 
 
 def drift_of(device: Description, precision: Precision, k: int) -> float:
@@ -171,9 +197,10 @@ def _in_slices(work: Callable[[slice], Result], size: int) -> list[Result]:
 
 
 def _widened(values: HostArray) -> HostArray:
-    if values.dtype == np.float64:
+    dtype = np.complex128 if np.iscomplexobj(values) else np.float64
+    if values.dtype == dtype:
         return values
-    wide = np.empty_like(values, np.float64)
+    wide = np.empty_like(values, dtype)
     source, target = values.ravel("K"), wide.ravel("K")
     _in_slices(lambda part: np.copyto(target[part], source[part]), values.size)
     return wide

@@ -1,8 +1,18 @@
-"""Stacks of matrices as strides into named memory, and the product of two of them."""
+"""Stacks of matrices as strides into named memory, and the product of two of them.
+
+A complex product runs as a real one of twice the K and twice the N, so the same kernels serve:
+
+    C, M x 2N       A, M x 2K         B, 2K x 2N
+                                     | re   im |
+    | re  im |  =  | re  im |   x    |-im   re |      for each element of each matrix
+
+A and C often lie that way already. B never does, so it is packed.
+"""
 
 import math
 import struct
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from clmatmul.dtypes import DType
@@ -13,6 +23,8 @@ VIEW_BYTES = _STRUCT.size
 
 # A batch axis by its number, or one of the product's own.
 Axis = int | Literal["m", "n", "k"]
+# The rows of a small real matrix that stands for one element: each entry is re, im, -re or -im.
+Expansion = tuple[tuple[str, ...], ...]
 
 
 def ceil_div(count: int, size: int) -> int:
@@ -38,6 +50,9 @@ class View:
     strides: tuple[int, ...]
     offset: int = 0
     base_aligned: bool = True  # false where the memory may start at any address
+    conjugate: bool = False  # whether it stands for the conjugate of what the memory holds
+    # With this, the shape counts real entries, but all else the elements. Only packing can read it.
+    expansion: Expansion | None = None
 
     @property
     def batch(self) -> tuple[int, ...]:
@@ -53,13 +68,35 @@ class View:
 
     @property
     def nbytes(self) -> int:
-        return math.prod(self.once().shape) * self.dtype.size
+        entries = sum(map(len, self.expansion)) if self.expansion else 1
+        return math.prod(self.once().shape) // entries * self.dtype.size
+
+    def holds(self, dtype: DType) -> bool:
+        """Whether a kernel for this type could read it as it lies."""
+        return self.dtype is dtype and not self.expansion
 
     def transposed(self) -> "View":
         def swap(values: tuple[int, ...]) -> tuple[int, ...]:
             return (*values[:-2], values[-1], values[-2])
 
-        return replace(self, shape=swap(self.shape), strides=swap(self.strides))
+        expansion = self.expansion and tuple(zip(*self.expansion, strict=True))
+        return replace(
+            self, shape=swap(self.shape), strides=swap(self.strides), expansion=expansion
+        )
+
+    def expanded(self, expansion: Expansion) -> "View":
+        shape = (*self.batch, self.rows * len(expansion), self.cols * len(expansion[0]))
+        return replace(self, shape=shape, conjugate=False, expansion=expansion)
+
+    def as_parts(self) -> "View":
+        """With each element's two parts as neighbouring columns. It ignores `conjugate`."""
+        view = self.expanded((("re", "im"),))
+        if not self.dtype.is_complex or (self.cols > 1 and self.strides[-1] != 1):
+            return view
+        strides = (*(2 * stride for stride in self.strides[:-1]), 1)
+        return replace(
+            view, dtype=self.dtype.real, strides=strides, offset=2 * self.offset, expansion=None
+        )
 
     def once(self) -> "View":
         """Without the copies that broadcasting adds to the batch."""
@@ -114,6 +151,7 @@ class Product:
     b: View
     c: View
     continues: bool = False  # whether c already holds the sums over earlier rows of a and b
+    complex_factors: bool = False  # whether alpha or beta may have an imaginary part
 
     @staticmethod
     def of(a: View, b: View, c: View) -> "Product":
@@ -122,7 +160,30 @@ class Product:
         product = product._stacked_down()._turned()._stacked_down()._turned()
         row_stride, col_stride = map(abs, product.c.strides[-2:])
         is_matrix = min(product.c.rows, product.c.cols) > 1
-        return product._turned() if is_matrix and row_stride < col_stride else product
+        product = product._turned() if is_matrix and row_stride < col_stride else product
+        if product.is_complex:
+            return min(product, product._turned(), key=Product._bytes_to_make_real)
+        return product
+
+    @property
+    def is_complex(self) -> bool:
+        return self.a.dtype.is_complex or self.b.dtype.is_complex
+
+    @cached_property
+    def real(self) -> "Product":
+        """What the kernels multiply: itself, or the real product at the top of this file."""
+        if not self.is_complex:
+            return self
+        # The signs of b take care of a's conjugate too, so that a can stay where it is.
+        im, minus_im = ("-im", "im") if self.b.conjugate else ("im", "-im")
+        times_i = (im, "-re") if self.a.conjugate else (minus_im, "re")
+        a, b = self.a.transposed().as_parts().transposed(), self.b.expanded((("re", im), times_i))
+        return Product(a, b, self.c.as_parts(), self.continues)
+
+    def _bytes_to_make_real(self) -> int:
+        """Roughly: what lies wrongly is written and read once more, and b grows on the way."""
+        a, b, c = self.real.a, self.real.b, self.real.c
+        return 4 * b.nbytes + 2 * a.nbytes * bool(a.expansion) + 4 * c.nbytes * bool(c.expansion)
 
     def _turned(self) -> "Product":
         return Product(self.b, self.a, self.c.transposed(), self.continues)

@@ -1,5 +1,6 @@
 """Runs a strategy on small whole numbers, so that its result must equal NumPy's bit for bit."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from clmatmul.runtime.plan import plan_product
 from clmatmul.runtime.session import Session
 from clmatmul.strategies import NAMED
 from clmatmul.strategies.base import Strategy
-from clmatmul.verify import drift_of
+from clmatmul.verify import drift_of, poison_of
 from clmatmul.views import Product
 
 GUARD = 77
@@ -33,6 +34,12 @@ class Case:
     gap: int = 0  # unused elements after each line
     template: UserTemplate | None = None  # in place of the strategy's own
 
+    def __post_init__(self):
+        problem = self.problem
+        if problem.precision.sums.is_integer:  # so that one list of factors serves every type
+            whole = replace(problem, alpha=math.ceil(problem.alpha), beta=math.ceil(problem.beta))
+            object.__setattr__(self, "problem", whole)
+
     def __str__(self):
         strategy = self.strategy
         where = f"offsets {self.offsets}, gap {self.gap}"
@@ -50,9 +57,12 @@ class Case:
         problem = self.problem
         return list(map(view, problem.views, problem.column_major, self.offsets))
 
+    def product_of(self, views):
+        return replace(Product.of(*views), complex_factors=self.problem.product.complex_factors)
+
     @property
     def plan(self):
-        plan = plan_product(self.strategy, Product.of(*self.views))
+        plan = plan_product(self.strategy, self.product_of(self.views))
         for index, launch in enumerate(plan.launches):
             if launch.product and self.template:
                 source = replace(launch.source, user_template=self.template)
@@ -61,15 +71,14 @@ class Case:
 
     def run(self, queue):
         """Asserts that C is right and that nothing around it was touched."""
-        problem, random = self.problem, np.random.default_rng(0)
+        problem, views = self.problem, self.views
         # NaN around A and B spoils any sum that takes in an element from outside them.
-        wholes, (a, b, c) = zip(*map(_allocate, self.views, (np.nan, np.nan, GUARD)), strict=True)
-        for matrix in (a, b, c):
-            matrix[...] = random.choice([-3, -2, -1, 1, 2, 3], matrix.shape)
-        wanted = problem.alpha * (a.astype(float) @ b.astype(float))
-        wanted += problem.beta * c.astype(float)
+        around = poison_of(views[0].dtype), poison_of(views[1].dtype), GUARD
+        wholes, (a, b, c) = zip(*map(_allocate, views, around), strict=True)
+        fill(a, b, c)
+        wanted = wanted_product(problem, a, b, c)
         if problem.beta == 0:
-            c[...] = np.nan
+            c[...] = poison_of(views[2].dtype)
 
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         memory = {
@@ -88,15 +97,34 @@ class Case:
         assert_between(got, lowest, wholes[2], str(self))
 
 
+def fill(*matrices):
+    random = np.random.default_rng(0)
+    for matrix in matrices:
+        for part in (matrix.real, matrix.imag) if np.iscomplexobj(matrix) else (matrix,):
+            part[...] = random.choice([-3, -2, -1, 1, 2, 3], matrix.shape)
+
+
+def widened(values):
+    return values.astype(complex if np.iscomplexobj(values) else float)
+
+
+def wanted_product(problem, a, b, c):
+    a, b = (
+        widened(x.conj() if how == "C" else x) for x, how in zip((a, b), problem.trans, strict=True)
+    )
+    return problem.alpha * (a @ b) + problem.beta * widened(c)
+
+
 def allowed_drift(device, precision, k):
     """Of a sum of `k` terms up to 9. It is 0 on most devices, and always under half a term."""
     return min(0.45, 9 * drift_of(device, precision, k))
 
 
 def assert_between(got, lowest, highest, message=""):
-    nearest = np.clip(got.astype(float), lowest.astype(float), highest.astype(float))
+    got, lowest, highest = (widened(each).ravel().view(float) for each in (got, lowest, highest))
+    nearest = np.clip(got, lowest, highest)
     assert not np.isnan(nearest).any(), message
-    np.testing.assert_array_equal(got.astype(float), nearest, message)
+    np.testing.assert_array_equal(got, nearest, message)
 
 
 def _allocate(view, filling):

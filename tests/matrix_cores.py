@@ -4,15 +4,16 @@ from dataclasses import replace
 
 from descriptions import CDNA, NVIDIA, RDNA
 
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT64, TF32
+from clmatmul.precisions import BFLOAT16, FLOAT8_E4M3, FLOAT8_E5M2, FLOAT16, FLOAT64, INT8, TF32
 from clmatmul.strategies.tensor import KERNELS, Tensor
 
 SM_90 = replace(NVIDIA, name="sm_90", compute_units=3)
 SM_80 = replace(SM_90, name="sm_80", architecture="sm_80")
 SM_86 = replace(SM_90, name="sm_86", architecture="sm_86")
-GFX908, GFX90A, GFX942, GFX1100, GFX1201 = (
+SM_89 = replace(SM_90, name="sm_89", architecture="sm_89")
+GFX908, GFX90A, GFX942, GFX950, GFX1100, GFX1201 = (
     replace(family, name=chip, architecture=chip, compute_units=3)
-    for family, chips in ((CDNA, "gfx908 gfx90a gfx942"), (RDNA, "gfx1100 gfx1201"))
+    for family, chips in ((CDNA, "gfx908 gfx90a gfx942 gfx950"), (RDNA, "gfx1100 gfx1201"))
     for chip in chips.split()
 )
 
@@ -26,7 +27,16 @@ VARIANTS = [
     *(
         (chip, "wmma", precision)
         for chip in (GFX1100, GFX1201)
-        for precision in (FLOAT16, BFLOAT16)
+        for precision in (FLOAT16, BFLOAT16, INT8)
+    ),
+    *(
+        (chip, how, INT8)
+        for chip, how in [(SM_90, "wgmma"), (SM_80, "mma"), (GFX90A, "mfma"), (GFX942, "mfma")]
+    ),
+    *(
+        (chip, how, precision)
+        for chip, how in [(SM_90, "wgmma"), (SM_89, "mma"), (GFX950, "mfma"), (GFX1201, "wmma")]
+        for precision in (FLOAT8_E4M3, FLOAT8_E5M2)
     ),
 ]
 

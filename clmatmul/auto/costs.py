@@ -77,6 +77,7 @@ def _slower(one: float, other: float) -> float:
 
 def estimates(strategy: Strategy, product: Product) -> Iterator[tuple[int, str, Work]]:
     """Each `split_k` that is worth trying, with the kernel's access pattern and the work."""
+    product = product.real
     a, b = (_readable(strategy, name, getattr(product, name)) for name in "ab")
     packed = [(old, new) for old, new in ((product.a, a), (product.b, b)) if new is not old]
     access_pattern, c = strategy.access_pattern(replace(product, a=a, b=b)), product.c

@@ -19,6 +19,11 @@ NOTATIONS = [
 ]
 SCIENTIFIC = re.compile(r"([1-9])(?:[.,]|(?=e))([0-9]*)e\+?0*([0-9])", re.IGNORECASE)
 THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_UNSIGNED = r"[0-9.,]{1,400}(?:e[-+]?[0-9]{1,9})?"
+_COMPLEX = re.compile(
+    rf"(?P<real>[-+]?{_UNSIGNED}(?=[-+]))?(?P<sign>[-+]?)(?:(?P<imag>{_UNSIGNED})\*?)?[ij]",
+    re.IGNORECASE,
+)
 
 
 class BadValue(ValueError):
@@ -62,17 +67,38 @@ def real_number(text: str) -> float:
     return value
 
 
+def complex_number(text: str) -> complex | None:
+    """As 1+2j, 1-2i, (1+2j) or -i. None if it has no such form; a float if it is real after all."""
+    bare = re.sub(r"\s", "", text.replace("\u2212", "-")).removeprefix("(").removesuffix(")")
+    if not (found := _COMPLEX.fullmatch(bare)):
+        return None
+    real, imag = found["real"] or "0", found["sign"] + (found["imag"] or "1")
+    value = complex(real_number(real), real_number(imag))
+    return value if value.imag else value.real
+
+
+def number(text: str) -> complex:
+    found = complex_number(text)
+    return real_number(text) if found is None else found
+
+
 def rounds_to_zero(text: str, value: float) -> bool:
     return value == 0 and bool(re.match("[^eE]*[1-9]", text))
 
 
-def check_range(name: str, scalar: float, precision: Precision) -> None:
-    """Kernels take scalars in the type of the sums, where a double can become infinite or zero."""
+def factor_in(precision: Precision, name: str, factor: complex) -> complex:
+    """Kernels take factors in the type of the sums, where a double can become infinite or zero."""
     sums = precision.sums
-    if abs(scalar) > sums.largest:
-        raise ValueError(f"{name} {scalar:g} is too large for {precision.name}")
-    if 0 < abs(scalar) < sums.smallest:
-        raise ValueError(
-            f"{name} {scalar:g} is too small for {precision.name}: "
-            f"a device may take anything below {sums.smallest:.3g} as 0"
-        )
+    if factor.imag and not sums.is_complex:
+        raise ValueError(f"{name} {factor:g} is complex, and {precision.name} is not")
+    for part in factor.real, factor.imag:
+        if abs(part) > sums.largest:
+            raise ValueError(f"{name} {factor:g} is too large for {precision.name}")
+        if 0 < abs(part) < sums.smallest:
+            raise ValueError(
+                f"{name} {factor:g} is too small for {precision.name}: "
+                f"a device may take anything below {sums.smallest:.3g} as 0"
+            )
+    if sums.is_integer and factor.real % 1:
+        raise ValueError(f"{name} {factor:g} is not a whole number, which {precision.name} needs")
+    return int(factor.real) if sums.is_integer else factor

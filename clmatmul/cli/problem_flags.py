@@ -1,16 +1,17 @@
 """The flags that say what to multiply."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
 from clmatmul.cli import values
-from clmatmul.cli.numerals import check_range, rounds_to_zero
+from clmatmul.cli.numerals import BadValue, complex_number, factor_in, rounds_to_zero
 from clmatmul.cli.shapes_file import Shape, shapes_of
 from clmatmul.cli.shapes_table import read_table
 from clmatmul.cli.values import SIZE_FORMS, parse_sizes
 from clmatmul.precisions import PRECISIONS
-from clmatmul.problem import ORDERS, TRANSPOSES, Problem
+from clmatmul.problem import ORDERS, WITH_CONJUGATES, Problem
 from clmatmul.suites import SUITES
 
 # Not argparse's defaults: a flag that was given overrules a --shapes file, and these do not.
@@ -39,7 +40,7 @@ def add_problem_flags(parser: ArgumentParser) -> None:
     )
     for name, meaning, choices in (
         ("dtype", "element types", PRECISIONS),
-        ("trans", "whether A and B are transposed", TRANSPOSES),
+        ("trans", "whether A and B are transposed (C: and conjugated)", WITH_CONJUGATES),
         ("order", "row-major or column-major", ORDERS),
     ):
         group.add_argument(
@@ -47,7 +48,7 @@ def add_problem_flags(parser: ArgumentParser) -> None:
             type=values.list_of(choices),
             help=f"{meaning}: comma list of {', '.join(choices)} (default: {DEFAULTS[name]})",
         )
-    group.add_argument("--alpha", type=_parse_scalar, help="(default: 1)")
+    group.add_argument("--alpha", type=_parse_scalar, help="such as 2 or 1+2j (default: 1)")
     group.add_argument("--beta", type=_parse_scalar, help="(default: 0)")
     group.add_argument("--batch", type=values.extent, help="products in one call (default: 1)")
 
@@ -64,19 +65,25 @@ def problems_from(flags: Namespace, default_size: int) -> tuple[Problem, ...]:
         problem = _problem(**dict(zip(DEFAULTS, choice, strict=True)) | own)
         for name in ("alpha", "beta"):
             source = f"{flags.shapes.path}: line {listed[shape]}: " if name in own else "--"
-            check_range(source + name, getattr(problem, name), problem.precision)
+            value = factor_in(problem.precision, source + name, getattr(problem, name))
+            problem = replace(problem, **{name: value})  # type: ignore[arg-type]
         problems.append(problem)
     return values.unique(problems)
 
 
 def _problem(size: tuple[int, int, int], dtype: str, trans: str, **others: Any) -> Problem:
     precision = PRECISIONS[dtype]
-    if precision.inputs.numpy.kind != "c":  # a real number is its own conjugate
+    if not precision.inputs.is_complex:  # a real number is its own conjugate
         trans = trans.replace("C", "T")
     return Problem(*size, precision, trans=trans, **others)
 
 
-def _parse_scalar(text: str) -> float:
+def _parse_scalar(text: str) -> complex:
+    try:
+        if (number := complex_number(text)) is not None:
+            return number
+    except BadValue as error:
+        raise ArgumentTypeError(f"it is {text!r}{error}") from None
     if rounds_to_zero(text, value := values.scalar(text)):
         raise ArgumentTypeError(f"{text!r} is too small for any type")
     return value

@@ -33,8 +33,8 @@ class Shape(NamedTuple):
     dtype: str | None = None
     order: str | None = None
     batch: int | None = None
-    alpha: float | None = None
-    beta: float | None = None
+    alpha: complex | None = None
+    beta: complex | None = None
 
 
 class _Column(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from clmatmul.precisions import PRECISIONS, Precision
 
-# A name that is not in PRECISIONS is recognised, and then refused. The letters are BLAS's.
+# int32 is only ever the type of sums and results. The letters are BLAS's.
 ALIASES = {
     "float32": "f32 fp32 32f 32 float single s sgemm",
     "float64": "f64 fp64 64f 64 double d dgemm",

@@ -24,8 +24,13 @@ class Architecture:
     packed: bool = False  # the float32 rate takes instructions that work on pairs
 
 
-def _matrix(half: int, **others: int) -> dict[str, int]:
-    return {"float16": half, "bfloat16": half, **others}
+def _matrix(half: int, int8: int, float8: int = 0, **others: int) -> dict[str, int]:
+    eights = dict.fromkeys(("float8_e4m3", "float8_e5m2") if float8 else (), float8)
+    return {"float16": half, "bfloat16": half, "int8": int8, **eights, **others}
+
+
+_HOPPER = _matrix(4096, 8192, 8192, tf32=2048)
+_ADA = _matrix(1024, 2048, 2048, tf32=512)
 
 
 _FAMILIES = {
@@ -38,40 +43,59 @@ _FAMILIES = {
     "sm_70": Architecture("Volta", 128, 64, {"float16": 1024}, 128, l2_bytes=4 * _MIB),
     "sm_75": Architecture("Turing", 128, 4, local=64, l2_bytes=_MIB // 2),
     "sm_80": Architecture(
-        "Ampere", 128, 64, _matrix(2048, tf32=1024, float64=128), 128, l2_bytes=12 * _MIB
+        "Ampere", 128, 64, _matrix(2048, 4096, tf32=1024, float64=128), 128, l2_bytes=12 * _MIB
     ),
-    "sm_86": Architecture("Ampere", 256, 4, _matrix(1024, tf32=512), 128, l2_bytes=_MIB),
-    "sm_89": Architecture("Ada", 256, 4, _matrix(1024, tf32=512), 128, l2_bytes=12 * _MIB),
+    "sm_86": Architecture("Ampere", 256, 4, _matrix(1024, 2048, tf32=512), 128, l2_bytes=_MIB),
+    "sm_89": Architecture("Ada", 256, 4, _ADA, 128, l2_bytes=12 * _MIB),
     "sm_90": Architecture(
-        "Hopper", 256, 128, _matrix(4096, tf32=2048, float64=256), 128, 128, l2_bytes=25 * _MIB
+        "Hopper", 256, 128, _HOPPER | {"float64": 256}, 128, 128, l2_bytes=25 * _MIB
     ),
     "sm_100": Architecture("Blackwell", 256, 128, local=128, l2_bytes=25 * _MIB),
-    "sm_120": Architecture("Blackwell", 256, 4, _matrix(1024, tf32=512), 128, l2_bytes=24 * _MIB),
+    "sm_120": Architecture("Blackwell", 256, 4, _ADA, 128, l2_bytes=24 * _MIB),
     "cypress": Architecture("TeraScale 2", 160, 32, local=128, l1=64, texture=64),
     "gfx803 gfx900": Architecture("GCN", 128, local=128, l1=64, l2_bytes=_MIB // 2),
     "gfx906": Architecture("GCN", 128, local=128, l1=64, l2_bytes=4 * _MIB),
-    "gfx908": Architecture("CDNA 1", 128, 64, _matrix(1024, bfloat16=512), 128, 64, None, 8 * _MIB),
+    "gfx908": Architecture(
+        "CDNA 1", 128, 64, _matrix(1024, 1024, bfloat16=512), 128, 64, None, 8 * _MIB
+    ),
     "gfx90a": Architecture(
-        "CDNA 2", 256, 128, _matrix(1024, float64=256), 128, 64, l2_bytes=8 * _MIB, packed=True
+        "CDNA 2",
+        256,
+        128,
+        _matrix(1024, 1024, float64=256),
+        128,
+        64,
+        l2_bytes=8 * _MIB,
+        packed=True,
     ),
     "gfx942": Architecture(
-        "CDNA 3", 256, 128, _matrix(2048, float64=256), 128, 128, l2_bytes=4 * _MIB, packed=True
+        "CDNA 3",
+        256,
+        128,
+        _matrix(2048, 4096, float64=256),
+        128,
+        128,
+        l2_bytes=4 * _MIB,
+        packed=True,
     ),
     "gfx1010 gfx1011 gfx1012": Architecture("RDNA 1", 128, 8, l2_bytes=2 * _MIB),
     "gfx1030": Architecture("RDNA 2", 128, 8, l2_bytes=4 * _MIB),
     "gfx1031 gfx1032": Architecture("RDNA 2", 128, 8, l2_bytes=2 * _MIB),
-    "gfx1100 gfx1101": Architecture("RDNA 3", 256, 4, _matrix(512), l2_bytes=4 * _MIB),
-    "gfx1102": Architecture("RDNA 3", 256, 4, _matrix(512), l2_bytes=2 * _MIB),
-    "gfx1200 gfx1201": Architecture("RDNA 4", 256, None, _matrix(1024), l2_bytes=4 * _MIB),
+    "gfx1100 gfx1101": Architecture("RDNA 3", 256, 4, _matrix(512, 512), l2_bytes=4 * _MIB),
+    "gfx1102": Architecture("RDNA 3", 256, 4, _matrix(512, 512), l2_bytes=2 * _MIB),
+    "gfx1200 gfx1201": Architecture(
+        "RDNA 4", 256, None, _matrix(1024, 2048, 2048), l2_bytes=4 * _MIB
+    ),
 }
 ARCHITECTURES = {chip: facts for chips, facts in _FAMILIES.items() for chip in chips.split()}
 
 # Products that are sold with other rates than their chip's: the chips, the name, the change.
 _EXCEPTIONS: tuple[tuple[str, str, dict], ...] = (
     ("sm_20", "Tesla", {"float64": 32}),
-    ("sm_86 sm_89 sm_120", "GeForce", {"matrix": _matrix(512, tf32=256)}),
+    ("sm_86", "GeForce", {"matrix": _matrix(512, 2048, tf32=256)}),
+    ("sm_89 sm_120", "GeForce", {"matrix": _matrix(512, 2048, 1024, tf32=256)}),
     ("sm_89 sm_120", "L2|L20|L40|6000D", {"matrix": {}}),
-    ("sm_90", "H800", {"float64": None, "matrix": _matrix(4096, tf32=2048)}),
+    ("sm_90", "H800", {"float64": None, "matrix": _HOPPER}),
     ("sm_90", "H20", {"float64": None, "matrix": {}}),
     ("gfx906", "MI50|MI60", {"float64": 64}),
     ("gfx942", "MI308X", {"float32": None, "float64": None, "matrix": {}}),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from clmatmul.compile.render import Source
-from clmatmul.dtypes import DOUBLE, FLOAT, DType
+from clmatmul.dtypes import DOUBLE, FLOAT, INT, DType
 from clmatmul.hardware.architectures import architecture_of
 from clmatmul.hardware.description import Description
 from clmatmul.limits.probe import Probe, Skip, group_counts, group_size, random_words
@@ -18,6 +18,7 @@ def probes(device: Description) -> Iterator[Probe | Skip]:
         yield from _of_type(device, DOUBLE)
     else:
         yield Skip(Key("fma", DOUBLE.name), "the device has no float64")
+    yield from _of_type(device, INT)
 
 
 def _of_type(device: Description, dtype: DType) -> Iterator[Probe]:
@@ -35,7 +36,7 @@ def _of_type(device: Description, dtype: DType) -> Iterator[Probe]:
     for groups in group_counts(device):
         yield Probe(
             key=Key("fma", dtype.name),
-            source=Source.of("probes/fma", dtype=dtype, **shape),
+            source=Source.of("probes/fma", dtype=dtype, on_amd=device.maker == "amd", **shape),
             groups=groups,
             work_items=work_items,
             arguments=(seeds.astype(dtype.numpy), dtype.numpy.type(1)),

@@ -8,15 +8,16 @@ import numpy as np
 from clmatmul.compile.render import Source
 from clmatmul.hardware.description import Description
 from clmatmul.limits.probe import Probe, Skip, group_counts, random_words
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT64, TF32, Precision
+from clmatmul.precisions import FLOAT32, PRECISIONS, Precision
 from clmatmul.results.ceilings import Key
 from clmatmul.strategies.layouts import Layout
-from clmatmul.strategies.tensor.amd import Mfma, Wmma
-from clmatmul.strategies.tensor.nvidia import TRANSPOSABLE
+from clmatmul.strategies.tensor.amd import Builtin, Mfma, Wmma
+from clmatmul.strategies.tensor.nvidia import TRANSPOSABLE, NvidiaKernel
 
-_PRECISIONS = (FLOAT16, BFLOAT16, TF32, FLOAT64)
+_PRECISIONS = [each for each in PRECISIONS.values() if each is each.real is not FLOAT32]
 _WORK_ITEMS = 256
 _EXACT = 2**22  # matrix cores add with a few bits less than float32 has
+_EXACT_IN_RUN = 2**12  # and NVIDIA's add float8 terms with far fewer
 
 
 class Instruction(NamedTuple):
@@ -24,6 +25,7 @@ class Instruction(NamedTuple):
     operand: str  # the type of a lane's share of A
     sums: int  # that a lane holds
     k: int
+    builtin: Builtin | None = None
 
 
 def probes(device: Description) -> Iterator[Probe | Skip]:
@@ -50,20 +52,19 @@ def _mma(device: Description) -> dict[Precision, Instruction]:
         name = f"mma.sync.aligned.m{m}n8k{k}.row.col.{real}.{kind}.{kind}.{real}"
         return Instruction(name, operand, m * 8 // 32, k)
 
-    if device.capability < 80:
-        return {}
-    found = {
-        t: instruction(t, 16, 32 // t.multiply.size, "uint4") for t in (FLOAT16, BFLOAT16, TF32)
+    wide = (16, 8, "double4") if device.capability >= 90 else (8, 4, "double")
+    return {
+        t: instruction(t, *(wide if t.is_double else (16, 32 // t.multiply.size, "uint4")))
+        for t in _PRECISIONS
+        if not NvidiaKernel.refusal(device, t)
     }
-    if device.has_fast_float64:
-        shape = (16, 8, "double4") if device.capability >= 90 else (8, 4, "double")
-        found[FLOAT64] = instruction(FLOAT64, *shape)
-    return found
 
 
 def _amd(device: Description) -> dict[Precision, Instruction]:
     return {
-        precision: Instruction(builtin.name, builtin.operand, 16 * 16 // kernel.wave, builtin.depth)
+        precision: Instruction(
+            builtin.name, builtin.operand, 16 * 16 // kernel.wave, builtin.depth, builtin
+        )
         for kernel in (Mfma, Wmma)
         for precision in _PRECISIONS
         if not kernel.refusal(device, precision)
@@ -78,8 +79,11 @@ def _register_probes(
     seeds = random_words(chains, _WORK_ITEMS, width, below=1024)
     inputs = precision.inputs
     ones = np.ones((2, _WORK_ITEMS, 32 // inputs.size), inputs.numpy)  # enough for any operand
-    gain = chains * width * unroll * instruction.k
+    terms = unroll * instruction.k  # in each sum and round
+    # Where sums must stay small, each round ends by taking back all that it added but 1.
+    kept, most = (1, _EXACT_IN_RUN - 2048) if precision.run_roundoff else (terms, _EXACT // terms)
     shape = dict(work_items=_WORK_ITEMS, chains=chains, unroll=unroll, width=width)
+    shape["taken_back"] = terms - kept
     for groups in group_counts(device):
         yield Probe(
             key=key,
@@ -89,9 +93,9 @@ def _register_probes(
             groups=groups,
             work_items=_WORK_ITEMS,
             arguments=(ones, seeds.astype(precision.sums.numpy)),
-            work=2 * gain,
-            checksums=lambda rounds: seeds.sum(axis=(0, 2)) + rounds * gain,
-            most_rounds=_EXACT // (unroll * instruction.k),
+            work=2 * chains * width * terms,
+            checksums=lambda rounds: seeds.sum(axis=(0, 2)) + rounds * chains * width * kept,
+            most_rounds=most,
             instruction=instruction.name.partition(".row")[0].replace(".aligned", ""),
         )
 
@@ -99,8 +103,11 @@ def _register_probes(
 def _wgmma_probes(device: Description, key: Key, precision: Precision) -> Iterator[Probe]:
     tile_n, k = 64, 32 // precision.inputs.size
     gain = 2 * tile_n * 4 * k  # a work-item's sums, each over four steps
+    # The rounds after which the sums start again from zero.
+    run = (_EXACT_IN_RUN if precision.run_roundoff else _EXACT) // (4 * k)
     source = Source.of(
         "probes/wgmma",
+        run=run,
         work_items=_WORK_ITEMS,
         precision=precision,
         tile_n=tile_n,
@@ -112,9 +119,9 @@ def _wgmma_probes(device: Description, key: Key, precision: Precision) -> Iterat
         source=source,
         groups=device.compute_units,  # its registers leave room for one group a unit
         work_items=_WORK_ITEMS,
-        arguments=(np.ones(2, precision.inputs.numpy),),
+        arguments=(np.ones(4, precision.inputs.numpy),),
         work=2 * gain,
-        checksums=lambda rounds: np.full(_WORK_ITEMS, rounds * gain),
+        checksums=lambda rounds: np.full(_WORK_ITEMS, ((rounds - 1) % run + 1) * gain + rounds),
         most_rounds=_EXACT // (4 * k),
         instruction=f"wgmma.m64n{4 * tile_n}k{k}",
     )

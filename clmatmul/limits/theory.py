@@ -38,7 +38,7 @@ def with_theory(ceiling: Ceiling, device: Description, clock_mhz: float | None =
 def _rate(facts: Architecture, key: Key) -> int | None:
     match key.kind, key.variant.split():
         case "fma", [dtype]:
-            return facts.float64 if dtype == "float64" else facts.float32
+            return {"float32": facts.float32, "float64": facts.float64}.get(dtype)
         case "matrix", [dtype, *_]:
             return facts.matrix.get(dtype)
         case "local", [_, _, "distinct"]:

@@ -29,7 +29,8 @@ class Buffers:
         if not hasattr(os, "sysconf"):
             return
         a, b, c = (math.prod(shape) for shape in self.problem.shapes)
-        needed = 2 * sum(self.sizes.values()) + 8 * (a + b + 2 * c)  # ours, a peer's, and float64
+        wide = 16 if self.problem.precision.inputs.is_complex else 8
+        needed = 2 * sum(self.sizes.values()) + wide * (a + b + 2 * c)  # ours, a peer's, and wide
         if needed > (present := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
             raise Unsuitable(
                 f"verifying needs about {needed / 2**30:.0f} GiB of host memory, "
@@ -51,7 +52,7 @@ class Buffers:
             self._loaded = inputs
 
     @property
-    def factors(self) -> tuple[float, float]:
+    def factors(self) -> tuple[complex, complex]:
         """The alpha and beta of the loaded inputs."""
         assert self._loaded is not None
         return self._loaded.problem.alpha, self._loaded.problem.beta

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from itertools import cycle, repeat
 from typing import NamedTuple
 
+from clmatmul.dtypes import DType
+
 AFTERWARDS = "after the sustained run, "  # before the reason of a wrong result
 RAMP_SHARE = 1 / 3  # of a run is left out, while the clocks and the power settle
 _BATCH_SECONDS = 0.005
@@ -50,14 +52,14 @@ class Window(NamedTuple):
         return self.end - self.start
 
 
-def steady_factors(alpha: float, beta: float) -> Iterator[tuple[float, float]]:
+def steady_factors(alpha: complex, beta: complex, sums: DType) -> Iterator[tuple[complex, complex]]:
     """For one product after another on the same C: the same work, but C does not grow.
 
     Infinities and NaN would take less power than real data.
     """
-    if abs(beta) > 1:
+    if abs(beta) > 1 and not sums.is_integer:  # which wrap around
         beta = 1 / beta
-    return cycle([(alpha, beta), (-alpha, beta)]) if beta > 0 else repeat((alpha, beta))
+    return cycle([(alpha, beta), (-alpha, beta)]) if beta.real > 0 else repeat((alpha, beta))
 
 
 def keep_busy(load: ContinuousLoad, seconds: float, product_seconds: float) -> Window:

@@ -17,7 +17,7 @@ class _QueueLoad(ContinuousLoad):
         buffers.queue.finish()
         # Without profiling, for which drivers pause between kernels.
         self._queue = cl.CommandQueue(buffers.queue.context, buffers.queue.device)
-        self._factors = steady_factors(*buffers.factors)
+        self._factors = steady_factors(*buffers.factors, buffers.problem.precision.sums)
 
     def _mark(self, event: cl.Event) -> Mark:
         self._queue.flush()

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from clmatmul.compile.render import UserTemplate
+from clmatmul.compile.retarget import register_cap
 from clmatmul.errors import BrokenConstraint, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.plain.variants import PlainVariant
@@ -67,7 +68,7 @@ class Variant:
         family: type[Strategy] = NAMED[self.name]
         if not (self.matched and issubclass(family, Blocked)):
             return [family.configure(device, precision, self.overrides)]
-        shared, found = matched_shape(device, precision), []
+        shared, found = matched_shape(device, precision.real), []
         for schedule in family.schedules(device):
             with suppress(BrokenConstraint):
                 found.append(
@@ -84,6 +85,11 @@ class Variant:
         for index, each in enumerate(launches):
             if each.product:
                 own = replace(each.source, user_template=self.template, options=self.build_options)
+                if register_cap(own.options) and "setmaxnreg" in own.render():
+                    # With fewer registers, its waves would wait for ever for those they borrow.
+                    raise Unsuitable(
+                        "this kernel shares out its registers itself, so it takes no cap"
+                    )
                 launches[index] = replace(each, source=own)
         return replace(plan, launches=launches)
 

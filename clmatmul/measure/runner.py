@@ -112,11 +112,7 @@ class Bench:
             self._sustainer.run(_running(rows), inputs)
 
     def _measurements(self, p: Problem) -> Iterator[Measurement]:
-        blank = Row(
-            strategy="", status="ok", cache=self._request.cache, dtype=p.precision.name,
-            m=p.m, n=p.n, k=p.k, batch=p.batch, trans=p.trans, order=p.order,
-            alpha=p.alpha, beta=p.beta,
-        )  # fmt: skip
+        blank = Row.of(p, strategy="", status="ok", cache=self._request.cache)
         for plain in self._request.kernels:
             row = replace(blank, strategy=PLAIN, variant=plain.label)
             yield Measurement(row, partial(PlainGemm, self._isolation, plain))

@@ -110,7 +110,7 @@ def _scalar(
     values: Values,
 ) -> Scalar:
     if isinstance(given, launch_line.ScaleFactor) and parameter.type in FLOATING:
-        return Scalar(Factor(given.name), np.dtype(f"f{FLOATING[parameter.type]}"))
+        return Scalar(Factor[given.name.upper()], np.dtype(f"f{FLOATING[parameter.type]}"))
     if isinstance(given, launch_line.ScaleFactor) or parameter.type not in INTEGERS:
         raise Error(f"{kernel.name} takes `{parameter}`, and a launch line can give only scalars")
     kind = np.dtype(f"{'u' if parameter.type[0] == 'u' else 'i'}{INTEGERS[parameter.type]}")

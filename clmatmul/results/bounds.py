@@ -134,5 +134,5 @@ def _may_stay_cached(row: Row, ceiling: Ceiling) -> bool:
     """Whether repeats may find the operands in a cache, and never reach DRAM."""
     if ceiling.kind != "dram" or row.cache != "warm":
         return False
-    problem = Problem(row.m, row.n, row.k, PRECISIONS[row.dtype], row.batch, beta=row.beta)
+    problem = Problem(row.m, row.n, row.k, PRECISIONS[row.dtype], row.batch, beta=row.factors[1])
     return problem.compulsory_bytes < (ceiling.working_set or 0) / 4

@@ -63,6 +63,8 @@ def peak_keys(dtype: str, strategy: str, device_kind: str) -> tuple[Key, ...]:
     """The units that do a row's arithmetic: the first of these that the device has."""
     if strategy == "numpy" and device_kind != "cpu":  # it runs on other hardware
         return ()
+    if dtype in PRECISIONS:
+        dtype = PRECISIONS[dtype].real.name
     sums = PRECISIONS.get(dtype, FLOAT32).sums.name
     fma, matrix = Key("fma", sums), Key("matrix", dtype)
     if strategy in VENDOR_PEERS and dtype != FLOAT32.name:

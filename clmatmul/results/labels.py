@@ -6,7 +6,7 @@ from typing import Any
 
 from clmatmul.records import Params, Row
 
-setting_of = attrgetter("dtype", "batch", "order", "alpha", "beta", "cache")
+setting_of = attrgetter("dtype", "batch", "order", "factors", "cache")
 shape_of = attrgetter("m", "n", "k", "trans")
 name_of = attrgetter("strategy", "variant")
 _LIBRARIES = {"cublas": "cuBLAS", "rocblas": "rocBLAS", "numpy": "NumPy", "clblast": "CLBlast"}
@@ -39,7 +39,7 @@ def setting(rows: Sequence[Row]) -> str:
     trans = f", {row.trans}" if _one_trans(rows) else ""
     return one_line(
         f"{row.dtype}{batch}{trans}, order {row.order}, "
-        f"alpha {row.alpha:.15g}, beta {row.beta:.15g}, {row.cache} cache"
+        f"alpha {row.factors[0]:.15g}, beta {row.factors[1]:.15g}, {row.cache} cache"
     )
 
 

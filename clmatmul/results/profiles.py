@@ -198,8 +198,10 @@ def _departures(row: Row) -> Iterator[str]:
         yield f"variant {row.variant}"
     if row.cache != "cold":
         yield f"{row.cache} cache"
-    for name, usual in ("batch", 1), ("trans", "NN"), ("order", "C"), ("alpha", 1), ("beta", 0):
-        if (value := getattr(row, name)) != usual:
+    alpha, beta = row.factors
+    found = dict(batch=row.batch, trans=row.trans, order=row.order, alpha=alpha, beta=beta)
+    for (name, value), usual in zip(found.items(), (1, "NN", "C", 1, 0), strict=True):
+        if value != usual:
             yield f"{name} {value}"
 
 

@@ -20,7 +20,7 @@ T = TypeVar("T")
 K = TypeVar("K")
 RowKey = tuple[Any, ...]  # rows with the same key can be compared
 
-_PROBLEM = "dtype", "m", "n", "k", "batch", "trans", "order", "alpha", "beta", "cache"
+_PROBLEM = "dtype", "m", "n", "k", "batch", "trans", "order", "factors", "cache"
 problem_of = attrgetter(*_PROBLEM)
 key_of = attrgetter("strategy", "variant", *_PROBLEM)
 

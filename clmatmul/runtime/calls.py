@@ -1,6 +1,7 @@
 """From the shapes of matmul's arguments to kernels ready to launch, kept for the next call."""
 
 import math
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from clmatmul.dtypes import DOUBLE, DType
@@ -8,6 +9,7 @@ from clmatmul.errors import Unsuitable
 from clmatmul.precisions import PRECISIONS, Precision
 from clmatmul.runtime import plan
 from clmatmul.runtime.choice import choose
+from clmatmul.runtime.launches import scaling_type
 from clmatmul.runtime.operands import Fields, Operand, as_product, resolve
 from clmatmul.runtime.session import Executable, Session
 from clmatmul.strategies import AUTO, NAMED
@@ -16,6 +18,8 @@ _CALLS_KEPT = 256
 
 # "shared": two of the arrays lie in one buffer. "overlapping": out's bytes meet a's or b's.
 Aliasing = Literal["none", "shared", "overlapping"]
+# What a plan needs to know of alpha and beta: whether there are terms, and imaginary parts.
+FactorKinds = tuple[bool, bool]
 
 
 class Options(NamedTuple):
@@ -28,16 +32,28 @@ class Call(NamedTuple):
     executable: Executable | None  # None when the result is empty
     result: Operand
     size: int  # of the result, in elements
-    real: DType  # what alpha and beta are rounded to
-    largest_factor: float
+    factor_type: DType  # what alpha and beta are rounded to
+    largest_factor: float  # up to which they need no closer look
     for_svm: dict[tuple[str, ...], Executable]  # by which of the arrays are in it
 
-    def check_factors(self, alpha: float, beta: float) -> None:
+    def checked(self, alpha: complex, beta: complex) -> tuple[complex, complex]:
+        """The factors as the kernels take them."""
         if abs(alpha) + abs(beta) <= self.largest_factor:
-            return
-        for name, value in (("alpha", alpha), ("beta", beta)):
-            if self.largest_factor < abs(value) < math.inf:
-                raise ValueError(f"{name} is {value:g}, which is too large for {self.real}")
+            return alpha, beta
+        return _in_type("alpha", alpha, self.factor_type), _in_type("beta", beta, self.factor_type)
+
+
+def _in_type(name: str, value: complex, dtype: DType) -> complex:
+    if any(dtype.largest < abs(part) < math.inf for part in (value.real, value.imag)):
+        raise ValueError(f"{name} is {value:g}, which is too large for {dtype}")
+    if not dtype.is_integer:
+        return value
+    if not value.real.is_integer():
+        raise ValueError(
+            f"{name} is {value:g}, and a result in {dtype} needs a whole number; "
+            "an out of a float type takes any"
+        )
+    return int(value.real)
 
 
 def prepare(
@@ -46,15 +62,17 @@ def prepare(
     b: Fields,
     out: Fields | None,
     options: Options,
-    has_terms: bool,
+    alpha: complex,
+    beta: complex,
     aliasing: Aliasing,
 ) -> Call:
-    """Hold the session's lock. `has_terms` is false when alpha is 0."""
-    key = (a, b, out, options, has_terms, aliasing)
+    """Hold the session's lock. A factor is a `complex` only if it has an imaginary part."""
+    kinds = alpha != 0, type(alpha) is complex or type(beta) is complex
+    key = (a, b, out, options, kinds, aliasing)
     call: Call | None = session.calls.get(key)
     if call is None:
         target = None if out is None else Operand(*out)
-        call = _prepare(session, Operand(*a), Operand(*b), target, options, has_terms, aliasing)
+        call = _prepare(session, Operand(*a), Operand(*b), target, options, kinds, aliasing)
         if len(session.calls) >= _CALLS_KEPT:
             del session.calls[next(iter(session.calls))]
         session.calls[key] = call
@@ -67,17 +85,19 @@ def _prepare(
     b: Operand,
     out: Operand | None,
     options: Options,
-    has_terms: bool,
+    kinds: FactorKinds,
     aliasing: Aliasing,
 ) -> Call:
-    device = session.device
+    device, (has_terms, complex_factors) = session.device, kinds
     precision, result = resolve(a, b, out)
-    product = as_product(a, b, result)
+    product = replace(as_product(a, b, result), complex_factors=complex_factors)
+    if complex_factors and not product.c.dtype.is_complex:
+        raise TypeError(f"alpha and beta must be real numbers, since the result is {result.dtype}")
     precision, params = _rounded_if_allowed(precision, options), dict(options.params)
     if options.strategy != AUTO:  # refused alike, whether or not there is anything to multiply
         NAMED[options.strategy].configure(device, precision, params)
-    if product.c.dtype is DOUBLE and not device.float64:
-        raise Unsuitable("out is float64, and the device has no float64")
+    if product.c.dtype.real is DOUBLE and not device.float64:
+        raise Unsuitable(f"out is {product.c.dtype}, and the device has no float64")
     size = math.prod(product.c.shape)
     executable = None
     if size:
@@ -85,7 +105,7 @@ def _prepare(
         inputs = {"a": a, "b": b} if has_terms else {}
         sizes = _sizes(inputs if out is None else inputs | {"out": out}, aliasing)
         if out is None:
-            sizes["the result"] = size * precision.result.size
+            sizes["the result"] = size * product.c.dtype.size
         plan.check_room(device, sizes)
         if has_terms:
             strategy = choose(session, options.strategy, precision, product, params)
@@ -94,13 +114,17 @@ def _prepare(
             steps = plan.plan_scaling(device, product.c)
         plan.check_room(device, sizes | steps.scratch_sizes)
         executable = session.build(steps)
-    return Call(executable, result, size, precision.sums, precision.sums.largest, {})
+    sums = precision.sums
+    factor_type = scaling_type(sums, product.c.dtype) if sums.is_integer else sums
+    # Factors for whole numbers always take the long way.
+    largest = -1 if factor_type.is_integer else factor_type.largest
+    return Call(executable, result, size, factor_type, largest, {})
 
 
 def _rounded_if_allowed(precision: Precision, options: Options) -> Precision:
     """The precision in which matrix cores would take these inputs, if that is another one."""
     rounding = (each for each in PRECISIONS.values() if each.rounds_inputs)
-    rounded = next((each for each in rounding if each.unrounded is precision), None)
+    rounded = next((each for each in rounding if each.unrounded is precision.real), None)
     family = NAMED.get(options.strategy)  # None for auto
     if rounded is None or (family and not family.uses_matrix_cores):
         return precision

@@ -25,8 +25,8 @@ def multiply(
     a: Array,
     b: Array,
     out: Array | None,
-    alpha: float,
-    beta: float,
+    alpha: complex,
+    beta: complex,
     options: Options,
     wait_for: Sequence[cl.Event],
 ) -> Array:
@@ -43,8 +43,8 @@ def multiply(
     aliasing = _aliasing(a, b, out)
 
     with session.lock:
-        call = prepare(session, left, right, target, options, alpha != 0, aliasing)
-        call.check_factors(alpha, beta)
+        call = prepare(session, left, right, target, options, alpha, beta, aliasing)
+        alpha, beta = call.checked(alpha, beta)
         if out is None:
             shape, strides, dtype = call.result[:3]
             # pyopencl's own operators take this short cut; the checks cost more than a launch.

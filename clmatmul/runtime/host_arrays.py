@@ -44,8 +44,8 @@ def multiply(
     a: HostArray,
     b: HostArray,
     out: HostArray | None,
-    alpha: float,
-    beta: float,
+    alpha: complex,
+    beta: complex,
     options: Options,
     wait_for: Sequence[cl.Event],
 ) -> HostArray:
@@ -55,8 +55,8 @@ def multiply(
     left, right = _Transfer(a), _Transfer(b)
     target = None if out is None else _Transfer(np.asarray(out)).operand
     with session.lock:
-        call = prepare(session, left.operand, right.operand, target, options, alpha != 0, "none")
-    call.check_factors(alpha, beta)
+        call = prepare(session, left.operand, right.operand, target, options, alpha, beta, "none")
+    alpha, beta = call.checked(alpha, beta)
     result = np.empty(call.result.shape, call.result.dtype) if out is None else out
     for event in wait_for:  # it may be filling the arrays, from any context
         event.wait()

@@ -17,10 +17,19 @@ from clmatmul.views import Product, View, ceil_div
 
 
 class Factor(Enum):
-    """A scale factor whose value arrives with each call."""
+    """A scale factor, or a part of one, whose value arrives with each call. Values are Python."""
 
-    ALPHA = "alpha"
-    BETA = "beta"
+    ALPHA = "alpha.real"
+    BETA = "beta.real"
+    ALPHA_IMAG = "alpha.imag"
+    BETA_IMAG = "beta.imag"
+
+    @staticmethod
+    def values(alpha: complex, beta: complex) -> dict[str, float]:
+        return {
+            "alpha.real": alpha.real, "alpha.imag": alpha.imag,
+            "beta.real": beta.real, "beta.imag": beta.imag,
+        }  # fmt: skip
 
 
 class Scalar(NamedTuple):
@@ -32,8 +41,12 @@ class Factors(NamedTuple):
     alpha: Factor | float = Factor.ALPHA
     beta: Factor | float = Factor.BETA
 
-    def arguments(self, real: DType) -> dict[str, Scalar]:
-        return {name: Scalar(value, real.numpy) for name, value in self._asdict().items()}
+    def arguments(self, dtype: DType) -> dict[str, Scalar]:
+        values = self._asdict()
+        if dtype.is_complex:
+            values["alpha_imag"] = Factor.ALPHA_IMAG if self.alpha is Factor.ALPHA else 0
+            values["beta_imag"] = Factor.BETA_IMAG if self.beta is Factor.BETA else 0
+        return {name: Scalar(value, dtype.real.numpy) for name, value in values.items()}
 
 
 class Pointer(NamedTuple):
@@ -105,13 +118,15 @@ def pack(device: Description, layout: Layout, source: View, packed: View) -> Lau
         patch = Patch(8, cols, layout.vector, *_group_shape(device, *group))
     else:
         cols = max(layout.vector, math.gcd(layout.panel, 4))
-        patch = Patch(4, cols, layout.vector, *_group_shape(device, 16, 8))
+        rows = max(4, 8 // packed.dtype.size)  # so that a transposing wave reads whole sectors
+        patch = Patch(rows, cols, layout.vector, *_group_shape(device, 16, 8))
     source, packed = source.once(), packed.once()
     return Launch(
         Source.of(
             "pack/pack",
             on_cpu=device.kind == "cpu",
             source_dtype=source.dtype,
+            expansion=source.expansion,
             dtype=packed.dtype,
             layout=layout,
             patch=patch,
@@ -122,14 +137,19 @@ def pack(device: Description, layout: Layout, source: View, packed: View) -> Lau
     )
 
 
+def scaling_type(sums: DType, c: DType) -> DType:
+    """In which alpha and beta are applied: the wider of the two, or C's if the sums are whole."""
+    return (c if sums.is_integer else promote(sums, c)).widened
+
+
 def scale(device: Description, sums: View, c: View, factors: Factors) -> Launch:
-    """c = alpha * sums + beta * c, worked out in the wider of their types."""
-    real = promote(sums.dtype, c.dtype).widened
+    """c = alpha * sums + beta * c."""
+    dtype = scaling_type(sums.dtype, c.dtype)
     rows, cols = _group_shape(device, 4, 32)
     source = Source.of(
-        "pack/scale", sums_dtype=sums.dtype, c_dtype=c.dtype, real=real, rows=rows, cols=cols
+        "pack/scale", sums_dtype=sums.dtype, c_dtype=c.dtype, real=dtype.real, rows=rows, cols=cols
     )
-    arguments = {"sums": sums, "c": c} | factors.arguments(real)
+    arguments = {"sums": sums, "c": c} | factors.arguments(dtype)
     return Launch(source, c.blocks(rows, cols), rows * cols, arguments)
 
 

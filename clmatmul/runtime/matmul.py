@@ -4,7 +4,7 @@ import functools
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
+from numbers import Complex, Integral
 from typing import Any
 
 import numpy as np
@@ -29,8 +29,8 @@ def matmul(
     b: Any,
     out: Any = None,
     *,
-    alpha: float = 1,
-    beta: float = 0,
+    alpha: complex = 1,
+    beta: complex = 0,
     strategy: str = AUTO,
     params: Mapping[str, int | str] | None = None,
     allow_tf32: bool = False,
@@ -39,6 +39,8 @@ def matmul(
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
     """Returns `alpha * (a @ b) + beta * out`, by NumPy's rules for shapes and types.
+
+    Only the 8-bit types differ: int8 gives int32, and the float8 types give float32.
 
     NumPy arrays give a NumPy array. `pyopencl.array.Array`s give an `Array` at once, whose
     `events` tell when it is ready.
@@ -98,17 +100,19 @@ def matmul(
         raise Error(f"the OpenCL driver failed: {error}{likely_cause()}") from error
 
 
-def _factor(name: str, value: Any) -> float:
-    if isinstance(value, (int, float, Real)) or (
+def _factor(name: str, value: Any) -> complex:
+    """A float, unless it has an imaginary part."""
+    if isinstance(value, (int, float, Complex)) or (
         isinstance(value, (np.generic, np.ndarray))
         and not value.ndim
-        and np.can_cast(value.dtype, np.float64)
+        and np.can_cast(value.dtype, np.complex128)
     ):
         try:
-            return float(value)
+            number = complex(value)
         except OverflowError:
             raise ValueError(f"{name} is too large for any float type") from None
-    raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
+        return number if number.imag else number.real
+    raise TypeError(f"{name} must be a number, not {type(value).__name__}")
 
 
 def _strategy(name: str) -> str:

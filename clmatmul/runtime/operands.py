@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clmatmul.dtypes import DType, promote
-from clmatmul.precisions import PRECISIONS, Precision
+from clmatmul.dtypes import ARRAY_TYPES, CHAR, RESULT_TYPES, DType, promote
+from clmatmul.precisions import Precision
 from clmatmul.views import Product, View, dense_strides
 
-_ARRAY_TYPES = {dtype.numpy: dtype for p in PRECISIONS.values() for dtype in (p.inputs, p.result)}
+_ARRAY_TYPES = {dtype.numpy: dtype for dtype in ARRAY_TYPES}
 
 
 class Operand(NamedTuple):
@@ -35,9 +35,33 @@ Fields = tuple[tuple[int, ...], tuple[int, ...], np.dtype[Any], int, bool]
 
 def element_type(name: str, dtype: np.dtype[Any]) -> DType:
     if dtype not in _ARRAY_TYPES:
-        supported = ", ".join(map(str, _ARRAY_TYPES))
-        raise TypeError(f"{name} has dtype {dtype}, and matmul takes only {supported}")
+        floats = ", ".join(str(each.numpy) for each in ARRAY_TYPES if not each.is_integer)
+        raise TypeError(
+            f"{name} has dtype {dtype}, and matmul takes only {floats}, integers and booleans"
+        )
     return _ARRAY_TYPES[dtype]
+
+
+def _precision_of(a: DType, b: DType) -> Precision:
+    if a.is_integer and b.is_integer and not a is b is CHAR:
+        raise TypeError(
+            f"a has dtype {a} and b has {b}, and the only integer product is int8 by int8. Convert "
+            "both with astype(np.int8) if their values fit, or one with astype(np.float64), which "
+            "is exact for sums up to 2**53"
+        )
+    return Precision.of(promote(a, b))
+
+
+def _check_result_type(out: DType, product: DType) -> None:
+    """As in NumPy, C cannot lose a fraction or an imaginary part."""
+    fitting = [
+        each
+        for each in RESULT_TYPES
+        if each.is_complex >= product.is_complex and each.is_integer <= product.is_integer
+    ]
+    if out not in fitting:
+        names = ", ".join(map(str, fitting))
+        raise TypeError(f"out has dtype {out}, and a product in {product} needs one of {names}")
 
 
 def result_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
@@ -59,11 +83,11 @@ def result_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
 
 def resolve(a: Operand, b: Operand, out: Operand | None) -> tuple[Precision, Operand]:
     """The precision to multiply in, and the result: `out` once checked, or else a new dense one."""
-    precision = Precision.of(promote(element_type("a", a.dtype), element_type("b", b.dtype)))
+    precision = _precision_of(element_type("a", a.dtype), element_type("b", b.dtype))
     shape, dtype = result_shape(a.shape, b.shape), precision.result
     if out is None:
         return precision, Operand(shape, dense_strides(shape, dtype.size), dtype.numpy)
-    element_type("out", out.dtype)
+    _check_result_type(element_type("out", out.dtype), dtype)
     if out.shape != shape:
         raise ValueError(f"out has shape {out.shape}, and the product has shape {shape}")
     if all(shape) and any(n > 1 and not step for n, step in zip(shape, out.strides, strict=True)):

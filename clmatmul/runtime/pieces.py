@@ -23,7 +23,7 @@ _CUT_MULTIPLES = (256, 64, 16, 1)
 
 def cut(product: Product, cut_along: Callable[[Product], Axis | None]) -> Iterator[Product]:
     """Halves `product` until `cut_along` is content. The pieces of one sum come in order."""
-    axis = _too_large_to_index(product)
+    axis = _too_large_to_index(product.real)
     if axis is None:
         axis = cut_along(product)
     if axis is None:
@@ -83,32 +83,33 @@ class Limits:
 
     def __call__(self, piece: Product) -> Axis | None:
         cuts = (
-            self._too_much_scratch("a", "m", piece.a),
-            self._too_much_scratch("b", "n", piece.b),
+            self._too_much_scratch("a", "m", piece),
+            self._too_much_scratch("b", "n", piece),
             self._too_slow(piece),
         )
         return next((axis for axis in cuts if axis is not None), None)
 
     def _too_slow(self, piece: Product) -> Axis | None:
-        strategy = self._strategy
+        strategy, depth, piece = self._strategy, piece.extent("k"), piece.real
         countable = strategy.groups(piece) * strategy.work_items <= MAX_ELEMENTS
         if countable and strategy.worst_seconds(piece) <= LAUNCH_SECONDS:
             return None
         # Cutting C helps only while its blocks outnumber the compute units several times.
         if piece.c.blocks(strategy.block_m, strategy.block_n) <= 16 * strategy.device.compute_units:
-            return "k" if piece.extent("k") > 1 else None
+            return "k" if depth > 1 else None
         if piece.c.batch:
             return 0
         return "m" if piece.c.rows * strategy.block_n > piece.c.cols * strategy.block_m else "n"
 
-    def _too_much_scratch(self, operand: str, across: Axis, view: View) -> Axis | None:
-        layout = self._strategy.packing(operand, view)
+    def _too_much_scratch(self, operand: str, across: Axis, piece: Product) -> Axis | None:
+        view, real = getattr(piece, operand), getattr(piece.real, operand)
+        layout = self._strategy.packing(operand, real)
         if layout is None:
             return None
-        packed = layout.view(view, operand, self._strategy.dtype)
+        packed = layout.view(real, operand, self._strategy.dtype)
         device = self._strategy.device
         scratch, images = layout.scratch(packed), device.images
-        limit = self._broken_limit(operand, scratch, pack(device, layout, view, packed))
+        limit = self._broken_limit(operand, scratch, pack(device, layout, real, packed))
         if limit is None:
             return None
         line_per_row = layout.image == "2d" and not layout.tiled

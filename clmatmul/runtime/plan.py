@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from clmatmul.dtypes import DType
+from clmatmul.dtypes import DType, complex_of
 from clmatmul.errors import Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.runtime import launches
@@ -50,13 +50,14 @@ def _in_units(size: int) -> str:
 
 def plan_product(strategy: Strategy, product: Product, *, overlaps: bool = False) -> Plan:
     """`overlaps` says that C shares memory with an operand."""
-    plan, c, sum_type = Plan(), product.c, strategy.precision.sums
+    plan, c, precision = Plan(), product.c, strategy.precision
+    sum_type = complex_of(precision.sums) if product.is_complex else precision.sums
     limits = Limits(strategy, product)
     pieces = list(cut(product, limits))
     # Sums that a later piece continues must not be rounded to a narrower C in between.
     continued = any(piece.continues for piece in pieces)
-    writable = (sum_type,) if continued else (sum_type, strategy.precision.result)
-    if c.dtype in writable and not overlaps:
+    writable = (precision.sums,) if continued else (precision.sums, precision.result)
+    if any(map(product.real.c.holds, writable)) and not (overlaps or product.complex_factors):
         _add_multiplies(plan, strategy, pieces, Factors())
         return plan
 
@@ -110,7 +111,7 @@ def _add_multiplies(
             plan.launches.append(launches.pack(strategy.device, layout, view, packed))
         return packed
 
-    for piece in pieces:
+    for piece in (each.real for each in pieces):
         ready = replace(piece, a=readable("a", piece.a), b=readable("b", piece.b))
         its_factors = factors._replace(beta=1) if piece.continues else factors
         multiply, *after = launches.multiply(strategy, ready, its_factors)

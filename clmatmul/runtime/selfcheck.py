@@ -73,7 +73,8 @@ def _problems(strategy: Strategy) -> Iterator[Problem]:
     m, n, precision = strategy.block_m, strategy.block_n, strategy.precision
     for beta in 0, -1:
         yield Problem(m + 8, 2 * n + 8, 1096, precision, beta=beta)
-    yield Problem(35, 79, 19, precision, batch=2, trans="TT", alpha=-2, beta=0.5)
+    last_beta = 3 if precision.sums.is_integer else 0.5
+    yield Problem(35, 79, 19, precision, batch=2, trans="TT", alpha=-2, beta=last_beta)
 
 
 def find_fault(queue: cl.CommandQueue, strategy: Strategy) -> str | None:

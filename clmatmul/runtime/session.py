@@ -88,13 +88,13 @@ class Session:
         queue: cl.CommandQueue,
         executable: Executable,
         memory: Mapping[str, Any],
-        alpha: float,
-        beta: float,
+        alpha: complex,
+        beta: complex,
         wait_for: Sequence[cl.Event] = (),
     ) -> Iterator[tuple[Launch, cl.Event]]:
         """Enqueues one launch after another, each as the one before it is consumed."""
         needs = executable.plan.scratch
-        given = {**memory, "alpha": alpha, "beta": beta}
+        given = {**memory, **Factor.values(alpha, beta)}
         if needs:
             given |= self.scratch.take(needs, wait_for)
         for launch, kernel, values, pending, global_size, local_size in executable.steps:

@@ -53,5 +53,5 @@ def _stays_faster(
 
 def _with_new_split(strategy: Strategy, tuned_on: Product, product: Product) -> Strategy:
     """A `split_k` suits one number of blocks."""
-    counts = {each.c.blocks(strategy.block_m, strategy.block_n) for each in (tuned_on, product)}
+    counts = {strategy.blocks(each.real) for each in (tuned_on, product)}
     return strategy if len(counts) == 1 else guesses(strategy, product)[0].strategy

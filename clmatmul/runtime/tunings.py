@@ -12,7 +12,7 @@ from clmatmul import cache
 from clmatmul.errors import Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import FLOAT32, PRECISIONS, Precision
-from clmatmul.problem import ORDERS, TRANSPOSES, Problem
+from clmatmul.problem import ORDERS, WITH_CONJUGATES, Problem
 from clmatmul.records import Extent, Params, Positive
 from clmatmul.strategies import AUTO, NAMED
 from clmatmul.strategies.base import Strategy
@@ -46,7 +46,7 @@ class Tuning:
     n: Extent
     k: Extent
     batch: Extent
-    trans: Annotated[str, Meta(pattern=rf"^({'|'.join(TRANSPOSES)})\Z")]
+    trans: Annotated[str, Meta(pattern=rf"^({'|'.join(WITH_CONJUGATES)})\Z")]
     order: Annotated[str, Meta(pattern=rf"^({'|'.join(ORDERS)})\Z")]
     strategy: str
     params: Params

@@ -1,4 +1,4 @@
-"""What a strategy is: an instance is one kernel configuration for one device and precision."""
+"""What a strategy is: an instance is one kernel configuration for one device and real precision."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from clmatmul.compile.render import Source
-from clmatmul.dtypes import DType
+from clmatmul.dtypes import Conversion, DType
 from clmatmul.errors import BrokenConstraint, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
@@ -116,7 +116,7 @@ class Strategy(ABC):
         overrides: Mapping[str, int | str] | None = None,
     ) -> "Strategy":
         """The best built-in parameters that the device can run, with `overrides` on top."""
-        overrides = overrides or {}
+        overrides, precision = overrides or {}, precision.real
         cls.check_values(overrides)
         if reason := cls.refusal(device, precision):
             raise Unsuitable(reason)
@@ -237,7 +237,7 @@ class Strategy(ABC):
             precision=self.precision,
             dtype=self.dtype,
             c_dtype=product.c.dtype,
-            widen=self.precision.widen,
+            widen=Conversion(self.dtype, self.precision.sums),
             layouts=self.layouts(product),
             c_layout=self.result_layout(product.c),
             splits=self.split_of(product) is not None,

@@ -83,4 +83,4 @@ class Layout:
 def for_coalescing(operand: str, view: View, dtype: DType) -> Layout | None:
     """For a kernel whose neighbouring work-items read b's columns one each, and a at any stride."""
     coalesces = operand == "a" or view.cols == 1 or view.strides[-1] == 1
-    return None if coalesces and view.dtype is dtype else Layout.rows_of(dtype.texel)
+    return None if coalesces and view.holds(dtype) else Layout.rows_of(dtype.texel)

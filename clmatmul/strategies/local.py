@@ -135,7 +135,7 @@ class Local(Vectorised):
         width = self._copy(side, along_k=False).width
         if self.layout == "tiled":
             return Layout(side.block, width, tiled=True)
-        in_place = view.dtype is self.dtype and self._copy_of(side, view)
+        in_place = view.holds(self.dtype) and self._copy_of(side, view)
         return None if in_place else Layout.rows_of(width)
 
     def _copies(self, product: Product) -> tuple[Copy, ...]:

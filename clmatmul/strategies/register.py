@@ -45,7 +45,7 @@ class Register(Direct, Vectorised):
     def packing(self, operand: str, view: View) -> Layout | None:
         side = self.side(operand)
         whole_panels = view.cols % side.panel == 0
-        if view.dtype is self.dtype and whole_panels and view.has_vector_rows(side.vector):
+        if view.holds(self.dtype) and whole_panels and view.has_vector_rows(side.vector):
             return None
         return self._layout(side)
 

@@ -72,7 +72,7 @@ class Skinny(Strategy):
 
     @property
     def _widest(self) -> int:
-        return min(16 // self.dtype.size, self.sides[1].block)
+        return min(16 // self.dtype.size, 8, self.sides[1].block)
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -87,7 +87,7 @@ class Skinny(Strategy):
         return 2
 
     def packing(self, operand: str, view: View) -> Layout | None:
-        if view.dtype is not self.dtype:
+        if not view.holds(self.dtype):
             return Layout.rows_of(self.dtype.texel)
         # Pieces along K need the thin operand that way too. It is small, so packing it is cheap.
         across = operand == self.sides[0].operand and view.rows > 1 and view.strides[-2] != 1

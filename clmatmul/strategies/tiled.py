@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from clmatmul.dtypes import DType
 from clmatmul.strategies.blocked import TiledSide
 from clmatmul.strategies.layouts import Layout
 from clmatmul.strategies.register import Register
@@ -13,6 +14,12 @@ class Tiled(Register):
     name = "tiled"
     cpu_feed = 1
     foresees = False  # for templates that were saved from version 0.1 and gave their own hints
+
+    @property
+    def dtype(self) -> DType:
+        """A CPU would spend longer on widening 8-bit elements at every step than on multiplying."""
+        inputs = self.precision.inputs
+        return inputs.widened if self.device.kind == "cpu" and inputs.size == 1 else inputs
 
     def packing(self, operand: str, view: View) -> Layout:
         return self._layout(self.side(operand))

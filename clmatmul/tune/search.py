@@ -145,7 +145,7 @@ class Search:
             return []
         if self._device.kind == "cpu":
             penalty = math.sqrt(rule.usual_family(self._device).cpu_feed / strategy.cpu_feed)
-            penalty *= max(1, cpu_vector(self._device, self._precision) / max(strategy.widths))
+            penalty *= max(1, cpu_vector(self._device, strategy.precision) / max(strategy.widths))
         else:
             penalty = strategy.gpu_penalty
         try:

@@ -33,7 +33,7 @@ typedef ${stored(dtype, strategy.piece)} Piece;
 typedef ${stored(dtype, 2)} Pair;
 
 <%include file="../lib/jobs.cl.mako"/>
-<%include file="../lib/amd/${instruction}.cl.mako"/>
+<%include file="../lib/amd.cl.mako"/>
 
 // The row of a lane's sum number `i`. Its column is lane % SQUARE.
 INLINE int row_of_sum(int lane, int i) {

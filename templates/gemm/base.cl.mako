@@ -46,7 +46,7 @@ typedef ${stored(precision.sums)} real;  // a sum
 #define BAND ${strategy.band}  // see block_at
 
 <%include file="../lib/view.cl.mako"/>
-<%include file="../lib/epilogue.cl.mako" args="real=precision.sums"/>
+<%include file="../lib/epilogue.cl.mako" args="real=precision.sums, c_dtype=c_dtype"/>
 ${next.body()}
 
 <%def name="assumption(name, axis, layout, dtype)">\

@@ -16,7 +16,7 @@
 <% result_pair, pair = stored(c_dtype, 2), stored(precision.sums, 2) %>\
 #define WARPGROUP 4  // waves that multiply together, each a strip below the last
 #define WARPGROUP_ROWS (WARPGROUP * STRIP_ROWS)
-#define MULTIPLYING_WAVES (WORK_ITEMS / WAVE - 1)
+#define MULTIPLYING_WAVES (BLOCK_M / STRIP_ROWS * (BLOCK_N / WAVE_N))
 #define STEPS 4  // instructions for each slab
 #define PATCH_BYTES ${strategy.patch_bytes}  // for each wave's results on their way out
 
@@ -49,7 +49,18 @@
 
 <%include file="../lib/ptx/barriers.cl.mako"/>
 <%include file="../lib/ptx/tma.cl.mako"/>
-<%include file="../lib/ptx/wgmma.cl.mako"/>
+<%include file="../lib/ptx/wgmma.cl.mako" args="count=strategy.run_sums"/>
+% if strategy.lends_registers:
+
+// The three warpgroups start with 168 registers for each lane. Two of them need more.
+INLINE void lend_registers(void) {
+    asm volatile("//@ setmaxnreg.dec.sync.aligned.u32 40;");
+}
+
+INLINE void borrow_registers(void) {
+    asm volatile("//@ setmaxnreg.inc.sync.aligned.u32 ${strategy.register_limit};");
+}
+% endif
 
 // The ring of slabs, and one wave's position in it.
 typedef struct {
@@ -74,6 +85,16 @@ INLINE void await(local ulong barriers[STAGES], Ring *ring) {
     for (uint tries = ring->stalled ? MOST_TRIES : 0; tries < MOST_TRIES; tries++)
         if (phase_is_over(&barriers[ring->stage], ring->parity)) return;
     ring->stalled = true;
+}
+
+// A value on its way to C. After a stall, C must never get a plausible wrong answer.
+INLINE real unless_stalled(const Ring *ring, real value) {
+% if precision.sums.is_integer:
+    if (ring->stalled) asm volatile("trap;");  // integers have no NaN, so the launch fails
+    return value;
+% else:
+    return ring->stalled ? NAN : value;
+% endif
 }
 % for side, layout in zip(strategy.sides, layouts):
 <% a, A, M = side.letters %>
@@ -100,6 +121,32 @@ INLINE void fetch_old_c(const Ring *ring, global const uchar *map, int row, int 
 
 // The main loop: `depth` rows of K. a and b describe the warpgroup's part of the first stage.
 INLINE void multiply_slabs(real sum[STRIP_SUMS], Ring *ring, ulong a, ulong b, int depth, uint lane) {
+% if strategy.sums_in_runs:
+    real run[WGMMA_SUMS];
+    #pragma unroll
+    for (int i = 0; i < STRIP_SUMS; i++) sum[i] = 0;
+    for (int k = 0; k < depth; k += BLOCK_K, advance(ring)) {
+        // Wait until the slab has arrived.
+        const uint slab = ring->stage * (STAGE_BYTES / UNIT);
+        await(ring->full, ring);
+
+        // The matrix cores keep only about 14 bits of a sum of ${dtype} terms. So each slab starts
+        // from zero, and is then added here. Meanwhile they work for another warpgroup.
+        #pragma unroll
+        for (int first = 0; first < STRIP_SUMS; first += WGMMA_SUMS) {
+            const uint columns = COL_OF_PAIR(first) * (LINE_BYTES / UNIT);
+            begin_multiplies();
+            #pragma unroll
+            for (int step = 0; step < STEPS; step++)
+                wgmma(run, a + slab + step * (A_STEP_BYTES / UNIT), b + slab + columns + step * (B_STEP_BYTES / UNIT), step);
+            commit_multiplies();
+            wait_for_multiplies(run);
+            if (first + WGMMA_SUMS == STRIP_SUMS && lane == 0) arrive(&ring->empty[ring->stage]);
+            #pragma unroll
+            for (int i = 0; i < WGMMA_SUMS; i++) sum[first + i] += run[i];
+        }
+    }
+% else:
     uint last_stage = 0;
     for (int k = 0; k < depth; k += BLOCK_K, advance(ring)) {
         // Wait until the slab has arrived.
@@ -119,6 +166,7 @@ INLINE void multiply_slabs(real sum[STRIP_SUMS], Ring *ring, ulong a, ulong b, i
     }
     wait_for_multiplies(sum);
     if (lane == 0) arrive(&ring->empty[last_stage]);
+% endif
 }
 % if c_layout:
 
@@ -145,7 +193,7 @@ INLINE void store_strip(global const uchar *map, int row, int col, int matrix, c
         local uchar *box = patch + part % BOXES_KEPT * BOX_BYTES;
         local const uchar *old_box = ring->slabs + ring->stage * STAGE_BYTES + wave * BOX_BYTES;
         if (beta != 0) await(ring->full, ring);
-        const real scale = ring->stalled ? NAN : alpha;  // never a plausible wrong answer
+        const real scale = unless_stalled(ring, alpha);
         if (lane == 0) wait_for_oldest_store();
         sync_wave();
         #pragma unroll
@@ -205,8 +253,12 @@ ${self.signature()} {
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 
-    if (wave == MULTIPLYING_WAVES) {
+    if (wave >= MULTIPLYING_WAVES) {
         // One lane orders all the copies.
+% if strategy.lends_registers:
+        lend_registers();
+        if (wave > MULTIPLYING_WAVES) return;
+% endif
         if (lane != 0) return;
         acquire_map(a_map);
         acquire_map(b_map);
@@ -244,6 +296,9 @@ ${self.signature()} {
         }
     } else {
         // The other waves multiply and write.
+% if strategy.lends_registers:
+        borrow_registers();
+% endif
         const uint strip_row = STRIP_ROW(wave), strip_col = STRIP_COL(wave);
         const uint warpgroup_row = strip_row / WARPGROUP_ROWS * WARPGROUP_ROWS;
         const ulong a_first = descriptor(slabs + A_START + warpgroup_row * LINE_BYTES, BLOCK_K * LINE_BYTES);
@@ -262,7 +317,7 @@ ${self.signature()} {
 % if splits:
             // A slice of K leaves its sums as they are.
             if (job.part >= 0) {
-                if (ring.stalled) sum[0] = NAN;
+                sum[0] = unless_stalled(&ring, sum[0]);
                 write_part(parts, job, c_view, strip_row, strip_col, sum);
                 continue;
             }
@@ -276,7 +331,7 @@ ${self.signature()} {
             else
                 store_strip(c_map, row, col, c_matrix, sum, &ring, patch, wave, lane, alpha, beta);
 % else:
-            const real scale = ring.stalled ? NAN : alpha;  // never a plausible wrong answer
+            const real scale = unless_stalled(&ring, alpha);
             write_strip(c + start_of(c_view, block.matrix), c_view, row, col, sum, (local real *)patch, scale, beta);
 % endif
         }

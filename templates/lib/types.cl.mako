@@ -11,11 +11,11 @@
 % for dtype in (each for each in dtypes if each.encoding):
   % for width in sorted(set(widths)):
 <% n = vector_of("", width) %>
-// A ${dtype} is held as its bits, and is converted for arithmetic.
+// Each ${dtype} is held as its bits, and is converted for arithmetic.
 INLINE ${stored(dtype.widened, width)} from_${dtype.c_name}${n}(${stored(dtype, width)} bits) {
     ${dtype.encoding.decode.format(n=n)}
 }
-    % for source in (each for each in dtypes if not each.encoding):
+    % for source in (each for each in dtypes if dtype.encoding.encode and each.widened is each and not each.is_integer):
 
 INLINE ${stored(dtype, width)} ${encoder(source, dtype, width)}(${stored(source, width)} value) {
     ${dtype.encoding.encode.format(n=n)}
@@ -23,4 +23,13 @@ INLINE ${stored(dtype, width)} ${encoder(source, dtype, width)}(${stored(source,
     % endfor
   % endfor
 % endfor
+</%def>
+
+## Element `index` of an array that may be real or complex, as a vector of two `part`s.
+<%def name="read_complex(dtype, part, array, index)">\
+% if dtype.is_complex:
+${convert(dtype.real, part, 2, f"vload2(0, {array} + 2 * {index})")}\
+% else:
+(${stored(part, 2)})(${convert(dtype, part, 1, f"{array}[{index}]")}, (${stored(part)})0)\
+% endif
 </%def>

@@ -12,7 +12,7 @@ typedef ${stored(real)} real;
 typedef ${stored(real, width)} vector;
 typedef ${stored(c_dtype)} result;
 
-<%include file="../lib/epilogue.cl.mako" args="real=real"/>
+<%include file="../lib/epilogue.cl.mako" args="real=real, c_dtype=c_dtype"/>
 
 kernel __attribute__((reqd_work_group_size(${work_items}, 1, 1)))
 void gather(global const vector *restrict parts, const View parts_view,

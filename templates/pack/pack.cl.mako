@@ -5,10 +5,11 @@
 <%namespace name="texels" file="../lib/texels.cl.mako"/>\
 <%
     across = patch.vector
+    held = dtype if expansion else source_dtype  # in the patch
     # A GPU must unroll a loop over registers, or they go to memory. A CPU would only build slowly.
     unroll_edge = "1" if on_cpu else ""
 %>\
-${types.declare([source_dtype, dtype], [across])}
+${types.declare([source_dtype.real, dtype], [1 if expansion else across, across])}
 <%include file="../lib/view.cl.mako"/>
 
 #define ROWS ${patch.rows}
@@ -18,12 +19,28 @@ ${types.declare([source_dtype, dtype], [across])}
 #define FOLD ${layout.fold}
 #define ITEMS_DOWN ${patch.items_down}
 #define ITEMS_ACROSS ${patch.items_across}
-typedef ${stored(source_dtype)} element;
-typedef ${stored(source_dtype, across)} row_vector;
-typedef ${stored(source_dtype, patch.rows)} col_vector;
+typedef ${stored(source_dtype.real)} source;
+typedef ${stored(held)} element;
+typedef ${stored(held, across)} row_vector;
+typedef ${stored(held, patch.rows)} col_vector;
+% if expansion:
+
+// A complex product runs as a real one. Each element of the source becomes HIGH by WIDE real ones,
+// which the view's rows and cols count.
+#define HIGH ${len(expansion)}u
+#define WIDE ${len(expansion[0])}u
+INLINE element expanded(global const source *from, const View view, uint row, uint col) {
+    const long index = row / HIGH * view.row_stride + col / WIDE * view.col_stride;
+    const ${stored(dtype, 2)} z = ${types.read_complex(source_dtype, dtype, "from", "index")};
+    const element re = z.x, im = z.y;
+<% top, bottom = expansion[0], expansion[-1] %>\
+    if (row % HIGH == 0) return col % WIDE == 0 ? ${top[0]} : ${top[-1]};
+    return col % WIDE == 0 ? ${bottom[0]} : ${bottom[-1]};
+}
+% endif
 
 kernel __attribute__((reqd_work_group_size(ITEMS_DOWN * ITEMS_ACROSS, 1, 1)))
-void pack(global const element *restrict from, const View from_view,
+void pack(global const source *restrict from, const View from_view,
 % if layout.image:
           write_only ${texels.image_type(layout.image)} to, const View to_view) {
 % else:
@@ -34,11 +51,18 @@ void pack(global const element *restrict from, const View from_view,
     const int col = block.col + get_local_id(0) % ITEMS_ACROSS * COLS;
     if (row >= to_view.rows || col >= to_view.cols) return;
 
+    const bool inside = row + ROWS <= from_view.rows && col + COLS <= from_view.cols;
+    row_vector patch[ROWS][COLS / VECTOR];
+% if expansion:
+    from += start_of(from_view, block.matrix) * ${source_dtype.size // source_dtype.real.size};
+    if (inside) {
+        #pragma unroll
+        for (int i = 0; i < ROWS; i++)
+            #pragma unroll
+            for (int j = 0; j < COLS; j++) ((element *)patch[i])[j] = expanded(from, from_view, row + i, col + j);
+% else:
     const long row_stride = from_view.row_stride, col_stride = from_view.col_stride;
     from += start_of(from_view, block.matrix) + row * row_stride + col * col_stride;
-    const bool inside = row + ROWS <= from_view.rows && col + COLS <= from_view.cols;
-
-    row_vector patch[ROWS][COLS / VECTOR];
     if (inside && col_stride == 1 && row_stride % VECTOR == 0 && (size_t)from % sizeof(row_vector) == 0) {
         #pragma unroll
         for (int i = 0; i < ROWS; i++)
@@ -53,13 +77,18 @@ void pack(global const element *restrict from, const View from_view,
             ((element *)patch[${i}])[j] = column.s${"%x" % i};
 % endfor
         }
+% endif
     } else {
         #pragma unroll ${unroll_edge}
         for (int i = 0; i < ROWS; i++)
             #pragma unroll ${unroll_edge}
             for (int j = 0; j < COLS; j++) {
                 const bool present = row + i < from_view.rows && col + j < from_view.cols;
+% if expansion:
+                ((element *)patch[i])[j] = present ? expanded(from, from_view, row + i, col + j) : 0;
+% else:
                 ((element *)patch[i])[j] = present ? from[i * row_stride + j * col_stride] : 0;
+% endif
             }
     }
 
@@ -75,7 +104,7 @@ void pack(global const element *restrict from, const View from_view,
         #pragma unroll
         for (int j = 0; j < COLS / VECTOR; j++) {
             const long index = start + (row + i) * to_view.row_stride + j * VECTOR;
-            const ${stored(dtype, across)} value = ${convert(source_dtype, dtype, across, "patch[i][j]")};
+            const ${stored(dtype, across)} value = ${convert(held, dtype, across, "patch[i][j]")};
 % if layout.image:
             const uint texel = index / VECTOR, pitch = ${"FOLD" if layout.tiled else "to_view.row_stride / VECTOR"};
   % if layout.floats:

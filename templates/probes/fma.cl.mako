@@ -8,7 +8,7 @@
 #define STEPS ${steps}
 #define UNROLL ${unroll}
 
-typedef ${stored(dtype, width)} reals;
+typedef ${vector_of(dtype.c_name, width)} reals;
 
 ${self.signature(f"global const reals *seeds, const {dtype.c_name} scale")} {
     reals sum[CHAINS], step[STEPS];
@@ -21,7 +21,12 @@ ${self.signature(f"global const reals *seeds, const {dtype.c_name} scale")} {
 ${self.each_round()} {
         #pragma unroll
         for (int i = 0; i < UNROLL * CHAINS; i++)
+% if dtype.is_integer:
+            // A factor is another chain, since a compiler would add up equal integer terms at once.
+            sum[i % CHAINS] += ${"mul24(sum[(i + CHAINS / 2) % CHAINS], step[i % STEPS])" if on_amd else "sum[(i + CHAINS / 2) % CHAINS] * step[i % STEPS]"};
+% else:
             sum[i % CHAINS] = fma((reals)scale, step[i % STEPS], sum[i % CHAINS]);
+% endif
     }
 
     ${vector_of("uint", width)} total = 0;

@@ -10,11 +10,11 @@
 #define UNROLL ${unroll}
 
 typedef ${instruction.operand} operand;
-typedef ${stored(precision.sums, width)} reals;
+typedef ${vector_of(precision.sums.c_name, width)} reals;
 
 INLINE reals multiply_add(operand a, operand b, reals sum) {
 % if instruction.name.startswith("mma"):
-<% word, real = ("d", "d") if precision.is_double else ("r", "f") %>\
+<% word, real = ("d", "d") if precision.is_double else ("r", "r" if precision.sums.is_integer else "f") %>\
     ${precision.sums.c_name} ${", ".join(f"s{i} = sum.s{i}" for i in range(width))};
   % if width == 2:
     asm volatile("${instruction.name} {%0, %1}, {%2}, {%3}, {%0, %1};"
@@ -26,7 +26,7 @@ INLINE reals multiply_add(operand a, operand b, reals sum) {
   % endif
     return (reals)(${", ".join(f"s{i}" for i in range(width))});
 % else:
-    return __builtin_amdgcn_${instruction.name}(a, b, sum${", 0, 0, 0" if "mfma" in instruction.name else ""});
+    return ${instruction.builtin.call("a", "b", "sum")};
 % endif
 }
 
@@ -41,6 +41,11 @@ ${self.signature("global const operand *ones, global const reals *seeds")} {
 ${self.each_round()} {
         #pragma unroll
         for (int i = 0; i < UNROLL * CHAINS; i++) sum[i % CHAINS] = multiply_add(a, b, sum[i % CHAINS]);
+% if taken_back:
+        // These sums have few bits, and must stay small to stay exact.
+        #pragma unroll
+        for (int i = 0; i < CHAINS; i++) sum[i] -= ${taken_back}.0f;
+% endif
     }
 
     uint${width} total = 0;

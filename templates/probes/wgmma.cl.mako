@@ -7,9 +7,11 @@
 #define A_BYTES (64 * 128)
 #define WORDS ((A_BYTES + 4 * TILE_N * 128 + 1024) / 4)
 
-typedef float real;
+#define RUN ${run}  // rounds, after which the sums start again from zero, while they are still exact
 
-<%include file="../lib/ptx/wgmma.cl.mako"/>
+typedef ${stored(precision.sums)} real;
+
+<%include file="../lib/ptx/wgmma.cl.mako" args="count=2 * tile_n"/>
 
 ${self.signature("global const uint *ones")} {
     local uint memory[WORDS] __attribute__((aligned(128)));
@@ -21,15 +23,16 @@ ${self.signature("global const uint *ones")} {
     const ulong a = descriptor(first, UNIT), b = descriptor(first + A_BYTES, UNIT);
 
     real sum[STRIP_SUMS] = {0};
+    uint total = 0;
 ${self.each_round()} {
         begin_multiplies();
         #pragma unroll
-        for (int step = 0; step < 4; step++) wgmma(sum, a + 2 * step, b + 2 * step, round + step);
+        for (int step = 0; step < 4; step++) wgmma(sum, a + 2 * step, b + 2 * step, round % RUN + step);
         commit_multiplies();
+        total++;
     }
     wait_for_multiplies(sum);
 
-    uint total = 0;
     #pragma unroll
     for (int i = 0; i < STRIP_SUMS; i++) total += convert_uint(sum[i]);
 ${self.leave("total", 1)}

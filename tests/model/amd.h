@@ -20,7 +20,7 @@ template <class Factor, class Sum> static void multiply_16x16(int depth, Type ty
     for (int i = 0; i < 16; i++)
         for (int j = 0; j < 16; j++) {
             const Slot slot = sum(i, j);
-            add_to(type == F64 ? F64 : F32, operands_of(slot.lane).places[0], slot.index, factors.product(i, j));
+            add_to(sums_of(type), operands_of(slot.lane).places[0], slot.index, factors.product(i, j));
         }
 }
 
@@ -35,12 +35,13 @@ extern "C" void amd_mfma(Operands op, int depth, Type type) {
 extern "C" void amd_wmma(Operands op, int generation, Type type) {
     check(group.wave_size == 32, "this wmma needs waves of 32");
     const bool rdna3 = generation == 3;
-    const auto factor = [=](int x, int k) { return rdna3 ? Slot{x, k} : Slot{16 * (k / 4 % 2) + x, k / 8 * 4 + k % 4}; };
+    const int run = 8 / size_of(type);  // on RDNA 4, the halves of a wave take turns along K
+    const auto factor = [=](int x, int k) { return rdna3 ? Slot{x, k} : Slot{16 * (k / run % 2) + x, k / (2 * run) * run + k % run}; };
     const auto sum = [=](int i, int j) { return rdna3 ? Slot{16 * (i % 2) + j, i / 2} : Slot{16 * (i / 8) + j, i % 8}; };
     as_a_wave(op, [=] {
         for (int lane = 0; rdna3 && lane < 16; lane++)
             for (int operand : {1, 2})
-                check(!memcmp(operands_of(lane).places[operand], operands_of(lane + 16).places[operand], 32), "the halves of a wave differ");
+                check(!memcmp(operands_of(lane).places[operand], operands_of(lane + 16).places[operand], 16 * size_of(type)), "the halves of a wave differ");
         multiply_16x16(16, type, factor, sum);
     });
 }

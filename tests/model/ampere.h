@@ -21,6 +21,8 @@ void ptx_cvt_pair(Operands op, Type type) {
     op.as<uint32_t>(0) = uint32_t(rounded(type, op.as<float>(1))) << 16 | rounded(type, op.as<float>(2));
 }
 
+void ptx_trap(Operands) { check(false, "the kernel trapped"); }
+
 void ptx_sync_warp(Operands op) { as_a_wave(op, [] {}); }
 
 void ptx_shfl_idx(Operands op) {
@@ -63,9 +65,8 @@ void ptx_ldmatrix(Operands op, int matrices, int transposed) {
 // An M x 8 x K multiply, on the registers of D, A, B and C. In a register, lane 4g + t has row g
 // of 8 and part t of 4 along K. A's registers go down its rows before they go along K.
 void ptx_mma(Operands op, int m, int k, Type type) {
-    const int packed = size_of(type) == 2 ? 2 : 1, down = m / 8, along = k / 4 / packed;
+    const int packed = size_of(type) < 4 ? 4 / size_of(type) : 1, down = m / 8, along = k / 4 / packed;
     const int first_a = 2 * down, first_b = first_a + down * along, first_c = first_b + along;
-    const Type sum_type = type == F64 ? F64 : F32;
     as_a_wave(op, [=] {
         Factors<16, 8> factors;
         for (int lane = 0; lane < 32; lane++)
@@ -80,8 +81,8 @@ void ptx_mma(Operands op, int m, int k, Type type) {
         for (int lane = 0; lane < 32; lane++)
             for (int i = 0; i < 2 * down; i++) {
                 void *const *registers = operands_of(lane).places;
-                memmove(registers[i], registers[first_c + i], size_of(sum_type));
-                add_to(sum_type, registers[i], 0, factors.product(lane / 4 + i / 2 * 8, lane % 4 * 2 + i % 2));
+                memmove(registers[i], registers[first_c + i], size_of(sums_of(type)));
+                add_as_nvidia(type, registers[i], factors.product(lane / 4 + i / 2 * 8, lane % 4 * 2 + i % 2));
             }
     });
 }

@@ -15,6 +15,7 @@ FOR_INTEGERS(int) FOR_INTEGERS(uint) FOR_INTEGERS(long) FOR_INTEGERS(ulong)
 #define isnan(x) ((x) != (x))
 
 #define convert_ushort(x) ((ushort)(x))
+#define convert_int(x) ((int)(x))
 #define convert_uint(x) ((uint)(x))
 #define convert_float(x) ((float)(x))
 #define convert_double(x) ((double)(x))
@@ -24,9 +25,12 @@ FOR_INTEGERS(int) FOR_INTEGERS(uint) FOR_INTEGERS(long) FOR_INTEGERS(ulong)
 #define CONVERT(FROM, TO) OVERLOAD TO convert_##TO(FROM x) { return __builtin_convertvector(x, TO); }
 #define FOR_WIDTH(N) \
     CONVERT(uint##N, ushort##N) CONVERT(ushort##N, uint##N) \
+    CONVERT(uchar##N, uint##N) CONVERT(char##N, int##N) \
     CONVERT(half##N, float##N) CONVERT(float##N, half##N) \
     CONVERT(double##N, float##N) CONVERT(float##N, double##N) CONVERT(float##N, float##N) \
     OVERLOAD float##N vload_half##N(int index, const half *from) { return convert_float##N(((half##N *)from)[index]); } \
     OVERLOAD void vstore_half##N(float##N value, int index, half *to) { ((half##N *)to)[index] = convert_half##N(value); }
-FOR_WIDTH(2) FOR_WIDTH(4) FOR_WIDTH(8)
+FOR_WIDTH(2) FOR_WIDTH(4) FOR_WIDTH(8) FOR_WIDTH(16)
+#define vload2(index, from) ((__typeof__(+*(from)) __attribute__((ext_vector_type(2)))){(from)[2 * (index)], (from)[2 * (index) + 1]})
+#define vstore2(value, index, to) ((to)[2 * (index)] = (value).x, (to)[2 * (index) + 1] = (value).y)
 #define vstorea_half2(value, index, to) (((global half2 *)(to))[index] = convert_half2(value))

@@ -20,6 +20,7 @@ extern "C" const char *launch(void (*enter)(Arguments *), Arguments *arguments, 
         hopper = {};
         run_group(id, groups, work_items, wave_size);
         if (group.fault) return group.fault;
+        if (!hopper.registers_add_up()) return "registers are borrowed that nobody lends";
         const auto is_idle = [](const Pending &each) { return each.operations.empty(); };
         if (!hopper.idle() || !std::all_of(copies.begin(), copies.end(), is_idle))
             return "the work-group ends while a copy or a multiply is in flight";

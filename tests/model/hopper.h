@@ -28,6 +28,14 @@ static struct Hopper {
     std::map<std::pair<int, char *>, TensorMap> acquired;  // by a work-item, from an address
     std::map<int, Pending> stores, multiplies;             // of a work-item, and of a wave
     std::map<int, bool> fenced;
+    std::map<int, int> registers;  // of each lane, for the waves that have changed their share
+
+    // Three warpgroups start with 168 each, and all their waves must take part.
+    bool registers_add_up() const {
+        int total = 0;
+        for (auto &each : registers) total += each.second;
+        return registers.empty() || (registers.size() == 12 && total <= 12 * 168);
+    }
 
     bool idle() const {
         bool idle = true;
@@ -179,12 +187,16 @@ void ptx_store_box(Operands op) {
 void ptx_bulk_commit(Operands) { hopper.stores[group.running].commit(); }
 void ptx_bulk_wait(Operands op) { hopper.stores[group.running].wait(op.as<int>(0)); }
 
+void ptx_setmaxnreg(Operands op) {
+    as_a_wave(op, [=] { hopper.registers[wave()] = op.as<int>(0); });
+}
+
 void ptx_wgmma_fence(Operands op) { as_a_wave(op, [] { hopper.fenced[wave()] = true; }); }
 void ptx_wgmma_commit(Operands op) { as_a_wave(op, [] { hopper.multiplies[wave()].commit(); }); }
 void ptx_wgmma_wait(Operands op) { as_a_wave(op, [=] { hopper.multiplies[wave()].wait(op.as<int>(0)); }); }
 
 // A 64 x N x K multiply, of which each of four waves has 16 rows. After D's registers come the
-// descriptors, whether to accumulate, the signs, and for 16-bit types whether to transpose.
+// descriptors, whether to accumulate, for floats the signs, and for 16-bit types whether to transpose.
 void ptx_wgmma(Operands op, int n, int k, Type type) {
     const int sums = n / 2, bytes = size_of(type);
     as_a_wave(op, [=] {
@@ -196,7 +208,7 @@ void ptx_wgmma(Operands op, int n, int k, Type type) {
                 const int is_b = x >= 16, line = is_b ? x - 16 : wave() % 4 * 16 + x;
                 const bool transposed = bytes == 2 && op.as<int>(sums + 5 + is_b);
                 reads.push_back({described(op.as<uint64_t>(sums + is_b), transposed, bytes, line, depth), nullptr, bytes});
-                (is_b ? factors.b[line] : factors.a[x])[depth] = op.as<int>(sums + 3 + is_b) * element(type, reads.back().local);
+                (is_b ? factors.b[line] : factors.a[x])[depth] = (type == S8 ? 1 : op.as<int>(sums + 3 + is_b)) * element(type, reads.back().local);
             }
         memory->local_bytes_read += (16 + n / 4) * k * bytes;  // the four waves share B
 
@@ -204,9 +216,12 @@ void ptx_wgmma(Operands op, int n, int k, Type type) {
         for (int lane = 0; lane < 32; lane++)
             for (int i = 0; i < sums; i++)
                 terms.push_back({&operands_of(lane).as<float>(i), factors.product(lane / 4 + i / 2 % 2 * 8, i / 4 * 8 + lane % 4 * 2 + i % 2)});
-        hopper.multiplies[wave()].start([terms, accumulates = op.as<uint32_t>(sums + 2), check_unchanged = watch(reads)] {
+        hopper.multiplies[wave()].start([type, terms, accumulates = op.as<uint32_t>(sums + 2), check_unchanged = watch(reads)] {
             check_unchanged();
-            for (auto [sum, term] : terms) *sum = accumulates ? *sum + term : term;
+            for (auto [sum, term] : terms) {
+                if (!accumulates) *sum = 0;
+                add_as_nvidia(type, sum, term);
+            }
         });
     });
 }

@@ -1,10 +1,10 @@
 """Exact products on the model."""
 
 import numpy as np
-from exact_products import GUARD
+from exact_products import GUARD, fill, wanted_product, widened
 
 from clmatmul.runtime.plan import plan_product
-from clmatmul.views import Product
+from clmatmul.verify import poison_of
 from model.launch import allocate
 
 
@@ -15,17 +15,15 @@ def multiply(model, case, views=None, edit=str):
     around_c = memory["c"].view(views[2].dtype.numpy)
     around_c[...] = GUARD
     a, b, c = (_matrices(view, memory[view.memory]) for view in views)
-    random = np.random.default_rng(0)
-    for matrix in (a, b, c):
-        matrix[...] = random.choice([-3, -2, -1, 1, 2, 3], matrix.shape)
-    sums = np.matmul(a, b, dtype=float, casting="unsafe")
-    c[...] = alpha * sums + beta * (old := c.astype(float))
-    wanted = around_c.astype(float)
-    c[...] = old if beta else np.nan
+    fill(a, b, c)
+    old = c.copy()
+    c[...] = wanted_product(case.problem, a, b, c)
+    wanted = widened(around_c)
+    c[...] = old if beta else poison_of(views[2].dtype)
 
-    plan = plan_product(case.strategy, Product.of(*views))
+    plan = plan_product(case.strategy, case.product_of(views))
     reads = model.run(plan, case.strategy.device.wave, memory, alpha, beta, edit)
-    np.testing.assert_array_equal(around_c.astype(float), wanted, str(case))
+    np.testing.assert_array_equal(widened(around_c), wanted, str(case))
     return reads
 
 

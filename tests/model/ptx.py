@@ -10,6 +10,7 @@ _INSTRUCTIONS = {
     r"selp.u32": "selp",
     r"cvt.rna.tf32.f32": "cvt_tf32",
     r"cvt.rn.(b?f16)x2.f32": r"cvt_pair \1",
+    r"trap": "trap",
     r"bar.warp.sync": "sync_warp",
     r"shfl.sync.idx.b32": "shfl_idx",
     r"cp.async.c[ag].shared.global": "cp_async",
@@ -17,7 +18,7 @@ _INSTRUCTIONS = {
     r"cp.async.wait_group": "cp_async_wait",
     r"ldmatrix.sync.aligned.m8n8.x(\d).shared.b16": r"ldmatrix \1 0",
     r"ldmatrix.sync.aligned.m8n8.x(\d).trans.shared.b16": r"ldmatrix \1 1",
-    r"mma.sync.aligned.m(\d+)n8k(\d+).row.col.(f32|f64).(\w+).\4.\3": r"mma \1 \2 \4",
+    r"mma.sync.aligned.m(\d+)n8k(\d+).row.col.(f32|f64|s32).(\w+).\4.\3": r"mma \1 \2 \4",
     r"mbarrier.init.shared::cta.b64": "mbarrier_init",
     r"mbarrier.arrive.shared::cta.b64": "mbarrier_arrive 0",
     r"mbarrier.arrive.expect_tx.shared::cta.b64": "mbarrier_arrive 1",
@@ -33,7 +34,8 @@ _INSTRUCTIONS = {
     r"cp.async.bulk.commit_group": "bulk_commit",
     r"cp.async.bulk.wait_group(?:.read)?": "bulk_wait",
     r"wgmma.(fence|commit|wait)(?:_group)?.sync.aligned": r"wgmma_\1",
-    r"wgmma.mma_async.sync.aligned.m64n(\d+)k(\d+).f32.(\w+).\3": r"wgmma \1 \2 \3",
+    r"wgmma.mma_async.sync.aligned.m64n(\d+)k(\d+).[fs]32.(\w+).\3": r"wgmma \1 \2 \3",
+    r"setmaxnreg.(?:inc|dec).sync.aligned.u32": "setmaxnreg",
 }
 _ASM = re.compile(r'\basm(?: volatile)?\("([^"]*)"([^;]*)\);')
 _OPERAND = re.compile(r'"([=+]?)(\w)"\(([^"]*)\)')

@@ -9,7 +9,7 @@
 #include <ucontext.h>
 #include <vector>
 
-constexpr int MOST_WORK_ITEMS = 1024, STACK_BYTES = 64 << 10;
+constexpr int MOST_WORK_ITEMS = 1024, STACK_BYTES = 128 << 10;
 
 // The addresses of an instruction's operands, in the order in which they are written.
 struct Operands {

@@ -19,14 +19,14 @@ from matrix_cores import (
 from model.products import multiply
 
 from clmatmul.dtypes import FLOAT
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT64, TF32
+from clmatmul.precisions import BFLOAT16, FLOAT8_E5M2, FLOAT16, FLOAT64, TF32
 from clmatmul.problem import TRANSPOSES, Problem
 from clmatmul.runtime.plan import traffic
 
 each_variant = pytest.mark.parametrize("variant", VARIANTS, ids=named)
-# bfloat16 is laid out as float16 is.
+# bfloat16 is laid out as float16 is, and float8_e5m2 as float8_e4m3.
 each_layout = pytest.mark.parametrize(
-    "variant", [each for each in VARIANTS if BFLOAT16 not in each], ids=named
+    "variant", [each for each in VARIANTS if each[2] not in (BFLOAT16, FLOAT8_E5M2)], ids=named
 )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from clmatmul.dtypes import HostArray
+from clmatmul.dtypes import COMPLEX, DOUBLE, FLOAT, DType, HostArray
 from clmatmul.errors import Error, Unsuitable
 from clmatmul.hardware import advice
 from clmatmul.hardware.description import Description
@@ -20,20 +20,35 @@ from clmatmul.measure.gemm import Gemm, MissingPeer, Peer, Timing
 from clmatmul.measure.load import Window, keep_busy
 from clmatmul.measure.queue_loads import CallLoad
 from clmatmul.measure.timer import timer_of
-from clmatmul.precisions import FLOAT32, FLOAT64
+from clmatmul.precisions import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
 from clmatmul.records import Params
 from clmatmul.verify import Inputs
 
 # Where find_library does not look.
 _USUAL_FILES = {"win32": "clblast.dll", "darwin": "/opt/homebrew/lib/libclblast.dylib"}
 _ORDERS = {"C": 101, "F": 102}
-_TRANSPOSES = {"N": 111, "T": 112}
+_TRANSPOSES = {"N": 111, "T": 112, "C": 113}
+_LETTERS = {FLOAT32: "S", FLOAT64: "D", COMPLEX64: "C", COMPLEX128: "Z"}
 
 # CLBlast ships no parameters for Hopper; these are the best known for float32 there.
 _HOPPER = dict(
     GEMMK=0, KREG=1, KWG=16, KWI=2, MDIMA=16, MDIMC=16, MWG=128, NDIMB=8,
     NDIMC=8, NWG=128, SA=1, SB=1, STRM=1, STRN=1, VWM=4, VWN=4,
 )  # fmt: skip
+
+
+class _Float2(ctypes.Structure):
+    _fields_ = (("real", c_float), ("imag", c_float))
+
+
+class _Double2(ctypes.Structure):
+    _fields_ = (("real", c_double), ("imag", c_double))
+
+
+def _by_value(factor: complex, dtype: DType) -> object:
+    if dtype.is_complex:
+        return (_Float2 if dtype is COMPLEX else _Double2)(factor.real, factor.imag)
+    return {FLOAT: c_float, DOUBLE: c_double}[dtype](factor.real)
 
 
 class CLBlast(Peer):
@@ -56,9 +71,9 @@ class CLBlast(Peer):
 
     def gemm(self, buffers: Buffers) -> Gemm:
         precision = buffers.problem.precision
-        if precision not in (FLOAT32, FLOAT64):
-            raise Unsuitable(f"CLBlast has no {precision} product with float32 sums")
-        if precision is FLOAT64 and not self.device.float64:
+        if precision not in _LETTERS:
+            raise Unsuitable(f"CLBlast has no {precision} product with {precision.sums} sums")
+        if precision.is_double and not self.device.float64:
             raise Unsuitable("the device has no float64")
         if precision is not FLOAT32 or self.device.architecture != "sm_90":
             return _CLBlastGemm(self, buffers, {"tuning": "as shipped"})
@@ -74,8 +89,7 @@ class _CLBlastGemm(Gemm):
     def __init__(self, peer: CLBlast, buffers: Buffers, params: Params) -> None:
         self._peer, self._buffers, self.params = peer, buffers, params
         problem = buffers.problem
-        self._letter = "D" if problem.precision is FLOAT64 else "S"
-        self._real: Any = c_double if problem.precision is FLOAT64 else c_float
+        self._letter = _LETTERS[problem.precision]
         self._shape = (
             _ORDERS[problem.order],
             *(_TRANSPOSES[letter] for letter in problem.trans),
@@ -100,7 +114,7 @@ class _CLBlastGemm(Gemm):
     def _run(self) -> None:
         self._enqueue(self._buffers.queue, *self._buffers.factors)
 
-    def _enqueue(self, queue: cl.CommandQueue, *factors: float) -> None:
+    def _enqueue(self, queue: cl.CommandQueue, *factors: complex) -> None:
         handle = byref(c_void_p(queue.int_ptr))
         problem, memory = self._buffers.problem, self._buffers.memory
         a, b, c = (
@@ -108,7 +122,7 @@ class _CLBlastGemm(Gemm):
             + (c_size_t(view.strides[0]),) * (problem.batch > 1)
             for view, place in zip(problem.views, self._places, strict=True)
         )
-        alpha, beta = map(self._real, factors)
+        alpha, beta = (_by_value(each, problem.precision.sums) for each in factors)
         product = (*self._shape, alpha, *a, *b, beta, *c)
         if problem.batch > 1:
             tail = (c_size_t(problem.batch), handle, None)

@@ -14,7 +14,6 @@ from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, Peer, Timing
 from clmatmul.measure.load import ContinuousLoad, Window, keep_busy, steady_factors
 from clmatmul.measure.stopwatch import flush_bytes
-from clmatmul.precisions import Precision
 from clmatmul.problem import Problem
 from clmatmul.verify import Inputs
 
@@ -66,12 +65,15 @@ class NumPy(Peer):
             warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     def gemm(self, buffers: Buffers) -> Gemm:
-        return _NumPyGemm(self, buffers.problem.precision)
+        return _NumPyGemm(self, buffers.problem)
 
 
 class _NumPyLoad(ContinuousLoad):
-    def __init__(self, run: Callable[[tuple[float, float]], None], problem: Problem) -> None:
-        self._run, self._factors = run, steady_factors(problem.alpha, problem.beta)
+    def __init__(self, run: Callable[[tuple[complex, complex]], None], problem: Problem) -> None:
+        self._run, self._factors = (
+            run,
+            steady_factors(problem.alpha, problem.beta, problem.precision.sums),
+        )
 
     def enqueue(self) -> None:
         self._run(next(self._factors))
@@ -83,16 +85,20 @@ class _NumPyLoad(ContinuousLoad):
 class _NumPyGemm(Gemm):
     is_on_host = True
 
-    def __init__(self, peer: NumPy, precision: Precision) -> None:
-        self._peer = peer
+    def __init__(self, peer: NumPy, problem: Problem) -> None:
+        self._peer, precision = peer, problem.precision
         # NumPy has no BLAS for narrow types; converting, which is timed, is far faster.
         self._real = precision.sums.numpy
+        if precision.sums.is_integer:  # in the narrowest float type in which no sum is rounded
+            largest = abs(problem.alpha) * 2**14 * problem.k + abs(problem.beta) * 2**7
+            self._real = np.dtype(np.float32 if largest <= 2**24 else np.float64)
         self.params = {} if precision.inputs is precision.sums else {"via": self._real.name}
 
-    def _run(self, factors: tuple[float, float] | None = None) -> None:
+    def _run(self, factors: tuple[complex, complex] | None = None) -> None:
         problem = self._inputs.problem
         (alpha, beta), c = factors or (problem.alpha, problem.beta), self._c
         a, b = (x.astype(self._real, copy=False) for x in (self._inputs.a, self._inputs.b))
+        a, b = (x.conj() if how == "C" else x for x, how in zip((a, b), problem.trans, strict=True))
         if problem.order == "F":  # only a row-major result goes straight to the BLAS
             a, b, c = b.swapaxes(1, 2), a.swapaxes(1, 2), c.swapaxes(1, 2)
         product = np.matmul(a, b, out=c if beta == 0 and c.dtype == self._real else None)
@@ -101,7 +107,8 @@ class _NumPyGemm(Gemm):
         if beta != 0:
             product += c if beta == 1 else np.multiply(c, beta, dtype=self._real)
         if product is not c:
-            c[...] = product
+            with np.errstate(invalid="ignore"):  # under a long load, integers may overflow
+                c[...] = product
 
     def compute(self, inputs: Inputs) -> HostArray:
         self._inputs, self._c = inputs, inputs.c.copy("K")

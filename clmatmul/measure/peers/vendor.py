@@ -1,9 +1,9 @@
 """cuBLAS or rocBLAS, which PyTorch reaches through the same calls."""
 
 import importlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,11 @@ from clmatmul.hardware.description import Description
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, MissingPeer, Peer, Timing
 from clmatmul.measure.load import ContinuousLoad, Mark, Window, keep_busy, steady_factors
+from clmatmul.measure.peers.torch_calls import Multiply, Route, route_for
 from clmatmul.measure.stopwatch import Delay, flush_bytes
 from clmatmul.precisions import TF32
 from clmatmul.problem import Problem
+from clmatmul.strategies.tensor import Tensor
 from clmatmul.verify import Inputs
 
 
@@ -43,7 +45,7 @@ class Vendor(Peer):
         self.version = f"PyTorch {torch.__version__}, {toolkit} {toolkit_version}"
         if not nvidia and _prefers_hipblaslt(torch):
             self.version += ", through hipBLASLt"
-        self.torch = torch
+        self.torch, self._device = torch, device
         self.card = torch.device("cuda", index)
         self.delay = Delay(2**19, 2**26)  # in clocks, up to tens of milliseconds
         # On RDNA 3, PyTorch's sleep counts the ticks of a 100 MHz timer instead of clocks.
@@ -56,11 +58,11 @@ class Vendor(Peer):
 
     def gemm(self, buffers: Buffers) -> Gemm:
         problem, precision = buffers.problem, buffers.problem.precision
-        if precision.result is not precision.inputs:
-            raise Unsuitable(f"PyTorch's addmm gives no {precision.result} from {precision.inputs}")
+        if precision.inputs.size == 1 and (reason := Tensor.refusal(self._device, precision)):
+            raise Unsuitable(reason)
         if precision.sums.numpy.type(problem.alpha) == 0:
             raise Unsuitable("with alpha 0 the library skips the product, so it has no speed")
-        return _VendorGemm(self, problem)
+        return _VendorGemm(self, problem, route_for(problem, self._device.maker))
 
 
 def set_tf32(torch: Any, allowed: bool) -> None:
@@ -91,14 +93,18 @@ def _same_card(torch: Any, device: Description) -> int | None:
     return found[0] if len(found) == 1 else None
 
 
+def _same_size(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """One that PyTorch and NumPy can pass to each other."""
+    return dtype if dtype.kind == "c" else np.dtype(f"i{dtype.itemsize}")
+
+
 class _VendorLoad(ContinuousLoad):
-    def __init__(self, cuda: Any, multiply: Callable[..., object], problem: Problem) -> None:
+    def __init__(self, cuda: Any, multiply: Multiply, problem: Problem) -> None:
         self._cuda, self._multiply = cuda, multiply
-        self._factors = steady_factors(problem.alpha, problem.beta)
+        self._factors = steady_factors(problem.alpha, problem.beta, problem.precision.sums)
 
     def enqueue(self) -> None:
-        alpha, beta = next(self._factors)
-        self._multiply(alpha=alpha, beta=beta)
+        self._multiply(*next(self._factors))
 
     def mark(self) -> Mark:
         event = self._cuda.Event()
@@ -108,9 +114,9 @@ class _VendorLoad(ContinuousLoad):
 
 
 class _VendorGemm(Gemm):
-    def __init__(self, peer: Vendor, problem: Problem) -> None:
+    def __init__(self, peer: Vendor, problem: Problem, route: Route) -> None:
         self._peer, self._problem = peer, problem
-        self.params = {}
+        self._bind, self.params = route
 
     @contextmanager
     def _on_card(self) -> Iterator[None]:
@@ -131,25 +137,23 @@ class _VendorGemm(Gemm):
         torch, self._problem = self._peer.torch, inputs.problem
 
         def upload(values: HostArray) -> Any:
-            bits = torch.from_numpy(values.view(f"i{values.itemsize}"))
+            bits = torch.from_numpy(values.view(_same_size(values.dtype)))
             return bits.to(self._peer.card).view(getattr(torch, values.dtype.name))
 
         with self._on_card():
             a, b, self._first_c = map(upload, (inputs.a, inputs.b, inputs.c))
             self._c = self._first_c.clone()
-            single = self._problem.batch == 1
-            self._operands = (a[0], b[0]) if single else (a, b)
-            self._multiply = self._c[0].addmm_ if single else self._c.baddbmm_
+            self._multiply = self._bind(torch, self._problem, a, b, self._c)
             self._run()
             self._dtype = inputs.c.dtype
             return self._result()
 
     def _result(self) -> HostArray:
-        bits = self._c.view(getattr(self._peer.torch, f"int{8 * self._dtype.itemsize}")).cpu()
+        bits = self._c.view(getattr(self._peer.torch, _same_size(self._dtype).name)).cpu()
         return np.asarray(bits.numpy()).view(self._dtype)
 
     def _run(self) -> None:
-        self._multiply(*self._operands, alpha=self._problem.alpha, beta=self._problem.beta)
+        self._multiply(self._problem.alpha, self._problem.beta)
 
     def time(self, cold: bool) -> Timing:
         """Step for step what the OpenCL stopwatch does."""
@@ -173,8 +177,7 @@ class _VendorGemm(Gemm):
                     return Timing(start.elapsed_time(end) * 1e-3)
 
     def sustain(self, seconds: float, product_seconds: float) -> tuple[Window, HostArray]:
-        multiply = partial(self._multiply, *self._operands)
-        load = _VendorLoad(self._peer.torch.cuda, multiply, self._problem)
+        load = _VendorLoad(self._peer.torch.cuda, self._multiply, self._problem)
         with self._on_card():
             self._c.copy_(self._first_c)
             window = keep_busy(load, seconds, product_seconds)

@@ -10,11 +10,7 @@ REASON = "dry run"
 
 
 def row_of(p: Problem, device: int, cache: str) -> Row:
-    return Row(
-        device=device, strategy="", status="skipped", reason=REASON, cache=cache,
-        dtype=p.precision.name, m=p.m, n=p.n, k=p.k, batch=p.batch, trans=p.trans, order=p.order,
-        alpha=p.alpha, beta=p.beta,
-    )  # fmt: skip
+    return Row.of(p, device=device, strategy="", status="skipped", reason=REASON, cache=cache)
 
 
 def made(rows: list[Row]) -> bool:
@@ -30,4 +26,4 @@ def block(rows: list[Row]) -> Block:
 
 def _cells(row: Row) -> list[str]:
     words = map(one_line, (row.dtype, row.trans, row.order))
-    return [labels.size(row), *words, str(row.batch), f"{row.alpha:.15g}", f"{row.beta:.15g}"]
+    return [labels.size(row), *words, str(row.batch), *(f"{each:.15g}" for each in row.factors)]

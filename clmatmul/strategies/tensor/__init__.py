@@ -19,7 +19,7 @@ _NO_CORES = "needs matrix cores: NVIDIA's Ampere or later, or AMD's CDNA, RDNA 3
 def best_kernel(device: Description, precision: Precision) -> type[TensorKernel] | None:
     """The one meant for the device's matrix cores, though it may yet refuse."""
     if device.maker == "nvidia":
-        return Mma if Wgmma.refusal(device, precision) else Wgmma
+        return Mma if Wgmma.refusal(device, precision.real) else Wgmma
     return next((kernel for kernel in (Mfma, Wmma) if kernel.builtins_of(device)), None)
 
 
@@ -29,12 +29,12 @@ class Tensor(TensorKernel):
     @classmethod
     def refusal(cls, device: Description, precision: Precision) -> str | None:
         kernel = best_kernel(device, precision)
-        return kernel.refusal(device, precision) if kernel else _NO_CORES
+        return kernel.refusal(device, precision.real) if kernel else _NO_CORES
 
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
         if kernel := best_kernel(device, precision):
-            yield from kernel.candidates(device, precision)
+            yield from kernel.candidates(device, precision.real)
 
     @classmethod
     def configure(

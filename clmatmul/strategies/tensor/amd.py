@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from clmatmul.dtypes import BFLOAT, DOUBLE, HALF, DType
+from clmatmul.dtypes import BFLOAT, CHAR, DOUBLE, E4M3, E5M2, HALF, DType
 from clmatmul.hardware.architectures import has_amd_driver
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
@@ -26,9 +26,18 @@ class Builtin(NamedTuple):
         """The steps of K in one call."""
         return int(re.findall(r"16x16x(\d+)", self.name)[0])
 
+    def call(self, a: str, b: str, sums: str) -> str:
+        """C for it, given operands of its type."""
+        arguments = [a, b, sums]
+        if self.name.startswith("mfma"):
+            arguments += "0", "0", "0"  # no lanes are exchanged
+        elif "_iu8" in self.name:
+            arguments = ["true", a, "true", b, sums, "false"]  # both signed, and sums wrap around
+        return f"__builtin_amdgcn_{self.name}({', '.join(arguments)})"
+
     def parts(self, dtype: DType) -> list[str]:
         """The components of a piece that each call takes."""
-        digits = "01234567"[: PIECE_BYTES // dtype.size]
+        digits = "0123456789abcdef"[: PIECE_BYTES // dtype.size]
         return [f"s{part}" for part in re.findall("." * self.elements, digits)]
 
 
@@ -73,6 +82,11 @@ class AmdKernel(TensorKernel):
         return ceil_div(self.builtin.elements, self.piece)
 
     @property
+    def step_pieces(self) -> int:
+        """Of a column, for all its lanes. On RDNA 3 they all need the same ones."""
+        return self.fragment_pieces * self.builtin.depth // self.builtin.elements
+
+    @property
     def wave_m(self) -> int:
         return self.tile_m * self.wave // 16
 
@@ -113,12 +127,22 @@ class AmdKernel(TensorKernel):
         columns = self.work_items // self.wave * (self.wave_m + self.wave_n) * self.fragment_pieces
         blocks = self.blocks(product)
         copied = self.block_m * product.a.rows + self.block_n * product.b.rows
+        columns = columns * (self.wave // 16) // self.step_pieces
         return Traffic(
             local=self.slab_traffic(product, columns), cached=blocks * copied * self.dtype.size
         )
 
 
 _CDNA_FLOAT16 = Builtin("mfma_f32_16x16x16f16", "half4", 4)
+_CDNA_INT8 = Builtin("mfma_i32_16x16x16i8", "int", 4)
+_CDNA2 = {
+    HALF: _CDNA_FLOAT16,
+    BFLOAT: Builtin("mfma_f32_16x16x16bf16_1k", "short4", 4),
+    DOUBLE: Builtin("mfma_f64_16x16x4f64", "double", 1, interleaves_rows=True),
+    CHAR: _CDNA_INT8,
+}
+# Its float8 types (FNUZ) are not ours: the same bits mean other numbers.
+_CDNA3 = _CDNA2 | {CHAR: Builtin("mfma_i32_16x16x32_i8", "long", 8)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,11 +150,17 @@ class Mfma(AmdKernel):
     wave = 64
     needs = "mfma needs AMD's CDNA (gfx908, gfx90a, gfx942 or gfx950)"
     builtins: ClassVar = {
-        "gfx908": {HALF: _CDNA_FLOAT16, BFLOAT: Builtin("mfma_f32_16x16x8bf16", "short2", 2)},
-        "gfx9(0a|42|50)": {
+        "gfx908": {
             HALF: _CDNA_FLOAT16,
-            BFLOAT: Builtin("mfma_f32_16x16x16bf16_1k", "short4", 4),
-            DOUBLE: Builtin("mfma_f64_16x16x4f64", "double", 1, interleaves_rows=True),
+            BFLOAT: Builtin("mfma_f32_16x16x8bf16", "short2", 2),
+            CHAR: _CDNA_INT8,
+        },
+        "gfx90a": _CDNA2,
+        "gfx942": _CDNA3,
+        "gfx950": {
+            **_CDNA3,
+            E4M3: Builtin("mfma_f32_16x16x32_fp8_fp8", "long", 8),
+            E5M2: Builtin("mfma_f32_16x16x32_bf8_bf8", "long", 8),
         },
     }
 
@@ -160,10 +190,14 @@ class Wmma(AmdKernel):
         "gfx11[05].": {
             HALF: Builtin("wmma_f32_16x16x16_f16_w32", "half16", 16, interleaves_rows=True),
             BFLOAT: Builtin("wmma_f32_16x16x16_bf16_w32", "short16", 16, interleaves_rows=True),
+            CHAR: Builtin("wmma_i32_16x16x16_iu8_w32", "int4", 16, interleaves_rows=True),
         },
         "gfx120.": {
             HALF: Builtin("wmma_f32_16x16x16_f16_w32_gfx12", "half8", 8),
             BFLOAT: Builtin("wmma_f32_16x16x16_bf16_w32_gfx12", "short8", 8),
+            CHAR: Builtin("wmma_i32_16x16x16_iu8_w32_gfx12", "int2", 8),
+            E4M3: Builtin("wmma_f32_16x16x16_fp8_fp8_w32_gfx12", "int2", 8),
+            E5M2: Builtin("wmma_f32_16x16x16_bf8_bf8_w32_gfx12", "int2", 8),
         },
     }
 

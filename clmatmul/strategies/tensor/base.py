@@ -100,11 +100,11 @@ class TensorKernel(Strategy):
     @property
     def reads_across(self) -> bool:
         """Whether an operand may also be contiguous along M or N, rather than along K."""
-        return True
+        return self.dtype.size > 1  # no instruction transposes bytes
 
     def packing(self, operand: str, view: View) -> Layout | None:
         across = self.reads_across and self.copy_width(view)
-        if view.dtype is self.dtype and (across or self.copy_width(view.transposed())):
+        if view.holds(self.dtype) and (across or self.copy_width(view.transposed())):
             return None
         # Keep the way it lies, unless that would pad a short side to many times its size.
         if min(view.rows, view.cols) < self.slab_depth:

@@ -19,6 +19,8 @@ class Mma(NvidiaKernel):
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
         if precision.is_double:
             return cls._shapes("mma", (128, 128, 8, 8, 4), (64, 64, 4, 8, 3))
+        if precision.run_roundoff:  # a larger tile leaves no registers for the sums of a run
+            return cls._shapes("mma", (128, 128, 8, 8, 3), (64, 64, 4, 8, 3))
         return cls._shapes("mma", (128, 256, 8, 16, 3), (128, 128, 8, 16, 3), (64, 64, 4, 8, 3))
 
     def constraints(self) -> Constraints:
@@ -30,7 +32,7 @@ class Mma(NvidiaKernel):
             ("m", self.block_m, 8 * self.tile_m),
             ("n", self.block_n, 4 * self.tile_n),
         ):
-            least = max(wave, self.slab_depth, self.work_items // 8)
+            least = max(wave, self.slab_depth * self.reads_across, self.work_items // 8)
             yield (
                 block >= least,
                 f"with mma and this tile, block_{axis} ({block}) must be at least {least}",

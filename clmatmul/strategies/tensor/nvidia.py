@@ -4,14 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from clmatmul.dtypes import BFLOAT, DOUBLE, HALF, TFLOAT
+from clmatmul.dtypes import BFLOAT, CHAR, DOUBLE, E4M3, E5M2, HALF, TFLOAT
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import FLOAT32, Precision
 from clmatmul.strategies.tensor.base import TensorKernel
 from clmatmul.views import Product, ceil_div, round_up
 
 WAVE = 32
-MULTIPLIED = (HALF, BFLOAT, TFLOAT, DOUBLE)
+# The compute capability from which matrix cores multiply each type.
+MULTIPLIED = {HALF: 80, BFLOAT: 80, TFLOAT: 80, DOUBLE: 80, CHAR: 80, E4M3: 89, E5M2: 89}
 TRANSPOSABLE = (HALF, BFLOAT)  # by ldmatrix and wgmma, on the way from local memory
 
 # The driver reports 48 KiB, yet runs kernels whose static arrays take all that the chip allows.
@@ -34,13 +35,18 @@ class NvidiaKernel(TensorKernel):
         if precision is FLOAT32:
             return "matrix cores round float32 to TF32, which --dtype tf32 asks for"
         lacks_double = precision.is_double and not (device.float64 and device.has_fast_float64)
-        if lacks_double or precision.multiply not in MULTIPLIED:
+        if lacks_double or device.capability < MULTIPLIED.get(precision.multiply, math.inf):
             return f"the device has no {precision} matrix cores"
         return None
 
     @property
     def template(self) -> str:
         return self.instruction
+
+    @property
+    def sums_in_runs(self) -> bool:
+        """The matrix cores keep only about 14 bits of a sum of float8 terms."""
+        return self.precision.run_roundoff > 0
 
     @property
     def local_limit(self) -> int:

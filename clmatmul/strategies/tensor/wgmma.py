@@ -17,6 +17,8 @@ from clmatmul.views import Product, View
 _BOX_BYTES = 16 * NvidiaKernel.line_bytes  # of C
 _MAPS_BYTES = 3 * 128
 _SMALL_ARRAYS = 2048  # the barriers, the maps' drafts, and room to align the slabs
+_WARPGROUP = 4 * WAVE
+_EQUAL_SHARE, _BORROWED_SHARE = 168, 232  # registers, where there are three warpgroups
 _REACH = (2**31 - 1) * PIECE_BYTES  # of a map's third axis
 
 
@@ -60,7 +62,28 @@ class Wgmma(NvidiaKernel):
 
     @property
     def work_items(self) -> int:
-        return self.tiles + WAVE  # and a wave that orders the copies
+        """With a wave that orders the copies. To lend registers, it needs a whole warpgroup."""
+        return self.tiles + (_WARPGROUP if self.lends_registers else WAVE)
+
+    @property
+    def run_sums(self) -> int:
+        """Of a work-item's sums, those that one instruction adds to."""
+        count = self.tile_m * self.tile_n
+        return count // 2 if self.sums_in_runs and count > 64 else count
+
+    @property
+    def other_registers(self) -> int:
+        return self.run_sums + 24 if self.sums_in_runs else super().other_registers
+
+    @property
+    def lends_registers(self) -> bool:
+        """Whether the copying waves give most of theirs to two warpgroups that need them."""
+        needed = self.sum_registers + self.other_registers
+        return self.sums_in_runs and self.tiles == 2 * _WARPGROUP and needed > _EQUAL_SHARE
+
+    @property
+    def register_limit(self) -> int:
+        return _BORROWED_SHARE if self.lends_registers else super().register_limit
 
     @property
     def patch_bytes(self) -> int:
@@ -105,8 +128,9 @@ class Wgmma(NvidiaKernel):
         return View("workspace", FLOAT, (1, words), (0, 1))
 
     def traffic(self, product: Product) -> Traffic:
-        warpgroups = self.tiles // (4 * WAVE)
+        warpgroups = self.tiles // _WARPGROUP
+        reads_of_a = self.tile_m * self.tile_n // self.run_sums
         return Traffic(
-            local=self.slab_traffic(product, warpgroups * (64 + 4 * self.tile_n)),
+            local=self.slab_traffic(product, warpgroups * (64 * reads_of_a + 4 * self.tile_n)),
             cached=self.copied_bytes(product),
         )

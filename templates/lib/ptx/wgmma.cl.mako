@@ -1,8 +1,10 @@
 ## PTX for Hopper's matrix cores, which four waves drive together and which read local memory.
 ## Instructions behind //@ exist only in sm_90a: see clmatmul/compile/retarget.py.
+<%page args="count"/>\
 <%
-    count, factor = 2 * tile_n, precision.multiply.ptx
-    sums = ", ".join(f'"+f"(sum[{i}])' for i in range(count))
+    factor, register = precision.multiply.ptx, "r" if precision.sums.is_integer else "f"
+    sums = ", ".join(f'"+{register}"(sum[{i}])' for i in range(count))
+    signs = "" if precision.sums.is_integer else ", 1, 1"
     places = ", ".join(f"%{i}" for i in range(count))
     transposes = "".join(", 0" if each.along_k else ", 1" for each in layouts) if can_transpose else ""
 %>\
@@ -26,8 +28,9 @@ INLINE void begin_multiplies(void) {
 }
 
 // Starts sum = a * b, or sum += a * b, on 64 rows and 32 bytes of K. a and b are descriptors.
-INLINE void wgmma(real sum[STRIP_SUMS], ulong a, ulong b, uint accumulate) {
-    asm volatile("//@ {.reg .pred p; setp.ne.b32 p, %${count + 2}, 0; wgmma.mma_async.sync.aligned.m64n${4 * tile_n}k${32 // precision.multiply.size}.${precision.sums.ptx}.${factor}.${factor} {${places}}, %${count}, %${count + 1}, p, 1, 1${transposes};}"
+#define WGMMA_SUMS ${count}  // for each lane
+INLINE void wgmma(real sum[WGMMA_SUMS], ulong a, ulong b, uint accumulate) {
+    asm volatile("//@ {.reg .pred p; setp.ne.b32 p, %${count + 2}, 0; wgmma.mma_async.sync.aligned.m64n${2 * count}k${32 // precision.multiply.size}.${precision.sums.ptx}.${factor}.${factor} {${places}}, %${count}, %${count + 1}, p${signs}${transposes};}"
         : ${sums}
         : "l"(a), "l"(b), "r"(accumulate));
 }
@@ -37,6 +40,6 @@ INLINE void commit_multiplies(void) {
     asm volatile("//@ wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;" ::: "memory");
 }
 
-INLINE void wait_for_multiplies(real sum[STRIP_SUMS]) {
+INLINE void wait_for_multiplies(real sum[WGMMA_SUMS]) {
     asm volatile("//@ wgmma.wait_group.sync.aligned 0;" : ${sums} :: "memory");
 }
