@@ -20,6 +20,8 @@ TABLES: dict[str, Callable[[], str]] = {
     "devices": tables.devices,
     "large": tables.large,
     "tensor": tables.tensor,
+    "complex": tables.complex_types,
+    "eight-bit": tables.eight_bit,
     "suites": tables.suites,
     "cpu": tables.cpu,
     "library": tables.library,
@@ -38,6 +40,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "limits": lambda: tables.ceilings(
         *(Key("fma", dtype) for dtype in ("float32", "float64")),
         *(Key("matrix", dtype) for dtype in ("float16", "tf32", "float64")),
+        *(Key("matrix", dtype) for dtype in ("int8", "float8_e4m3")),
         Key("texture", "buffer"),
         *map(Key, ("l1", "l2", "dram")),
         Key("transfer", "pinned to device"),

@@ -51,6 +51,8 @@ GPU = {
     "tensor": f"{_TENSOR} {_TENSOR_TYPES} --size 4096,8192,3125,4882,6102",
     "transposes": f"{_TENSOR} {_TENSOR_TYPES} --size 4096 --trans NN,NT,TN,TT",
     "beta": f"{_TENSOR} {_TENSOR_TYPES} --size 4096 --alpha 2 --beta 0.5",
+    "complex": f"{_AUTO} --dtype complex64,complex128 --size 4096,3125",
+    "eight-bit": f"{_TENSOR} --dtype int8,float8_e4m3,float8_e5m2 --size 8192 --trans NT,NN",
     "magma": f"{_AUTO} --suite magma --dtype float32,float64",
     "shapes": f"{_AUTO} --suite shapes --dtype float32,float16",
     "llm": f"{_AUTO} --suite llm --dtype float32,float16",
@@ -64,6 +66,7 @@ NVIDIA = {
 }
 CPU = {
     "sweep": f"{_AUTO} --size 512,767,1024,1281,1536,1793,2048 --dtype float32,float64",
+    "complex": f"{_AUTO} --dtype complex64,complex128 --size 1024",
     "magma": f"{_AUTO} --size 1024:2500:x1.25 --dtype float64",
 }
 

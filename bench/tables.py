@@ -65,7 +65,8 @@ def _mean(pairs: Iterable[tuple[Row, Row]]) -> str:
 
 
 def _with_speed(pairs: list[tuple[Row, Row]]) -> str:
-    return f"{geometric_mean(_speed(row) for row, _ in pairs) / 1000:.3g} ({_mean(pairs)})"
+    speed = geometric_mean(_speed(row) for row, _ in pairs) / 1000
+    return f"{speed:.{3 if speed < 999 else 4}g} ({_mean(pairs)})"
 
 
 def default() -> str:
@@ -90,6 +91,9 @@ def headline() -> str:
         ("float16, 4096", _pairs(tensor, dtype=["float16"], m=[4096])),
         ("float16, unaligned sizes", _pairs(tensor, dtype=["float16"], m=UNALIGNED)),
         ("float64, 4096", _pairs(tensor, dtype=["float64"], m=[4096])),
+        ("complex64, 4096", _pairs(on_gpu("complex"), dtype=["complex64"], m=[4096])),
+        ("int8, 8192", _pairs(on_gpu("eight-bit"), dtype=["int8"], trans=["NT"])),
+        ("float8, 8192", _pairs(on_gpu("eight-bit"), dtype=["float8_e4m3"], trans=["NT"])),
     ]
     cells = [(_title(tensor), name, "cuBLAS", _with_speed(pairs)) for name, pairs in lines]
     swept = _with_speed(_pairs(cpu, dtype=["float32"]))
@@ -124,6 +128,37 @@ def tensor() -> str:
     sizes = *map(str, ALIGNED), ", ".join(map(str, UNALIGNED))
     headers = "dtype", *sizes, "with beta", "slowest transpose / NN", "error / cuBLAS's"
     return _grid(headers, lines)
+
+
+def complex_types() -> str:
+    lines = (
+        (
+            _title(run), ours.dtype, ours.m, labels.library(peer.strategy),
+            _with_speed([(ours, peer)]),
+        )
+        for run in runs("complex")
+        for ours, peer in _pairs(run)
+    )  # fmt: skip
+    headers = "device", "dtype", "size", "peer", "TFLOP/s (ratio to peer)"
+    return _grid(headers, lines, left=4)
+
+
+def eight_bit() -> str:
+    run = on_gpu("eight-bit")
+    ((_, float8),) = _pairs(run, dtype=["float8_e4m3"], trans=["NT"])
+
+    def line(dtype: str) -> Iterator[str]:
+        (ours, peer), (packed, _) = _pairs(run, dtype=[dtype])
+        has_peer = peer.status == "ok"
+        yield dtype
+        yield f"{_speed(ours) / 1000:.0f}" + (f" ({_mean([(ours, peer)])})" if has_peer else "")
+        yield _mean([(ours, float8)])
+        yield f"{_speed(packed) / 1000:.0f}"
+        yield f"{ours.error:.2g}"
+        yield f"{peer.error:.2g}" if has_peer else "-"
+
+    headers = "dtype", "NT", "NT / cuBLAS's float8", "NN", "error", "cuBLAS's error"
+    return _grid(headers, (list(line(each)) for each in dict.fromkeys(r.dtype for r in run.rows)))
 
 
 def suites() -> str:

@@ -124,7 +124,8 @@ TFLOAT = DType("tf32", np.dtype(np.float32), "tfloat", "tf32", 11, 2.0**-11)
 _E5M2_BITS = Encoding(
     "uchar",
     FLOAT,
-    decode="""const ushort{n} wide = convert_ushort{n}(convert_uint{n}(bits) << 8);  // a half's upper byte
+    decode="""// It is the upper byte of a half.
+        const ushort{n} wide = convert_ushort{n}(convert_uint{n}(bits) << 8);
         return vload_half{n}(0, (const half *)&wide);""",
 )
 _E4M3_BITS = Encoding(

@@ -27,8 +27,8 @@ class Precision:
     result: DType  # of C, unless the caller gives an array of another type
     truncates: bool = False  # whether sums may be cut short rather than rounded, by matrix cores
     operations: int = 2  # in one term: a multiply and an add
-    # Of a sum inside NVIDIA's matrix cores, where that is less precise than `sums`. Kernels then add
-    # up K in short runs, each from zero.
+    # Of a sum inside NVIDIA's matrix cores, where that is less precise than `sums`. Kernels then
+    # add up K in short runs, each from zero.
     run_roundoff: float = 0
 
     @staticmethod

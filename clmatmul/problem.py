@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 from clmatmul.precisions import FLOAT32, Precision
 from clmatmul.views import Product, View
@@ -10,6 +11,8 @@ TRANSPOSES = ("NN", "NT", "TN", "TT")
 WITH_CONJUGATES = (*TRANSPOSES, "NC", "CN", "TC", "CT", "CC")  # C is the conjugate transpose
 ORDERS = ("C", "F")
 MAX_EXTENT = 2**31 - 1
+
+Array = TypeVar("Array", bound=Any)
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,10 @@ class Problem:
     def product(self) -> Product:
         complex_factors = bool(self.alpha.imag or self.beta.imag)
         return replace(Product.of(*self.views), complex_factors=complex_factors)
+
+    def conjugated(self, a: Array, b: Array) -> tuple[Array, Array]:
+        """op(A) and op(B), from NumPy's or PyTorch's arrays that are already transposed."""
+        return a.conj() if self.trans[0] == "C" else a, b.conj() if self.trans[1] == "C" else b
 
     def shrunk(self, flops: int) -> "Problem":
         """With the batch, then the longest side, halved until it takes no more than `flops`."""

@@ -51,8 +51,8 @@ class Inputs:
         def fill(values: HostArray, seed: int, part: slice) -> None:
             random = np.random.default_rng((exact, seed, part.start))
             if problem.precision.sums.is_integer:  # the whole range, but for 0
-                drawn = random.integers(-128, 127, values[part].size)
-                values[part] = drawn + (drawn >= 0)
+                whole = random.integers(-128, 127, values[part].size, np.int8)
+                values[part] = whole + (whole >= 0)
                 return
             drawn = random.random(values[part].size, dtype=problem.precision.sums.real.numpy)
             drawn -= 0.5
@@ -80,11 +80,7 @@ class Inputs:
     @cached_property
     def _reference(self) -> HostArray:
         """With its rows the way C is stored."""
-        a, b, c = self.a, self.b, self.c
-        a, b = (
-            x.conj() if view.conjugate else x
-            for x, view in zip((a, b), self.problem.views, strict=False)
-        )
+        (a, b), c = self.problem.conjugated(self.a, self.b), self.c
         if self.problem.column_major[2]:
             a, b, c = b.swapaxes(1, 2), a.swapaxes(1, 2), c.swapaxes(1, 2)
         reference: HostArray = _widened(a) @ _widened(b)
@@ -134,10 +130,9 @@ class Inputs:
         turned = self.problem.column_major[2]
         elements = np.ascontiguousarray(result.swapaxes(1, 2) if turned else result).reshape(-1)
         # The two parts of a complex number are checked each for itself.
-        got, wanted = (
-            elements.view(elements.real.dtype),
-            self._reference.reshape(-1).view(np.float64),
-        )
+        got = elements.view(elements.real.dtype)
+        wanted = self._reference.reshape(-1).view(np.float64)
+        parts = got.size // elements.size
         relative, slack = self.problem.precision.result.roundoff, self._slack
         if self.problem.beta:  # a peer may round the product before it adds C
             relative, slack = 2 * relative, slack + 2 * relative * abs(self.problem.beta)
@@ -147,7 +142,8 @@ class Inputs:
             if (largest := difference.max()) <= slack:
                 return largest, 0, 0
             passes = difference <= slack + relative * np.abs(wanted[part])  # NaN does not
-            return largest, int(np.count_nonzero(~passes)), part.start + int(passes.argmin())
+            fails = ~passes.reshape(-1, parts).all(axis=1)
+            return largest, int(np.count_nonzero(fails)), part.start // parts + int(fails.argmax())
 
         largest, counts, places = zip(*_in_slices(compare, got.size), strict=True)
         worst, wrong = np.max(largest), sum(counts)
@@ -163,15 +159,14 @@ class Inputs:
                 "at this K, the rounding of these matrix cores cannot be told from a missing term"
             )
         first = next(place for count, place in zip(counts, places, strict=True) if count)
-        first //= got.size // elements.size
-        things = "parts" if got.size > elements.size else "elements"
         found, right = _widened(elements[first : first + 1])[0], self._reference.flat[first]
         digits = 10 if self.problem.precision.result.is_integer else 7
+        which = " on inputs of +1 and -1" * self.exact
         matrix, row, col = np.unravel_index(first, self._reference.shape)
         place = f"{col}, {row}" if turned else f"{row}, {col}"
         return Verdict(
             error,
-            f"{wrong} of {got.size} {things} are wrong{' on inputs of +1 and -1' * self.exact}; "
+            f"{wrong} of {elements.size} elements are wrong{which}; "
             f"[{place}] of matrix {matrix} is {found:.{digits}g}, not {right:.{digits}g}",
         )
 

@@ -17,6 +17,7 @@ from clmatmul.verify import drift_of, poison_of
 from clmatmul.views import Product
 
 GUARD = 77
+VALUES = (-3, -2, -1, 1, 2, 3)
 
 
 def configured(name, device, precision, **params):
@@ -97,11 +98,11 @@ class Case:
         assert_between(got, lowest, wholes[2], str(self))
 
 
-def fill(*matrices):
+def fill(*matrices, values=VALUES):
     random = np.random.default_rng(0)
     for matrix in matrices:
         for part in (matrix.real, matrix.imag) if np.iscomplexobj(matrix) else (matrix,):
-            part[...] = random.choice([-3, -2, -1, 1, 2, 3], matrix.shape)
+            part[...] = random.choice(values, matrix.shape)
 
 
 def widened(values):
@@ -109,9 +110,7 @@ def widened(values):
 
 
 def wanted_product(problem, a, b, c):
-    a, b = (
-        widened(x.conj() if how == "C" else x) for x, how in zip((a, b), problem.trans, strict=True)
-    )
+    a, b = problem.conjugated(widened(a), widened(b))
     return problem.alpha * (a @ b) + problem.beta * widened(c)
 
 

@@ -8,7 +8,7 @@ from descriptions import CDNA, RDNA
 from exact_products import allowed_drift, assert_between
 
 from clmatmul.errors import Unsuitable
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT32, PRECISIONS, TF32
+from clmatmul.precisions import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, INT8, PRECISIONS, TF32
 from clmatmul.problem import ORDERS, TRANSPOSES, Problem
 from clmatmul.verify import SMALLEST_INPUT, Inputs, passes
 
@@ -49,6 +49,10 @@ def summed_in_order(inputs, terms=None):
 def test_right_results_pass(precision, side, k):
     small = 1e-2 if precision is FLOAT16 else 1e-7
     factors = [(1, 0), (0.1, -0.3), (-20, 1), (small, 0), (1e-30, 1), (1, 2e4), (0, 1), (0, 0)]
+    if precision is INT8:
+        factors = [(1, 0), (-20, 1), (1, 20_000), (0, 1), (0, 0)]
+    if precision.inputs.is_complex:
+        factors += [(1j, 0), (0.1 - 3j, 2e4j)]
     for alpha, beta in factors:
         for inputs in passes(Problem(side, side, k, precision, alpha=alpha, beta=beta)):
             assert inputs.check(summed_in_order(inputs)).fault is None
@@ -111,7 +115,9 @@ def test_sums_truncated_as_by_matrix_cores_pass():
 @every_dtype
 @pytest.mark.parametrize(("alpha", "beta"), [(1, 0), (1e-5, 0), (1, 2e4), (0, 1)])
 def test_the_smallest_term_dropped_from_one_element_is_caught(precision, alpha, beta):
-    faults = []
+    faults, alpha = [], int(alpha) if precision is INT8 else alpha
+    if precision is INT8 and not alpha:  # which leaves no term to drop
+        alpha = 3
     for inputs in passes(Problem(8, 8, 4096, precision, alpha=alpha, beta=beta)):
         terms = terms_of(inputs)
         terms[0, 3, 5, np.abs(terms[0, 3, 5]).argmin()] = 0
@@ -125,6 +131,8 @@ def test_the_smallest_term_dropped_from_one_element_is_caught(precision, alpha, 
 def test_one_element_that_is_no_number_is_found(precision, order, value):
     inputs = Inputs.draw(Problem(300, 250, 2, precision, batch=2, order=order))
     result = summed_in_order(inputs)
+    if precision is INT8:
+        pytest.skip("an integer is always a number")
     result[1, 299, 248] = value  # past the first slice that is compared
     error, fault = inputs.check(result)
     assert error is None
@@ -138,6 +146,24 @@ def test_an_unwritten_element_is_caught(precision, beta):
     result = summed_in_order(inputs)
     result[0, 7, 7] = inputs.c[0, 7, 7]
     assert "[7, 7]" in inputs.check(result).fault
+
+
+def test_int8_is_held_to_the_last_digit_of_its_whole_range():
+    inputs = Inputs.draw(Problem(8, 8, 4096, INT8, alpha=201))
+    assert (inputs.a.min(), inputs.a.max(), inputs.a.all()) == (-128, 127, True)
+    result = summed_in_order(inputs)
+    assert abs(result).max() > 2**24 and inputs.check(result) == (0, None)
+    result.flat[abs(result).argmax()] += 1
+    assert inputs.check(result).fault.startswith("1 of 64")
+
+
+def test_a_missing_conjugate_and_one_wrong_part_are_caught():
+    inputs = Inputs.draw(Problem(8, 8, 64, COMPLEX64, trans="CN"))
+    assert inputs.check(inputs.a @ inputs.b).fault
+    result = inputs.a.conj() @ inputs.b
+    assert inputs.check(result).fault is None
+    result[0, 2, 3] += 0.01j
+    assert "1 of 64 elements are wrong; [2, 3]" in inputs.check(result).fault
 
 
 def test_lower_precision_does_not_pass_for_the_type():

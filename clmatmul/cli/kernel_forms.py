@@ -35,6 +35,10 @@ if TYPE_CHECKING:
     from clmatmul.runtime.session import Session
 
 FORMS = ("source", "template", "asm", "resources", "host")
+_AS_REAL = (
+    "A complex product runs as a real one, with twice the K and N. An element of A or C is two "
+    "neighbours, (re, im). An element of B is packed into two rows, (re, im) and (-im, re)."
+)
 
 
 class Live:
@@ -190,6 +194,7 @@ class ShownStrategy(Shown):
             f"order {problem.order}: {launch.groups} work-groups of {launch.work_items}"
             + (f", reading {packed}" if packed else ""),
             " ".join(f"{name}={value}" for name, value in self.strategy.params.items()),
+            _AS_REAL * problem.product.is_complex,
         )
 
 

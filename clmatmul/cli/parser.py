@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from clmatmul.cli.console import Exit, complain, show, warn
 
 LONG_FLAG = re.compile(r"--[\w-]+")
-NEGATIVE = re.compile(r"-([\d.]|inf|nan)", re.IGNORECASE)
+NEGATIVE = re.compile(r"-([\d.]|inf|nan|[ij]$)", re.IGNORECASE)
 LIST_FLAGS = "--size", "--suite", "--dtype", "--trans", "--order", "--strategy", "--peer"
 
 

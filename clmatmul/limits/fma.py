@@ -29,6 +29,7 @@ def _of_type(device: Description, dtype: DType) -> Iterator[Probe]:
         facts = architecture_of(device)
         width = 2 if facts and facts.packed and dtype is FLOAT else 1
         work_items, chains, steps, unroll = group_size(device), 8, 8, 32
+    exact = 2**23 if dtype.is_integer else 2**24  # the reach of mul24, and of float32's digits
     seeds = 1 + random_words(chains + steps, work_items, width, below=_LARGEST_SEED)
     start = seeds[:chains].sum(axis=(0, 2))
     gain = seeds[chains:].sum(axis=(0, 2)) * (unroll * chains // steps)
@@ -42,5 +43,5 @@ def _of_type(device: Description, dtype: DType) -> Iterator[Probe]:
             arguments=(seeds.astype(dtype.numpy), dtype.numpy.type(1)),
             work=2 * width * chains * unroll,
             checksums=lambda rounds: start + rounds * gain,
-            most_rounds=2**24 // (unroll * _LARGEST_SEED) - 1,  # so that float32 sums are exact
+            most_rounds=exact // (unroll * _LARGEST_SEED) - 1,
         )

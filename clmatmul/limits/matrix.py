@@ -42,6 +42,8 @@ def probes(device: Description) -> Iterator[Probe | Skip]:
                 yield from _wgmma_probes(device, key, precision)
             else:
                 yield Skip(key, "the chip's best instruction, tcgen05, has no probe")
+            if precision.run_roundoff:  # mma.sync is emulated here, and a probe would overstate it
+                continue
             key = Key("matrix", f"{precision.name} mma")
         yield from _register_probes(device, key, precision, instructions[precision])
 

@@ -5,7 +5,6 @@ the kernel's reach.
 """
 
 import itertools
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -28,7 +27,7 @@ from clmatmul.problem import Problem
 from clmatmul.records import Params
 from clmatmul.runtime.plan import Plan, check_room
 from clmatmul.runtime.worker import Worker
-from clmatmul.verify import Inputs, Verdict
+from clmatmul.verify import Inputs, Verdict, poison_of
 
 Result = TypeVar("Result")
 MAX_PRINTED = 2**14  # bytes of a launch's printf that are shown
@@ -95,7 +94,7 @@ class IsolatedGemm(Gemm):
         self._inputs = inputs
         self._job = jobs.Job(self._row, self.plan, inputs.problem, inputs.exact)
         # The usual plain kernel ends with `alpha * sum + beta * c`, which NaN would fail.
-        blank = junk(inputs.problem.precision.result) if self._is_plain else math.nan
+        blank = (junk if self._is_plain else poison_of)(inputs.problem.precision.result)
         with self.isolation.running():
             outcome = self.isolation.call(inputs.problem, jobs.compute, self._job, blank)
             result = self._result(outcome)
@@ -136,8 +135,8 @@ class IsolatedGemm(Gemm):
         result = np.empty_like(self._inputs.c)
         as_bytes(result)[:] = outcome.result
         if not self._inputs.problem.beta:
-            blank = np.array(junk(self._inputs.problem.precision.result), result.dtype)
-            result[result == blank] = np.nan
+            dtype = self._inputs.problem.precision.result
+            result[result == np.array(junk(dtype), result.dtype)] = poison_of(dtype)
         return result
 
     def _cause(self, result: HostArray) -> str:

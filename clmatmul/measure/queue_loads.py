@@ -52,7 +52,7 @@ class CallLoad(_QueueLoad):
     """For a library that enqueues a whole product in one call, given a queue, alpha and beta."""
 
     def __init__(
-        self, buffers: Buffers, call: Callable[[cl.CommandQueue, float, float], None]
+        self, buffers: Buffers, call: Callable[[cl.CommandQueue, complex, complex], None]
     ) -> None:
         super().__init__(buffers)
         self._call = call

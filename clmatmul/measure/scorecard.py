@@ -6,7 +6,7 @@ from clmatmul.hardware.description import Description
 from clmatmul.measure.request import Request, default_size
 from clmatmul.precisions import FLOAT16, FLOAT32, PRECISIONS, Precision
 from clmatmul.problem import Problem
-from clmatmul.results.profiles import MEMORY_STRATEGIES
+from clmatmul.results.profiles import MEMORY_STRATEGIES, standard_trans
 from clmatmul.strategies import AUTO
 from clmatmul.strategies.tensor import Tensor
 
@@ -32,7 +32,7 @@ def sustained(device: Description) -> list[Request]:
 
 def _cube(device: Description, precision: Precision) -> Problem:
     side = default_size(device)
-    return Problem(side, side, side, precision)
+    return Problem(side, side, side, precision, trans=standard_trans(precision.name))
 
 
 def _best(device: Description, precision: Precision, sustain: float = 0) -> Request:

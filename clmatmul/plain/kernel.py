@@ -9,7 +9,7 @@ from clmatmul.compile.render import Source
 from clmatmul.compile.retarget import MARKER
 from clmatmul.errors import Unsuitable
 from clmatmul.plain import text as texts
-from clmatmul.plain.launch_line import LaunchLine, ScaleFactor, parse
+from clmatmul.plain.launch_line import LaunchLine, Matrix, ScaleFactor, parse
 from clmatmul.plain.signature import advice, read_signatures
 from clmatmul.problem import Problem
 
@@ -75,6 +75,11 @@ class PlainKernel:
         for name, value, neutral in ("alpha", problem.alpha, 1), ("beta", problem.beta, 0):
             if value != neutral and ScaleFactor(name) not in self.launch.arguments:
                 raise Unsuitable(f"its launch line has no {name}, so {name} must be {neutral}")
+            if value.imag:
+                raise Unsuitable(f"a launch line's {name} is a real number")
+        matrices = (each for each in self.launch.arguments if isinstance(each, Matrix))
+        if problem.precision.inputs.is_complex and any(each.steps for each in matrices):
+            raise Unsuitable("only real operands can be transposed, tiled or put in an image")
 
 
 def evaluator(expressions: tuple[str, ...]) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clmatmul.dtypes import DType, stored
 from clmatmul.errors import Error, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.plain import launch_line
@@ -62,7 +63,7 @@ def plan_kernel(
                 raise mistake(kernel, f"`{given}` is {size} bytes", "It must be at least 1.")
             argument = LocalMemory(size)
         else:
-            argument = _scalar(kernel, given, parameter, values)
+            argument = _scalar(kernel, given, parameter, values, problem.precision.sums)
         arguments[parameter.name or str(place)] = argument
     _check_local_memory(kernel, compiled, list(arguments.values()), device)
     grid = _grid(kernel, compiled, values, device)
@@ -95,7 +96,7 @@ def _check_elements(
     if not is_number or dtype.c_name in (parameter.type, parameter.element):
         return
     fitting = [name for name, each in PRECISIONS.items() if each.inputs.c_name == parameter.element]
-    wanted = "ushort" if dtype.encoding and dtype.c_name not in FLOATING else dtype.c_name
+    wanted = dtype.c_name if dtype.c_name in FLOATING | INTEGERS else stored(dtype)
     raise Error(
         f"{kernel.name} takes `{parameter}`, and with --dtype {precision} {matrix.name.upper()} "
         f"holds {dtype}. Declare it as {wanted}"
@@ -108,9 +109,12 @@ def _scalar(
     given: launch_line.ScaleFactor | launch_line.Integer,
     parameter: Parameter,
     values: Values,
+    sums: DType,
 ) -> Scalar:
     if isinstance(given, launch_line.ScaleFactor) and parameter.type in FLOATING:
         return Scalar(Factor[given.name.upper()], np.dtype(f"f{FLOATING[parameter.type]}"))
+    if isinstance(given, launch_line.ScaleFactor) and parameter.type == sums.c_name == "int":
+        return Scalar(Factor[given.name.upper()], sums.numpy)
     if isinstance(given, launch_line.ScaleFactor) or parameter.type not in INTEGERS:
         raise Error(f"{kernel.name} takes `{parameter}`, and a launch line can give only scalars")
     kind = np.dtype(f"{'u' if parameter.type[0] == 'u' else 'i'}{INTEGERS[parameter.type]}")

@@ -27,11 +27,14 @@ def fitting_order(inputs: Inputs, result: HostArray) -> Problem | None:
                 strict=True,
             )
         )
-        sums = np.array([a[i].astype(float) @ b[:, j] for i, j in zip(rows, cols, strict=True)])
+        a, b = problem.conjugated(a[rows].astype(complex), b.T[cols].astype(complex))
+        sums = (a * b).sum(axis=1)
         wanted = problem.alpha * sums
         if problem.beta:
-            wanted += problem.beta * c[rows, cols].astype(float)
-        return bool(np.abs(got[rows, cols] - wanted).max() < 0.02 * np.abs(wanted).max())
+            wanted += problem.beta * c[rows, cols].astype(complex)
+        return bool(
+            np.abs(got[rows, cols].astype(complex) - wanted).max() < 0.02 * np.abs(wanted).max()
+        )
 
     others = (replace(given, order=o, trans=t) for o, t in itertools.product(ORDERS, TRANSPOSES))
     return None if fits(given) else next(filter(fits, others), None)

@@ -16,13 +16,14 @@ from clmatmul.results.ceilings import Ceiling, Key
 from clmatmul.results.device_names import distinct_names
 from clmatmul.results.runs import Run, grouped, key_of, problem_of, reference_peer
 from clmatmul.strategies import AUTO, NAMED, STRATEGIES
-from clmatmul.strategies.base import Strategy
 
 MEMORY_STRATEGIES = [name for name, each in STRATEGIES.items() if not each.uses_matrix_cores]
 MAIN_CEILINGS = {
     Key("fma", "float32"): "FMA float32",
     Key("fma", "float64"): "FMA float64",
     Key("matrix", "float16"): "matrix float16",
+    Key("matrix", "int8"): "matrix int8",
+    Key("matrix", "float8_e4m3"): "matrix float8",
     Key("local", "width 4 distinct"): "local memory",
     Key("texture", "buffer"): "texture",
     Key("l1"): "L1 cache",
@@ -116,8 +117,8 @@ class Profile:
         found = list(_departures(row))
         if self.main_row and labels.size(row) != labels.size(self.main_row):
             found.insert(0, f"size {labels.size(row)}")
-        if _kept_all_digits(row):
-            found.append(f"computed in {PRECISIONS[row.dtype].unrounded}, without matrix cores")
+        if _was_widened(row):
+            found.append(f"computed in {PRECISIONS[row.dtype].sums}, without matrix cores")
         return found
 
     def as_run(self, number: int) -> Run:
@@ -200,12 +201,24 @@ def _departures(row: Row) -> Iterator[str]:
         yield f"{row.cache} cache"
     alpha, beta = row.factors
     found = dict(batch=row.batch, trans=row.trans, order=row.order, alpha=alpha, beta=beta)
-    for (name, value), usual in zip(found.items(), (1, "NN", "C", 1, 0), strict=True):
+    for (name, value), usual in zip(
+        found.items(), (1, standard_trans(row.dtype), "C", 1, 0), strict=True
+    ):
         if value != usual:
             yield f"{name} {value}"
 
 
-def _kept_all_digits(row: Row) -> bool:
-    """`auto` may answer a request for tf32 with float32."""
-    rounds = row.dtype in PRECISIONS and PRECISIONS[row.dtype].rounds_inputs
-    return bool(rounds and row.picked and not NAMED.get(row.picked, Strategy).uses_matrix_cores)
+def standard_trans(dtype: str) -> str:
+    """8-bit matrix cores read both operands along K, and makers quote their speed for that."""
+    return "NT" if _has_8_bits(dtype) else "NN"
+
+
+def _has_8_bits(dtype: str) -> bool:
+    return PRECISIONS.get(dtype, FLOAT32).inputs.size == 1
+
+
+def _was_widened(row: Row) -> bool:
+    """tf32 and the 8-bit types are fast only on matrix cores, and `auto` may do without those."""
+    family = NAMED.get(row.picked or row.strategy)
+    is_narrow = PRECISIONS.get(row.dtype, FLOAT32).rounds_inputs or _has_8_bits(row.dtype)
+    return bool(is_narrow and family and not family.uses_matrix_cores)

@@ -18,8 +18,8 @@ _CALLS_KEPT = 256
 
 # "shared": two of the arrays lie in one buffer. "overlapping": out's bytes meet a's or b's.
 Aliasing = Literal["none", "shared", "overlapping"]
-# What a plan needs to know of alpha and beta: whether there are terms, and imaginary parts.
-FactorKinds = tuple[bool, bool]
+# What a plan needs to know of alpha and beta: whether there are terms, and which is complex.
+FactorKinds = tuple[bool, bool, bool]
 
 
 class Options(NamedTuple):
@@ -67,7 +67,7 @@ def prepare(
     aliasing: Aliasing,
 ) -> Call:
     """Hold the session's lock. A factor is a `complex` only if it has an imaginary part."""
-    kinds = alpha != 0, type(alpha) is complex or type(beta) is complex
+    kinds = alpha != 0, type(alpha) is complex, type(beta) is complex
     key = (a, b, out, options, kinds, aliasing)
     call: Call | None = session.calls.get(key)
     if call is None:
@@ -88,11 +88,12 @@ def _prepare(
     kinds: FactorKinds,
     aliasing: Aliasing,
 ) -> Call:
-    device, (has_terms, complex_factors) = session.device, kinds
+    device, (has_terms, *are_complex) = session.device, kinds
     precision, result = resolve(a, b, out)
-    product = replace(as_product(a, b, result), complex_factors=complex_factors)
-    if complex_factors and not product.c.dtype.is_complex:
-        raise TypeError(f"alpha and beta must be real numbers, since the result is {result.dtype}")
+    product = replace(as_product(a, b, result), complex_factors=any(are_complex))
+    if product.complex_factors and not product.c.dtype.is_complex:
+        name = "alpha" if are_complex[0] else "beta"
+        raise TypeError(f"{name} must be a real number, since the result is {result.dtype}")
     precision, params = _rounded_if_allowed(precision, options), dict(options.params)
     if options.strategy != AUTO:  # refused alike, whether or not there is anything to multiply
         NAMED[options.strategy].configure(device, precision, params)

@@ -112,7 +112,7 @@ def _factor(name: str, value: Any) -> complex:
         except OverflowError:
             raise ValueError(f"{name} is too large for any float type") from None
         return number if number.imag else number.real
-    raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    raise TypeError(f"{name} must be a real number or a complex one, not {type(value).__name__}")
 
 
 def _strategy(name: str) -> str:

@@ -125,7 +125,8 @@ def _made(matrix: Matrix, problem: Problem, numbers: _Numbers) -> str:
 def _value(argument: Argument, kind: str, problem: Problem, numbers: _Numbers) -> str:
     """A type that is not known is taken to be the usual one."""
     if isinstance(argument, ScaleFactor):
-        return f"np.float{8 * FLOATING.get(kind, problem.precision.sums.size)}({argument.name})"
+        name = f"float{8 * FLOATING[kind]}" if kind in FLOATING else problem.precision.sums.real
+        return f"np.{name}({argument.name})"
     assert isinstance(argument, Integer | LocalBytes)
     value = numbers.of(argument.expression)
     if isinstance(argument, LocalBytes):

@@ -44,9 +44,12 @@ def _tolerance(problem: Problem) -> str:
     It grows with K, so that it still serves after an edit to the size.
     """
     precision, alpha, beta = problem.precision, abs(problem.alpha), abs(problem.beta)
+    if precision.sums.is_integer:
+        return "0"
     scaling, rounding = 4 * precision.sums.roundoff, precision.result.roundoff
     of_sums = alpha * (precision.error_bound(problem.k) + scaling * problem.k**0.5)
-    growth, size = ("K**0.5", problem.k**0.5) if precision.rounds_inputs else ("K", problem.k)
+    grows_slowly = precision.rounds_inputs or precision.run_roundoff
+    growth, size = ("K**0.5", problem.k**0.5) if grows_slowly else ("K", problem.k)
     terms = {f" * {growth}": of_sums / size}
     fixed = beta * (scaling + 2 * rounding) + precision.result.smallest
     if fixed > of_sums / size / 1000:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 from clmatmul.compile.readable import for_reading
 from clmatmul.compile.render import Source
@@ -33,7 +34,7 @@ def script(
         marker=MARKER if any(MARKER in code for code in codes.values()) else None,
         cap=register_cap(own_options),
         purpose=_purpose,
-        scalar=_scalar,
+        scalar=partial(_scalar, problem),
         fields=_fields,
     )
 
@@ -65,9 +66,11 @@ def _purpose(launch: Launch) -> str:
     return "Apply alpha and beta to the finished sums, and round them into C."
 
 
-def _scalar(scalar: Scalar) -> str:
-    value = scalar.value
-    return f"np.{scalar.type.name}({value.value if isinstance(value, Factor) else value})"
+def _scalar(problem: Problem, scalar: Scalar) -> str:
+    value = scalar.value.value if isinstance(scalar.value, Factor) else str(scalar.value)
+    if not problem.product.complex_factors:
+        value = value.removesuffix(".real")
+    return f"np.{scalar.type.name}({value})"
 
 
 def _fields(view: View) -> list[str]:

@@ -37,10 +37,12 @@ def local(device: Description, precision: Precision) -> Iterator[Params]:
             yield shape(128, 64, 8, 4, block_k=8)
         yield shape(64, 64, 4, 4, block_k=8)
         return
-    if family is Family.CDNA:
+    in_pairs = not precision.sums.is_integer  # no chip multiplies two int32 at once
+    if family is Family.CDNA and in_pairs:
         yield shape(256, 128, 16, 8, block_k=8)
-    elif family is Family.DUAL_RDNA:
+    elif family is Family.DUAL_RDNA and in_pairs:
         yield shape(128, 128, 16, 8, block_k=8)
         yield shape(256, 128, 16, 8, block_k=8)
-    yield shape(128, 128, 8, 8, block_k=8)
+    if not (family is Family.GCN and precision.inputs.size == 1):  # widening takes registers too
+        yield shape(128, 128, 8, 8, block_k=8)
     yield shape(128, 64, 8, 4, block_k=8)

@@ -37,12 +37,17 @@ class Volkov(Strategy):
         sums = self.block_m * self.tile_n
         yield sums <= MAX_SUMS, f"block_m x tile_n ({sums}) must be at most {MAX_SUMS}"
         yield from super().constraints()
-        needed = self.block_k * (self.block_m + 1) * self.precision.sums.size
+        needed = self.block_k * (self.block_m + self.padding) * self.precision.sums.size
         yield (
             needed <= (limit := self.device.local_bytes),
             f"a slab of block_k x block_m needs {needed} bytes of local memory, "
             f"and the device has {limit}",
         )
+
+    @property
+    def padding(self) -> int:
+        """Of the slab's rows. AMD's compiler reads a row in vectors only if it is aligned."""
+        return 4 if self.device.maker == "amd" else 1
 
     @property
     def work_items(self) -> int:

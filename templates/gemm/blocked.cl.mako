@@ -46,8 +46,13 @@ INLINE void multiply(vector sum[TILE_M][TILE_N / VECTOR_N], const Fragments *f) 
     for (int i = 0; i < TILE_M; i++)
         #pragma unroll
 % if strategy.device.maker == "amd" and precision.sums.is_integer:
-        for (int j = 0; j < TILE_N; j++)  // AMD multiplies 24 bits four times as fast as 32
+        for (int j = 0; j < TILE_N; j++) {
+            // AMD multiplies 24 bits four times as fast as 32.
             ELEMENT(sum[i], j) += (uint)mul24((int)ELEMENT(f->a, i), (int)ELEMENT(f->b, j));
+            #ifdef __AMDGCN__
+            __asm("" : "+v"(ELEMENT(sum[i], j)));  // or clang reorders the additions, and spills
+            #endif
+        }
 % elif strategy.device.kind == "cpu" or strategy.device.maker == "amd":
         for (int j = 0; j < TILE_N / VECTOR_N; j++)
             sum[i][j] = fma((vector)ELEMENT(f->a, i), f->b[j], sum[i][j]);

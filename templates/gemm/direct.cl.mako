@@ -37,11 +37,6 @@ INLINE void fetch_${a}(Fragments *f, ${operand}, const View ${a}_view, long ${a}
 // Loads step k of this work-item's fragment of ${a}, which points at step 0.
 INLINE void fetch_${a}(Fragments *f, ${operand}, const View ${a}_view, int k) {
   % endif
-  % if strategy.hints_cache and packed.tiled:
-    hint_cache(${a}, k, PANEL_${M}, PANEL_${M});
-  % elif strategy.hints_cache:
-    hint_cache(${a}, k, ${a}_view.row_stride, PANEL_${M});
-  % endif
     #pragma unroll
     for (int i = 0; i < TILE_${M} / VECTOR_${M}; i++)
         f->${a}[i] = ${widen(capture(self.read, side, "k"), side.vector)};
@@ -105,6 +100,13 @@ INLINE void multiply_oldest(vector sum[TILE_M][TILE_N / VECTOR_N], Fragments que
     for (; k + UNROLL <= ${"run_end" if strategy.sums_in_runs else "depth"}; k += UNROLL) {
         #pragma unroll
         for (int step = 0; step < UNROLL; step++) {
+% if strategy.hints_cache:
+            // Hints come first. No load moves past one, and a whole fragment would not fit in registers.
+  % for side, packed in zip(strategy.sides, layouts):
+<% x, _, X = side.letters %>\
+            hint_cache(${x}, k + step, ${f"PANEL_{X}" if packed.tiled else f"{x}_view.row_stride"}, PANEL_${X});
+  % endfor
+% endif
             fetch_a(&queue[PREFETCH], ${a}, k + step);
             fetch_b(&queue[PREFETCH], ${b}, k + step);
             multiply_oldest(sum, queue);

@@ -130,6 +130,9 @@ INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], loca
 % endfor
 }
 
+## A load through a restricted pointer may cross any barrier.
+<%def name="operand(name)">global const stored *${"restrict " * (fetch == "free")}${name}</%def>
+
 <%def name="accumulate()">\
     local real a_slabs[2][BLOCK_K][A_PITCH] __attribute__((aligned(A_ALIGNMENT)));
     local real b_slabs[2][BLOCK_K][B_PITCH] __attribute__((aligned(B_ALIGNMENT)));
@@ -157,6 +160,10 @@ INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], loca
         // Fetch the next slab. It arrives while this one is multiplied.
         fetch_a(&a_copy, a_from, a_view, false, 0);
         fetch_b(&b_copy, b_from, b_view, false, 0);
+% if fetch == "pinned":
+        // The assembler would move those loads far down the loop, but none crosses a wave's barrier.
+        asm volatile("bar.warp.sync 0xffffffff;" ::: "memory");
+% endif
 
         // Read each step of this slab, and multiply the step before it.
         #pragma unroll UNROLL

@@ -18,7 +18,7 @@
 #define TILE_N ${tile_n}
 #define UNROLL ${min(unroll, block_k)}  // the parameter `unroll`, but at most a whole slab
 % if along_k:
-#define PITCH (BLOCK_M + 1)  // of the slab's rows: padded, to spread a column over the banks
+#define PITCH (BLOCK_M + ${strategy.padding})  // of the slab's rows: padded, to spread a column over the banks
 % else:
 #define PITCH BLOCK_M  // of the slab's rows
 % endif

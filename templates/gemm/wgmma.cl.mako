@@ -90,7 +90,7 @@ INLINE void await(local ulong barriers[STAGES], Ring *ring) {
 // A value on its way to C. After a stall, C must never get a plausible wrong answer.
 INLINE real unless_stalled(const Ring *ring, real value) {
 % if precision.sums.is_integer:
-    if (ring->stalled) asm volatile("trap;");  // integers have no NaN, so the launch fails
+    if (ring->stalled) asm volatile("trap;" : "+r"(value));  // there is no NaN, so the launch fails
     return value;
 % else:
     return ring->stalled ? NAN : value;

@@ -2,7 +2,10 @@
 <%!
     import numpy as np
 
-    from clmatmul.dtypes import BFLOAT
+    from clmatmul.dtypes import BFLOAT, E4M3, E5M2
+    from clmatmul.verify import poison_of
+
+    AS_BITS = BFLOAT, E4M3, E5M2  # which NumPy lacks
 %>
 ## The statements that set `device`. A card has memory of its own, unlike the GPU in a processor.
 <%def name="choose_device(indent)">\
@@ -16,7 +19,6 @@ ${indent}if os.environ.get("PYOPENCL_CTX"):
 ${indent}    device = cl.choose_devices(interactive=False)[0]
 </%def>
 
-## NumPy has no bfloat16, so its arrays hold the bits.
 <%def name="conversions()">\
 % if BFLOAT in (precision.inputs, precision.result):
 def to_bfloat16(values):
@@ -28,20 +30,50 @@ def from_bfloat16(bits):
     return (bits.astype(np.uint32) << 16).view(np.float32).astype(np.float64)
 
 
+% elif precision.inputs is E5M2:
+def to_float8_e5m2(values):
+    """NumPy has no float8. This one is the upper byte of a float16, kept here in a uint8."""
+    return (values.astype(np.float16).view(np.uint16) >> 8).astype(np.uint8)
+
+
+def from_float8_e5m2(bits):
+    return (bits.astype(np.uint16) << 8).view(np.float16).astype(np.float64)
+
+
+% elif precision.inputs is E4M3:
+def to_float8_e4m3(values):
+    """NumPy has no float8. This one is eight bits of a float16 that is 256 times smaller."""
+    half = (values / 256).astype(np.float16).view(np.uint16)
+    return (half >> 8 & 0x80 | half >> 7 & 0x7F).astype(np.uint8)
+
+
+def from_float8_e4m3(bits):
+    half = (bits & 0x80).astype(np.uint16) << 8 | (bits & 0x7F).astype(np.uint16) << 7
+    return half.view(np.float16).astype(np.float64) * 256
+
+
 % endif
 </%def>
 
 <%def name="narrowed(values, dtype)">\
-${f"to_bfloat16({values})" if dtype is BFLOAT else f"{values}.astype(np.{dtype.numpy.name})"}\
+${f"to_{dtype}({values})" if dtype in AS_BITS else f"{values}.astype(np.{dtype.numpy.name})"}\
 </%def>
 
 <%def name="widened(values, dtype)">\
-${f"from_bfloat16({values})" if dtype is BFLOAT else f"{values}.astype(np.float64)"}\
+${f"from_{dtype}({values})" if dtype in AS_BITS else f"{values}.astype(np.{'complex128' if dtype.is_complex else 'float64'})"}\
 </%def>
 
 <%def name="draw()">\
 def draw(shape, exact):  # random signs, and no size so small that a missing term could hide
+% if precision.inputs.is_integer:
+    return np.random.choice([-1, 1], shape) * np.random.randint(1, 2 if exact else 128, shape)
+% elif precision.inputs.is_complex:
+    sizes = np.random.uniform(1 if exact else ${smallest}, 1, (2, *shape))
+    real, imag = np.random.choice([-1, 1], sizes.shape) * sizes
+    return real + 1j * imag
+% else:
     return np.random.choice([-1, 1], shape) * np.random.uniform(1 if exact else ${smallest}, 1, shape)
+% endif
 </%def>
 
 ## The statements that make a, b and c, given `exact` and `beta`. With beta 0, C holds `blank` or NaN.
@@ -50,6 +82,8 @@ def draw(shape, exact):  # random signs, and no size so small that a missing ter
     stack = "BATCH, " if problem.batch > 1 else ""
     if precision.result is BFLOAT:
         fill = f"0x{np.float32(blank or np.nan).view(np.uint32) >> 16:X}"
+    elif precision.result.is_integer:
+        fill = blank = int(blank or poison_of(precision.result))
     else:
         fill = repr(blank) if blank else "np.nan"
     remark = f"{'a large number' if blank else 'NaN'} shows an element that was not written"
@@ -73,13 +107,16 @@ ${indent}    c.fill(${fill})  # ${remark}
 
 ## The statements that compare `result` with the product of a and b.
 <%def name="check(indent, scaled)">\
-<% product = f"{capture(widened, 'a', precision.inputs)} @ {capture(widened, 'b', precision.inputs)}" %>\
+<%
+    a, b = (capture(widened, x, precision.inputs) + ".conj()" * (how == "C") for x, how in zip("ab", problem.trans))
+    product, largest_term = f"{a} @ {b}", 2**14 if precision.inputs.is_integer else 1
+%>\
 ${indent}wanted = ${f"alpha * ({product})" if scaled else product}
 % if problem.beta:
 ${indent}if beta:
 ${indent}    wanted += beta * ${widened("c", precision.result)}
 % endif
-% if max(1, abs(problem.alpha)) * problem.k + abs(problem.beta) >= precision.result.largest:
+% if largest_term * (max(1, abs(problem.alpha)) * problem.k + abs(problem.beta)) >= precision.result.largest:
 ${indent}if abs(wanted).max() >= ${repr(precision.result.largest)}:
 ${indent}    sys.exit("The right result is too large for ${precision.result}, so it cannot be checked.")
 % endif

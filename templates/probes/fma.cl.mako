@@ -22,8 +22,8 @@ ${self.each_round()} {
         #pragma unroll
         for (int i = 0; i < UNROLL * CHAINS; i++)
 % if dtype.is_integer:
-            // A factor is another chain, since a compiler would add up equal integer terms at once.
-            sum[i % CHAINS] += ${"mul24(sum[(i + CHAINS / 2) % CHAINS], step[i % STEPS])" if on_amd else "sum[(i + CHAINS / 2) % CHAINS] * step[i % STEPS]"};
+            // The sum is the factor, since a compiler would work out a constant product only once.
+            sum[i % CHAINS] = ${"mul24(sum[i % CHAINS], scale)" if on_amd else "sum[i % CHAINS] * scale"} + step[i % STEPS];
 % else:
             sum[i % CHAINS] = fma((reals)scale, step[i % STEPS], sum[i % CHAINS]);
 % endif

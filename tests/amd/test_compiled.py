@@ -13,12 +13,11 @@ from clmatmul.hardware.targets import TARGETS
 from clmatmul.limits import probes_by_key, sources_of
 from clmatmul.limits.probe import TALLY
 from clmatmul.measure import stopwatch
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, PRECISIONS
+from clmatmul.precisions import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, FLOAT64, INT8, PRECISIONS
 from clmatmul.problem import Problem
 from clmatmul.runtime.plan import plan_product, plan_scaling
 from clmatmul.strategies import NAMED, STRATEGIES
 from clmatmul.strategies.blocked import Blocked, shape
-from clmatmul.views import Product
 
 pytestmark = pytest.mark.usefixtures("toolchain")
 every_target = pytest.mark.parametrize(
@@ -37,6 +36,7 @@ TWO_AT_ONCE = {
     "gfx1201": "v_dual_fmac_f32 .* :: v_dual_fmac_f32",
 }
 MULTIPLY = r"v_(pk_|dual_)?fma|v_mfma|v_wmma"
+INTEGER_MULTIPLY = "v_mad_i32_i24|v_mul_i32_i24|v_mad_u64_u32|v_mul_lo_u32"
 
 _listings = {}
 
@@ -54,7 +54,7 @@ def compiled(source, chip):
     return assembly
 
 
-def hottest_loop(assembly):
+def hottest_loop(assembly, multiply=MULTIPLY):
     """The instructions of the loop with the most multiplies, without those of loops inside it."""
     loops, label, header = defaultdict(str), None, None
     for line in assembly.splitlines():
@@ -64,7 +64,7 @@ def hottest_loop(assembly):
             header = member[1] or label
         elif header:
             loops[header] += line + "\n"
-    return max(loops.values(), key=lambda loop: count(MULTIPLY, loop))
+    return max(loops.values(), key=lambda loop: count(multiply, loop))
 
 
 def count(pattern, assembly):
@@ -79,13 +79,17 @@ def share_of(chip, items, count):
 
 def multiply_of(strategy, problem):
     """Compiles the kernels around it too."""
-    launches = plan_product(strategy, Product.of(*problem.views)).launches
+    launches = plan_product(strategy, problem.product).launches
     listings = {each: compiled(each.source, strategy.device.architecture) for each in launches}
     return next(listing for each, listing in listings.items() if each.product)
 
 
 def assert_a_tight_loop(strategy, assembly):
     loop, chip = hottest_loop(assembly), strategy.device.architecture
+    if strategy.precision is INT8:
+        loop = hottest_loop(assembly, INTEGER_MULTIPLY)  # v_mul_lo has a quarter of the rate
+        assert count("v_m.._i32_i24", loop) >= 0.9 * count(INTEGER_MULTIPLY, loop)
+        return
     if strategy.dtype.encoding and strategy.name != "local":
         return  # these widen each element at every step
     assert count(MULTIPLY, loop) >= 0.75 * count("v_", loop)
@@ -97,9 +101,9 @@ def assert_a_tight_loop(strategy, assembly):
 @pytest.mark.parametrize("name", NAMED)
 def test_every_strategy(name, chip):
     family, target = NAMED[name], TARGETS[chip]
-    precisions = [
-        precision for precision in PRECISIONS.values() if not family.refusal(target, precision)
-    ]
+    # A complex type runs the kernel of its real one.
+    real = (each for each in PRECISIONS.values() if each is each.real)
+    precisions = [precision for precision in real if not family.refusal(target, precision)]
     lacks = {"image": ["gfx942"], "tensor": ["gfx906", "gfx1030"]}
     assert bool(precisions) == (chip not in lacks.get(name, []))
     if name in ("naive", "register", "tiled", "image") and precisions:  # float32, and one other
@@ -109,8 +113,10 @@ def test_every_strategy(name, chip):
     for precision in precisions:
         strategy = family.configure(target, precision)
         assembly = multiply_of(strategy, Problem(1024, 1024, 1024, precision))
-        loop = hottest_loop(assembly)
-        assert count("v_mfma|v_wmma" if name == "tensor" else MULTIPLY, loop), precision
+        multiply = INTEGER_MULTIPLY if precision is INT8 else MULTIPLY
+        multiply = "v_mfma|v_wmma" if name == "tensor" else multiply
+        loop = hottest_loop(assembly, multiply)
+        assert count(multiply, loop), precision
         assert bool(count("image_load|buffer_load_format", loop)) == (name == "image"), precision
         if name == "local":
             assert 0 < count(WIDE_LOCAL_READ, loop) == count("ds_(read|load)", loop), precision
@@ -129,6 +135,7 @@ def test_what_auto_picks(chip):
         Problem(4096, 4, 4096, FLOAT16),
         Problem(16, 4096, 4096, BFLOAT16, trans="NT"),
         Problem(32, 32, 32, FLOAT64, batch=1000),
+        Problem(1023, 1023, 1023, COMPLEX64, trans="NC", alpha=1j),
     ]
     picks = [next(ranked(TARGETS[chip], each.precision, each.product)) for each in problems]
     assert {pick.name for pick in picks} == {"local", "skinny"}
@@ -152,7 +159,7 @@ def test_probes_and_scaling(chip):
     for source in (*probes, TALLY, *stopwatch.SOURCES, scaling.source):
         assembly = compiled(source, chip)
         wanted = {
-            "probes/fma": MULTIPLY,
+            "probes/fma": "v_mad_i32_i24" if ("dtype", INT8.sums) in source.values else MULTIPLY,
             "probes/matrix": "v_mfma|v_wmma",
             "probes/local": "ds_(read|load)",
             "probes/texture": "image_(load|sample)|buffer_load_format",

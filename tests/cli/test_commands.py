@@ -17,7 +17,7 @@ from clmatmul.errors import NoDevice
 from clmatmul.hardware import discovery
 from clmatmul.measure import runner
 from clmatmul.measure.request import DEFAULT_TIME_LIMIT, default_size
-from clmatmul.results import load
+from clmatmul.results import labels, load
 from clmatmul.strategies import STRATEGIES
 
 
@@ -65,7 +65,12 @@ def test_a_list_flag_given_twice_gets_a_warning(machine, capsys):
     [
         ("--strat local", "unrecognized arguments: --strat local (see `clmatmul bench --help`)"),
         ("--strategy lds", "naive, register"),
-        ("--dtype int8", "float32"),
+        ("--dtype int4", "float32"),
+        ("--dtype int8 --beta 0.5", "--beta 0.5 is not a whole number, which int8 needs"),
+        ("--dtype int8 --alpha 3e9", "too large for int8"),
+        ("--dtype complex64,float32 --alpha 1+2j", "is complex, and float32 is not"),
+        ("--dtype complex64 --alpha 1+1e39j", "too large for complex64"),
+        ("--dtype complex64 --alpha 1+1e999j", "finite"),
         ("--size -5", "whole number"),
         ("--batch 0", "whole number"),
         ("--alpha nan", "finite"),
@@ -200,12 +205,21 @@ def test_a_dry_run_takes_a_line_for_each_problem(machine, capsys):
     assert 400 < len(capsys.readouterr().out.splitlines()) < 410
 
 
+def test_complex_factors_and_conjugates_reach_the_rows_and_the_file(machine, tmp_path):
+    flags = "--dry-run --dtype complex64 --trans cn --alpha -1.5+2i --beta -j"
+    assert bench(f"{flags} -o {tmp_path / 'run.json'}") == 0
+    (row,) = load(tmp_path / "run.json").rows
+    assert (row.trans, row.factors) == ("CN", (-1.5 + 2j, -1j))
+    assert (row.alpha, row.alpha_imag) == (-1.5, 2)
+    assert "alpha -1.5+2j" in labels.problem(row)
+
+
 def test_devices_says_what_each_can_run(machine, capsys):
     machine.devices = [GPU, PLAIN_GPU]
     assert main(["devices"]) == 0
     first, second = capsys.readouterr().out.split("\n\n")
     assert first.startswith(f"0: {GPU.name}\n")
-    assert "float64, float16, bfloat16: naive, register" in first
+    assert "float64, float16, bfloat16, complex128, int8, " in first
     assert second.startswith("1: Plain GPU\n")
     assert "not image" in second
-    assert "float64: nothing" in second
+    assert "float64, complex128: nothing" in second

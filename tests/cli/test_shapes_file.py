@@ -99,6 +99,11 @@ def test_a_column_that_changes_the_problem_is_honoured(read, names, cells, expec
     assert read(with_size(names, cells)) == (Shape(SIZE, **expected),)
 
 
+@pytest.mark.parametrize("cell", ["1.5-2j", "(1.5-2j)", "1.5 - 2i", '"1,5-2i"', "15e-1-2*I"])
+def test_a_complex_factor_as_programs_and_spreadsheets_write_it(read, cell):
+    assert read(with_size("alpha", cell)) == (Shape(SIZE, alpha=1.5 - 2j),)
+
+
 def test_c_beside_r_is_column_major(read):
     assert [shape.order for shape in read(with_size("order", "R", "C"))] == ["C", "F"]
 
@@ -193,7 +198,7 @@ def test_sizes_that_pass_for_totals_or_comments_are_named(read, capsys):
         (with_size("B,batch", "2,3"), "B and batch disagree"),
         (with_size("A,B", "128,512"), "column B may not be the number of products"),
         (with_size("batch_size,seq_len", "2,4"), "give --batch 1"),
-        (with_size("alpha", "1+2j"), "not a finite real number"),
+        (with_size("alpha", "1+2k"), "not a finite real number"),
         (with_size("beta", '"1,500"'), "write 1.500 or 1500"),
         (with_size("beta", "1e-400"), "too small"),
         (b"PK\x03\x04", "save the sheet as CSV"),

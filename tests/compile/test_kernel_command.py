@@ -94,3 +94,15 @@ def test_a_register_cap_holds_on_nvidia(gpu, description):
 def test_what_cannot_be_shown_is_refused(arguments, words, kernel):
     status, out, errors = kernel(*arguments.split(), "--target", "gfx942")
     assert (status, out) == (2, "") and words in errors
+
+
+@pytest.mark.slow
+def test_a_cpu_keeps_its_sums_in_registers_through_the_main_loop(description, capsys):
+    if description.platform != "Portable Computing Language" or description.vector_bytes < 64:
+        pytest.skip("needs PoCL on AVX-512, where the loop has hints for the cache")
+    assert main(["kernel", "tiled", "--emit", "asm"]) == 0
+    straight_runs = re.split(r"\tj[a-z]+ ", capsys.readouterr().out)
+    loop = max(straight_runs, key=lambda run: run.count("vfmadd"))
+    loop = loop[loop.index("vfmadd") : loop.rindex("vfmadd")]
+    assert loop.count("vbroadcast") >= 40
+    assert not re.search(r"vmov[au]ps +%[yz]mm\d+,[^%]*\(", loop)

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from clmatmul.dtypes import FLOAT
 from clmatmul.measure import load
 from clmatmul.measure.load import ContinuousLoad, Mark, keep_busy, steady_factors
 
@@ -62,7 +63,7 @@ def test_a_short_hiccup_is_bridged(monkeypatch):
 @pytest.mark.parametrize("beta", [0, 1, -1, 0.999, -0.5, 3, -40])
 def test_c_neither_grows_nor_fades(beta):
     c, seen = 1, []
-    for each_alpha, each_beta in islice(steady_factors(10, beta), 5000):
+    for each_alpha, each_beta in islice(steady_factors(10, beta, FLOAT), 5000):
         assert bool(each_beta) == bool(beta)
         c = each_alpha + each_beta * c
         seen.append(abs(c))

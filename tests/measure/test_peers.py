@@ -13,11 +13,13 @@ from clmatmul.errors import Unsuitable
 from clmatmul.hardware import advice
 from clmatmul.measure.peers import open_peers
 from clmatmul.measure.peers.host import NumPy
+from clmatmul.measure.peers.torch_calls import route_for
 from clmatmul.measure.peers.vendor import set_tf32
-from clmatmul.precisions import FLOAT16, PRECISIONS
+from clmatmul.precisions import FLOAT8_E4M3, FLOAT8_E5M2, INT8, PRECISIONS
 from clmatmul.problem import Problem
 
 ARRANGEMENTS = "--trans NN,NT,TN,TT --order C,F"
+COMPLEX_ARRANGEMENTS = "--trans NC,CN,CC --order C,F --alpha 1-2j --beta 0.5j"
 factors = pytest.mark.parametrize("factors", ["", "--batch 3 --alpha -1.5 --beta 0.7"])
 
 
@@ -57,10 +59,22 @@ def assert_all_ok(run, count):
 
 @factors
 def test_numpy(peers_alone, factors):
-    flags = f"--peer numpy --cache warm --size 9x7x700 --dtype {','.join(PRECISIONS)}"
+    types = [name for name in PRECISIONS if name != "int8" or not factors]
+    flags = f"--peer numpy --cache warm --size 9x7x700 --dtype {','.join(types)}"
     with threadpool_limits(1):  # on a busy machine, more threads only wait for each other
         run = peers_alone(f"{flags} {ARRANGEMENTS} {factors}")
-    assert_all_ok(run, 8 * len(PRECISIONS))
+    assert_all_ok(run, 8 * len(types))
+
+
+@pytest.mark.parametrize(
+    ("flags", "rows"),
+    [
+        (f"--size 9x7x70 --dtype complex64 {COMPLEX_ARRANGEMENTS}", 6),
+        ("--size 9x7x70,3x3x100000 --dtype int8 --alpha -7 --beta 3", 2),  # past float32's digits
+    ],
+)
+def test_numpy_with_complex_and_whole_factors(peers_alone, flags, rows):
+    assert_all_ok(peers_alone(f"--peer numpy --cache warm {flags}"), rows)
 
 
 def test_numpy_on_too_few_threads_says_so():
@@ -131,20 +145,59 @@ def test_the_vendor_gets_no_speed_for_a_product_that_it_skips(monkeypatch, alpha
         peer.gemm(SimpleNamespace(problem=Problem(8, 8, 8, alpha=alpha)))
 
 
-def test_the_vendor_is_skipped_for_a_result_wider_than_the_inputs(monkeypatch):
+@pytest.mark.parametrize(
+    ("problem", "reason"),
+    [
+        (Problem(32, 32, 32, INT8), "only --trans NT"),
+        (Problem(32, 32, 32, INT8, trans="NT", order="F"), "only --trans TN"),
+        (Problem(32, 32, 33, INT8, trans="NT"), "multiples of 16"),
+        (Problem(32, 32, 32, FLOAT8_E4M3, trans="NT", beta=1), "this batch, alpha and beta"),
+        (Problem(32, 32, 32, FLOAT8_E5M2, trans="NT"), "two float8_e5m2"),
+    ],
+)
+def test_the_vendor_is_skipped_where_it_has_no_fast_8_bit_kernel(monkeypatch, problem, reason):
     pretend_torch(monkeypatch, 0x3B)
     (peer,), _ = opened(("vendor",), NVIDIA)
-    problem = Problem(8, 8, 8, replace(FLOAT16, result=FLOAT16.sums))
-    with pytest.raises(Unsuitable, match="no float32 from float16"):
+    with pytest.raises(Unsuitable, match=reason):
         peer.gemm(SimpleNamespace(problem=problem))
 
 
-@factors
-@pytest.mark.parametrize("precision", PRECISIONS)
-def test_the_vendor_on_a_gpu(gpu, description, peers_alone, precision, factors):
+def test_only_amd_gets_pytorchs_slow_int8_product_and_with_a_warning():
+    problem = Problem(32, 32, 32, INT8, trans="NT")
+    assert route_for(problem, "nvidia").params == {"via": "cublasGemmEx"}
+    with pytest.warns(RuntimeWarning, match="ratios to it are too high"):
+        assert route_for(problem, "amd").params == {"via": "torch._int_mm"}
+
+
+@pytest.fixture
+def vendor(gpu, description):
     peers, notes = opened(("vendor",), description)
     if not peers:
         pytest.skip(notes[0])
+
+
+@pytest.mark.parametrize("layout", ["--trans NT", "--trans TN --order F"])
+@pytest.mark.parametrize(
+    "flags", ["int8", "int8 --batch 3 --alpha -2 --beta 3", "float8_e4m3", "float8_e4m3 --alpha 2"]
+)
+def test_the_vendors_8_bit_products_on_a_gpu(vendor, description, peers_alone, flags, layout):
+    if description.capability < 89:
+        pytest.skip("needs NVIDIA's float8 matrix cores")
+    assert_all_ok(peers_alone(f"--peer vendor --size 16,256x384x4096 {layout} --dtype {flags}"), 2)
+
+
+@pytest.mark.parametrize("peer", ["vendor", "clblast"])
+def test_conjugates_and_complex_factors_on_a_gpu(gpu, description, peers_alone, peer):
+    peers, notes = opened((peer,), description)
+    if not peers:
+        pytest.skip(notes[0])
+    flags = f"--peer {peer} --dtype complex64,complex128 --size 33x31x17 {COMPLEX_ARRANGEMENTS}"
+    assert_all_ok(peers_alone(flags), 12)
+
+
+@factors
+@pytest.mark.parametrize("precision", [p.name for p in PRECISIONS.values() if p.inputs.size > 1])
+def test_the_vendor_on_a_gpu(vendor, peers_alone, precision, factors):
     flags = f"--peer vendor --dtype {precision} --size 1,33x31x17,256x384x4096"
     assert_all_ok(peers_alone(f"{flags} {ARRANGEMENTS} {factors}"), 24)
 

@@ -5,10 +5,11 @@ from dataclasses import replace
 import pytest
 from descriptions import AVX2, DEVICES, NVIDIA
 
-from clmatmul.measure.request import Request, default_size
-from clmatmul.precisions import FLOAT64, PRECISIONS
+from clmatmul.errors import Unsuitable
+from clmatmul.measure.request import Request, Variant, default_size
+from clmatmul.precisions import FLOAT8_E4M3, FLOAT64, PRECISIONS
 from clmatmul.problem import Problem
-from clmatmul.runtime.plan import check_room
+from clmatmul.runtime.plan import check_room, plan_product
 from clmatmul.strategies import STRATEGIES
 
 BLOCKED = ("register", "tiled", "local", "image")
@@ -36,6 +37,14 @@ def test_matched_gives_the_blocked_strategies_one_shape(device):
         if not STRATEGIES["register"].refusal(device, precision):
             each = [variant.configure(device, precision) for variant in blocked]
             assert len({(s.block_m, s.block_n, s.tile_m, s.tile_n) for s in each}) == 1
+
+
+def test_a_kernel_that_borrows_registers_takes_no_cap():
+    variant = Variant("tensor", {}, False, build_options="-cl-nv-maxrregcount=96")
+    strategy = variant.configure(NVIDIA, FLOAT8_E4M3)
+    plan = plan_product(strategy, Problem(256, 256, 256, FLOAT8_E4M3).product)
+    with pytest.raises(Unsuitable, match="takes no cap"):
+        variant.applied_to(plan, NVIDIA)
 
 
 def test_set_wins_over_matched():

@@ -110,14 +110,13 @@ def test_the_vendors_load_ends_with_the_true_factors():
     calls = []
     event = SimpleNamespace(record=lambda: None, query=lambda: True, synchronize=lambda: None)
     peer = SimpleNamespace(torch=SimpleNamespace(cuda=SimpleNamespace(Event=lambda: event)))
-    gemm = vendor._VendorGemm(peer, Problem(8, 8, 8, alpha=3, beta=2))
+    gemm = vendor._VendorGemm(peer, Problem(8, 8, 8, alpha=3, beta=2), (None, {}))
     vars(gemm).update(
         _on_card=nullcontext,
         _result=lambda: None,
-        _operands=("a", "b"),
         _first_c="reset",
         _c=SimpleNamespace(copy_=calls.append),
-        _multiply=lambda a, b, alpha, beta: calls.append((alpha, beta)),
+        _multiply=lambda alpha, beta: calls.append((alpha, beta)),
     )
     gemm.sustain(0.001, 1)
     assert calls[:3] + calls[-2:] == ["reset", (3, 0.5), (-3, 0.5), "reset", (3, 2)]

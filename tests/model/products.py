@@ -1,21 +1,21 @@
 """Exact products on the model."""
 
 import numpy as np
-from exact_products import GUARD, fill, wanted_product, widened
+from exact_products import GUARD, VALUES, fill, wanted_product, widened
 
 from clmatmul.runtime.plan import plan_product
 from clmatmul.verify import poison_of
 from model.launch import allocate
 
 
-def multiply(model, case, views=None, edit=str):
+def multiply(model, case, views=None, edit=str, values=VALUES):
     """Asserts that C is right and that nothing around it was touched. Returns what was read."""
     views, alpha, beta = views or case.views, case.problem.alpha, case.problem.beta
     memory = {view.memory: allocate(_reach(view) * view.dtype.size) for view in views}
     around_c = memory["c"].view(views[2].dtype.numpy)
     around_c[...] = GUARD
     a, b, c = (_matrices(view, memory[view.memory]) for view in views)
-    fill(a, b, c)
+    fill(a, b, c, values=values)
     old = c.copy()
     c[...] = wanted_product(case.problem, a, b, c)
     wanted = widened(around_c)

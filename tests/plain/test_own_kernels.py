@@ -211,3 +211,22 @@ def test_inspect_counts_loads_and_finds_what_the_device_forgives(bench, require,
     assert per_term == pytest.approx([8, 2]) and tiles.texture_gbs == 0
     assert found["racy"].startswith("wrong") and "data race in local memory" in found["racy"]
     assert "racy.cl:12" in found["racy"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "inputs", "sums", "term"),
+    [
+        ("int8", "char", "int", "x * y"),
+        ("complex64", "float2", "float2", "x.x * y + x.y * (float2)(-y.y, y.x)"),
+    ],
+)
+@pytest.mark.slow
+def test_whole_and_complex_numbers(bench, dtype, inputs, sums, term):
+    text = FILE.replace("float *a, global float *b", f"{inputs} *a, global {inputs} *b")
+    text = text.replace("float *c", f"{sums} *c").replace("float sum", f"{sums} sum")
+    loop = f"{{ {inputs} x = a[row * k + i], y = b[i * n + col]; sum += {term}; }}"
+    text = text.replace("sum += a[row * k + i] * b[i * n + col];", loop)
+    lazy = text.replace(STORE, f"if (row) {STORE}")
+    right, wrong = bench("--dtype", dtype, right=text, lazy=lazy).rows
+    assert (right.status, wrong.status) == ("ok", "wrong")
+    assert wrong.reason.startswith("20 of 480 elements")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pyopencl as cl
-from exact_products import assert_between
+from exact_products import assert_between, widened
 from pyopencl.array import Array, to_device
 
 GUARD = 77
@@ -10,11 +10,12 @@ _random = np.random.default_rng(0)
 
 
 def whole_numbers(*shape, dtype=np.float32):
-    return _random.choice([-3, -2, -1, 1, 2, 3], shape).astype(dtype)
+    real, imag = _random.choice([-3, -2, -1, 1, 2, 3], (2, *shape))
+    return np.asarray(real + 1j * imag if np.dtype(dtype).kind == "c" else real).astype(dtype)
 
 
 def exact(a, b):
-    return np.matmul(a.astype(float), b.astype(float))
+    return np.matmul(widened(a), widened(b))
 
 
 def assert_same(got, wanted, drift=0):
@@ -24,7 +25,7 @@ def assert_same(got, wanted, drift=0):
     if drift:
         assert_between(got, (wanted - drift).astype(got.dtype), (wanted + drift).astype(got.dtype))
     else:
-        np.testing.assert_array_equal(got.astype(float), wanted.astype(got.dtype).astype(float))
+        np.testing.assert_array_equal(widened(got), widened(wanted.astype(got.dtype)))
 
 
 def owner(view):

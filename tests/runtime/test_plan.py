@@ -34,6 +34,8 @@ def multiplies(plan):
 
 def box(piece, problem):
     """The ranges of batch, M, N and K that a piece of a row-major NN problem covers."""
+    if piece.a.memory == "b":  # a complex product may be turned
+        piece = replace(piece, a=piece.b, b=piece.a, c=piece.c.transposed())
     matrix, within = divmod(piece.c.offset, problem.m * problem.n)
     row, col = divmod(within, problem.n)
     step = piece.a.offset % problem.k
@@ -66,7 +68,7 @@ def test_pieces_fit_and_cover_the_product_exactly_once(name, device, problem, pa
     case = Case(strategy, problem)
     whole = Product.of(*case.views)
     # Few enough pieces to compare in pairs.
-    assume(strategy.worst_seconds(whole) < 50)
+    assume(strategy.worst_seconds(whole.real) < 50)
     assume(
         device is not TINY or whole.a.nbytes + whole.b.nbytes < 2**21 or params.get("image") == "2d"
     )
@@ -76,11 +78,11 @@ def test_pieces_fit_and_cover_the_product_exactly_once(name, device, problem, pa
     boxes = [box(piece, problem) for piece in pieces]
     ends = (problem.batch, problem.m, problem.n, problem.k)
     assert all(side.stop <= end for sides in boxes for side, end in zip(sides, ends, strict=True))
-    assert 2 * sum(math.prod(map(len, sides)) for sides in boxes) == problem.flops
+    assert sum(math.prod(map(len, sides)) for sides in boxes) == math.prod(ends)
     for earlier, later in combinations(boxes, 2):
         meets = [x.start < y.stop and y.start < x.stop for x, y in zip(earlier, later, strict=True)]
         assert not all(meets[:3]) or earlier[3].stop <= later[3].start
-    assert max(map(strategy.worst_seconds, pieces)) <= LAUNCH_SECONDS
+    assert max(strategy.worst_seconds(each.real) for each in pieces) <= LAUNCH_SECONDS
 
     for memory, scratch in case.plan.scratch.items():
         if scratch.image == "2d":

@@ -32,9 +32,8 @@ def pretend(queue, **facts):
         (ones(2, 4, 4), ones(3, 4, 4), {}, ValueError, "do not broadcast"),
         (ones(), SQUARE, {}, ValueError, "a is a scalar"),
         (ones(5, 4), SQUARE, {}, ValueError, r"out has shape \(4, 4\)"),
-        (SQUARE.astype("c8"), SQUARE, {}, TypeError, "a has dtype complex64"),
-        (SQUARE, SQUARE.astype("i4"), {}, TypeError, "b has dtype int32"),
-        (SQUARE, SQUARE.astype(bool), {}, TypeError, "b has dtype bool"),
+        (SQUARE.astype("c8"), SQUARE, {}, TypeError, "out has dtype float32.*complex64"),
+        (SQUARE, SQUARE.astype("m8[s]"), {}, TypeError, "b has dtype timedelta64"),
         (SQUARE, SQUARE, dict(alpha=1j), TypeError, "alpha must be a real number"),
         (SQUARE, SQUARE, dict(beta="1"), TypeError, "beta must be a real number"),
         (SQUARE, SQUARE, dict(alpha=1e39), ValueError, "alpha .* too large for float32"),
@@ -139,6 +138,8 @@ def test_features_that_the_device_lacks(new_queue):
     for arrays in [(double, SQUARE), (SQUARE, SQUARE, double)]:
         with pytest.raises(Error, match="no float64"):
             matmul(*arrays, queue=new_queue)
+    with pytest.raises(Error, match="no float64"):
+        matmul(SQUARE, SQUARE.astype(complex), queue=new_queue)
     with pytest.raises(Error, match="no images"):
         matmul(SQUARE, SQUARE, strategy="image", queue=new_queue)
 

@@ -49,6 +49,23 @@ def test_a_script_packs_runs_and_checks(flags, has, host, passes):
     assert "packing included" in passes(script)
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "complex64 --trans CN --alpha 1-2j --beta 0.5j",
+        "int8 --alpha -3 --beta 2",
+        "float8_e4m3",
+        "float8_e5m2",
+    ],
+)
+@pytest.mark.slow
+def test_the_types_that_numpy_lacks_or_multiplies_otherwise(flags, host, passes, run):
+    script = host("naive", "--size", "9x7x70", "--dtype", *flags.split())
+    passes(script)
+    if "e4m3" not in flags:
+        assert run(script.replace("  sum = fma", "if (k != 5) sum = fma")).returncode == 1
+
+
 def test_a_plan_of_several_pieces(host, passes, monkeypatch):
     monkeypatch.setattr(pieces, "LAUNCH_SECONDS", 1e-9)
     script = host("naive", "--size", "9x7x3", "--dtype", "float16", "--alpha", 2, "--beta", 0.5)
@@ -161,6 +178,9 @@ def test_the_device_is_the_one_it_was_made_for_or_else_a_card(host, monkeypatch)
         "--dtype float16 --size 512 --set instruction=mma --build-options -cl-nv-maxrregcount=128",
         "--dtype tf32 --size 1000",
         "--dtype float64 --size 333",
+        "--dtype complex128 --size 333 --trans NC --alpha 1j",
+        "--dtype int8 --size 1000",
+        "--dtype float8_e4m3 --size 1024 --trans NT",
     ],
 )
 def test_the_matrix_cores(flags, gpu, description, host, passes):

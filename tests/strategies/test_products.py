@@ -37,19 +37,22 @@ def multiplies(case):
     return [launch for launch in case.plan.launches if launch.product]
 
 
-def run_every_arrangement(strategy, queue):
+def run_every_arrangement(strategy, precision, queue):
     m, n = strategy.block_m, strategy.block_n
     shapes = [(1, 1, 1), (33, 31, 17), (m, n, 64), (m + 1, n - 1, 65), (m - 4, 2 * n + 4, 132)]
     shapes += [(9 * m + 3, n + 5, 2), (1, 70, 129), (70, 1, 7)]  # the first is two bands tall
     factors = [{}, dict(batch=3, alpha=-0.5, beta=2)]
-    for shape, trans, order, rest in product(shapes, TRANSPOSES, ORDERS, factors):
-        problem = Problem(*shape, strategy.precision, trans=trans, order=order, **rest)
+    transposes = TRANSPOSES
+    if precision.inputs.is_complex:
+        transposes, factors[1]["alpha"] = ("NN", "NC", "CN", "TT"), -0.5 + 1j
+    for shape, trans, order, rest in product(shapes, transposes, ORDERS, factors):
+        problem = Problem(*shape, precision, trans=trans, order=order, **rest)
         Case(strategy, problem).run(queue)
 
 
 @pytest.mark.slow
 def test_awkward_shapes_in_every_arrangement(strategy, queue):
-    run_every_arrangement(strategy, queue)
+    run_every_arrangement(strategy, strategy.precision, queue)
 
 
 @pytest.mark.slow
@@ -137,7 +140,7 @@ def test_rows_further_apart_than_32_bits_count(name, description, queue):
 @pytest.mark.parametrize("precision", PRECISIONS.values(), ids=str)
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_every_type_in_every_arrangement_on_a_gpu(name, precision, gpu, description, queue):
-    run_every_arrangement(configured(name, description, precision), queue)
+    run_every_arrangement(configured(name, description, precision), precision, queue)
 
 
 @pytest.mark.parametrize("precision", PRECISIONS.values(), ids=str)

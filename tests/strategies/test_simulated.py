@@ -10,7 +10,7 @@ from simulator import multiply_loads, run_probes, simulate
 from unusual_cases import UNUSUAL, unusual_cases
 
 from clmatmul.hardware.description import ImageLimits
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
+from clmatmul.precisions import BFLOAT16, COMPLEX64, FLOAT8_E4M3, FLOAT16, FLOAT32, FLOAT64, INT8
 from clmatmul.problem import TRANSPOSES, Problem
 from clmatmul.runtime.plan import traffic
 from clmatmul.strategies import STRATEGIES
@@ -28,7 +28,7 @@ def assert_clean_and_as_modelled(cases):
     log, counts = simulate([case.run for case in cases])
     assert not log, log[:3000]
     for case, count in zip(cases, counts, strict=True):
-        problem, precision = case.problem, case.problem.precision
+        problem, precision = case.problem, case.strategy.precision
         products = [launch.product for launch in case.plan.launches if launch.product]
         if not (problem.beta or any(each.continues for each in products)):  # C is not modelled
             local, texels, cached = multiply_loads(count)
@@ -76,6 +76,19 @@ def test_local_fetches_either_way_round_without_packing():
 @pytest.mark.slow
 def test_unusual_parameters(name):
     assert_clean_and_as_modelled(list(unusual_cases(name, RDNA)))
+
+
+@pytest.mark.parametrize("precision", [COMPLEX64, INT8, FLOAT8_E4M3], ids=str)
+@pytest.mark.slow
+def test_complex_and_8_bit_types(precision):
+    small = shape(16, 16, 4, 4, unroll=1)
+    strategies = [
+        family.configure(NVIDIA, precision, {} if family.name == "naive" else small)
+        for family in portable(precision)
+    ]
+    assert_clean_and_as_modelled(
+        [Case(each, Problem(18, 19, 11, precision)) for each in strategies]
+    )
 
 
 def test_pieces_of_a_sum_and_their_scaling():

@@ -7,7 +7,7 @@ from exact_products import Case
 from matrix_cores import GFX90A, GFX908, GFX942, GFX1100, GFX1201, default, named
 
 from clmatmul.compile import offline
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT64
+from clmatmul.precisions import BFLOAT16, FLOAT8_E4M3, FLOAT16, FLOAT64, INT8
 from clmatmul.problem import Problem
 
 
@@ -19,12 +19,15 @@ from clmatmul.problem import Problem
         (GFX942, "mfma", FLOAT16),
         (GFX1100, "wmma", FLOAT16),
         (GFX1201, "wmma", BFLOAT16),
+        (GFX942, "mfma", INT8),
+        (GFX1100, "wmma", INT8),
+        (GFX1201, "wmma", FLOAT8_E4M3),
     ],
     ids=named,
 )
 def test_loads_overlap_the_multiplies_and_sums_stay_put(require, variant):
     device, instruction, precision = variant
-    (launch,) = Case(default(variant), Problem(512, 512, 512, precision)).plan.launches
+    *_, launch = Case(default(variant), Problem(512, 512, 512, precision)).plan.launches
     try:
         assembly = offline.assembly(launch.source, device.architecture)
     except offline.MissingToolchain:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 from exact_products import Case
-from matrix_cores import SM_80, SM_86, SM_90, default, named
+from matrix_cores import SM_80, SM_86, SM_89, SM_90, default, named
 from model.launch import CLANG, WITH_BUILTINS
 
 from clmatmul.compile.retarget import retargeted
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT64, TF32
+from clmatmul.precisions import BFLOAT16, FLOAT8_E4M3, FLOAT8_E5M2, FLOAT16, FLOAT64, INT8, TF32
 from clmatmul.problem import Problem
 
 
@@ -42,6 +42,10 @@ def run(*command, code=None):
         ((SM_80, "mma", FLOAT16), 512, "NN", 1, "m16n8k16.row.col.f32.f16"),
         ((SM_86, "mma", BFLOAT16), 512, "TT", 1, "m16n8k16.row.col.f32.bf16"),
         ((SM_86, "mma", TF32), 512, "NN", 1, "m16n8k8.row.col.f32.tf32"),
+        ((SM_90, "wgmma", INT8), 512, "NT", 1, "m64n256k32.s32.s8.s8"),
+        ((SM_90, "wgmma", FLOAT8_E4M3), 512, "NT", 2, "m64n128k32.f32.e4m3.e4m3"),
+        ((SM_86, "mma", INT8), 512, "NN", 1, "m16n8k32.row.col.s32.s8"),
+        ((SM_89, "mma", FLOAT8_E5M2), 512, "NT", 1, "m16n8k32.row.col.f32.e5m2"),
     ],
     ids=lambda value: named(value) if isinstance(value, tuple) else None,
 )
@@ -52,8 +56,9 @@ def test_the_default_assembles(ptxas, tmp_path, variant, size, trans, split_k, o
     )
     (source,) = (launch.source for launch in case.plan.launches if launch.product)
     target = ["-target", "nvptx64-nvidia-nvcl", f"-march={device.architecture}"]
-    target += ["-Xclang", "-target-feature", "-Xclang", "+ptx83", "-Xclang", "-cl-ext=+cl_khr_fp16"]
+    target += ["-Xclang", "-target-feature", "-Xclang", "+ptx84", "-Xclang", "-cl-ext=+cl_khr_fp16"]
     target += ["-include", Path(__file__).with_name("nvptx.cl")]
+    target += ["-mllvm", "-disable-machine-sink"]  # the driver's compiler leaves additions in place
     ptx = run(CLANG, *WITH_BUILTINS, *target, "-O3", "-S", "-o", "-", "-", code=source.render())
     # The driver passes on the work-group's size, which limits the registers.
     ptx = re.sub(r"\.entry [^)]*\)", rf"\g<0> .reqntid {case.strategy.work_items}", ptx)
@@ -63,9 +68,13 @@ def test_the_default_assembles(ptxas, tmp_path, variant, size, trans, split_k, o
     (tmp_path / "gemm.ptx").write_text(ptx)
     chip = re.search(r"\.target (\w+)", ptx)[1]
     # Linking would apply CUDA's limit of 48 KiB for static arrays, which OpenCL's driver does not.
+    # sm_90a has no such limit, and needs a whole program to move registers between waves.
+    apart = ["--compile-only"] * (chip != "sm_90a")
     files = (tmp_path / "gemm.ptx", "-o", tmp_path / "gemm.o")
-    log = run(ptxas, "--compile-only", "-v", f"-arch={chip}", *files)
-    assert "serialized" not in log
+    log = run(ptxas, *apart, "-v", f"-arch={chip}", *files)
+    assert "serialized" not in log and "ignored" not in log
+    if "setmaxnreg" in ptx:  # with fewer, there would be too few to borrow
+        assert "Used 168 registers" in log
     # A few spilled addresses depend on the front end. Sums or fragments in memory would be more.
     assert int(re.search(r"(\d+) bytes stack frame", log)[1]) <= 128
     local_bytes = int(re.search(r"(\d+) bytes smem", log)[1])

@@ -19,7 +19,15 @@ from matrix_cores import (
 from model.products import multiply
 
 from clmatmul.dtypes import FLOAT
-from clmatmul.precisions import BFLOAT16, FLOAT8_E5M2, FLOAT16, FLOAT64, TF32
+from clmatmul.precisions import (
+    BFLOAT16,
+    COMPLEX128,
+    FLOAT8_E4M3,
+    FLOAT8_E5M2,
+    FLOAT16,
+    FLOAT64,
+    TF32,
+)
 from clmatmul.problem import TRANSPOSES, Problem
 from clmatmul.runtime.plan import traffic
 
@@ -70,6 +78,12 @@ def test_a_small_mma_block_reads_narrowly_aligned_operands_in_place(model, preci
         multiply(model, case)
 
 
+@pytest.mark.parametrize("chip", [SM_90, GFX942], ids=lambda each: each.name)
+def test_a_complex_product_with_conjugates(model, chip):
+    strategy = smallest((chip, "mma" if chip is SM_90 else "mfma", FLOAT64))
+    multiply(model, Case(strategy, Problem(35, 19, 21, COMPLEX128, 2, "CC", alpha=1j, beta=2 - 1j)))
+
+
 @each_layout
 def test_split_k(model, variant):
     """Into uneven slices, into fewer than were asked for, and only for the last round of blocks."""
@@ -99,6 +113,7 @@ def test_broadcast_reversed_and_strided_views_into_float32(model, variant):
         ((SM_90, "wgmma", FLOAT16), shape(192, 192, 2, 48, 2)),
         ((SM_90, "wgmma", FLOAT16), shape(64, 256, 2, 16, 3)),
         ((SM_90, "wgmma", TF32), shape(128, 128, 2, 32, 6)),
+        ((SM_90, "wgmma", FLOAT8_E4M3), shape(128, 192, 2, 48, 2)),
         ((SM_80, "mma", FLOAT16), shape(64, 128, 2, 8, 2)),
         ((SM_80, "mma", FLOAT16), shape(64, 64, 4, 8, 2)),  # for a driver that refuses 48 KiB
         ((SM_80, "mma", TF32), shape(32, 128, 4, 16, 5)),

@@ -4,10 +4,10 @@ import re
 
 import pytest
 from exact_products import Case
-from matrix_cores import GFX942, GFX1100, SM_80, SM_90, smallest
+from matrix_cores import GFX942, GFX1100, SM_80, SM_89, SM_90, default, smallest
 from model.products import multiply
 
-from clmatmul.precisions import FLOAT16
+from clmatmul.precisions import FLOAT8_E4M3, FLOAT16
 from clmatmul.problem import Problem
 
 MMA, WGMMA = (SM_80, "mma", FLOAT16), (SM_90, "wgmma", FLOAT16)
@@ -41,17 +41,48 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize(("variant", "pattern", "fault", "sign"), FAULTS.values(), ids=FAULTS)
-def test_the_model_shows(model, variant, pattern, fault, sign):
+def replacing(pattern, fault):
     def sabotage(code):
         changed = re.sub(pattern, fault, code)
         if changed == code:
             pytest.fail(f"the kernel no longer has {pattern}")
         return changed
 
+    return sabotage
+
+
+@pytest.mark.parametrize(("variant", "pattern", "fault", "sign"), FAULTS.values(), ids=FAULTS)
+def test_the_model_shows(model, variant, pattern, fault, sign):
     strategy = smallest(variant)
     depth = (strategy.stages + 2) * strategy.slab_depth
     case = Case(strategy, Problem(72, 56, depth, FLOAT16, beta=-1))
     multiply(model, case)
     with pytest.raises(AssertionError, match=sign):
-        multiply(model, case, edit=sabotage)
+        multiply(model, case, edit=replacing(pattern, fault))
+
+
+def test_the_model_shows_registers_that_nobody_lends(model):
+    case = Case(default((SM_90, "wgmma", FLOAT8_E4M3)), Problem(16, 16, 16, FLOAT8_E4M3))
+    with pytest.raises(AssertionError, match="nobody lends"):
+        multiply(model, case, edit=replacing(r"lend_registers\(\);", ""))
+
+
+@pytest.mark.parametrize(
+    ("variant", "pattern", "fault"),
+    [
+        ((SM_90, "wgmma", FLOAT8_E4M3), r", step\);([^}]*)\+= run", r", k + step);\1= run"),
+        (
+            (SM_89, "mma", FLOAT8_E4M3),
+            r"(?s)= \{0\};(\s+asm.*?)\+= run",
+            r"= {sum[0], sum[1], sum[2], sum[3]};\1= run",
+        ),
+    ],
+    ids=["wgmma", "mma"],
+)
+def test_the_model_shows_a_float8_sum_that_stays_in_the_matrix_cores(
+    model, variant, pattern, fault
+):
+    case = Case(smallest(variant), Problem(16, 16, 4000, FLOAT8_E4M3, trans="NT"))
+    multiply(model, case, values=[2, 3])
+    with pytest.raises(AssertionError, match=WRONG):
+        multiply(model, case, values=[2, 3], edit=replacing(pattern, fault))

@@ -20,7 +20,7 @@ from matrix_cores import (
 )
 
 from clmatmul.errors import BrokenConstraint, Unsuitable
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, TF32
+from clmatmul.precisions import BFLOAT16, FLOAT8_E4M3, FLOAT8_E5M2, FLOAT16, FLOAT32, FLOAT64, TF32
 from clmatmul.strategies.tensor import KERNELS, Tensor
 
 MMA, WGMMA = (SM_80, "mma", FLOAT16), (SM_90, "wgmma", FLOAT16)
@@ -82,9 +82,11 @@ def test_a_chip_with_less_local_memory_gets_a_smaller_block():
         (replace(GFX1100, wave=64), FLOAT16, {}, "waves of 32, and the driver runs 64"),
         (replace(SM_90, float64=False), FLOAT64, {}, "no float64"),
         (replace(GFX942, float64=False), FLOAT64, {}, "no float64"),
-        (GFX908, FLOAT64, {}, "takes only float16 and bfloat16"),
-        (GFX942, TF32, {}, "takes only float16, bfloat16 and float64"),
-        (GFX1201, FLOAT32, {}, "takes only float16 and bfloat16"),
+        (GFX908, FLOAT64, {}, "takes only float16, bfloat16 and int8"),
+        (GFX942, TF32, {}, "takes only float16, bfloat16, float64 and int8"),
+        (GFX942, FLOAT8_E4M3, {}, "takes only float16, bfloat16, float64 and int8"),
+        (SM_86, FLOAT8_E5M2, {}, "no float8_e5m2 matrix cores"),
+        (GFX1201, FLOAT32, {}, "takes only float16, bfloat16, int8, float8_e4m3 and float8_e5m2"),
     ],
 )
 def test_what_a_device_lacks_is_named(device, precision, params, reason):

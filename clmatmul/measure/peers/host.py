@@ -98,7 +98,7 @@ class _NumPyGemm(Gemm):
         problem = self._inputs.problem
         (alpha, beta), c = factors or (problem.alpha, problem.beta), self._c
         a, b = (x.astype(self._real, copy=False) for x in (self._inputs.a, self._inputs.b))
-        a, b = (x.conj() if how == "C" else x for x, how in zip((a, b), problem.trans, strict=True))
+        a, b = problem.conjugated(a, b)
         if problem.order == "F":  # only a row-major result goes straight to the BLAS
             a, b, c = b.swapaxes(1, 2), a.swapaxes(1, 2), c.swapaxes(1, 2)
         product = np.matmul(a, b, out=c if beta == 0 and c.dtype == self._real else None)

@@ -52,7 +52,7 @@ def route_for(problem: Problem, maker: str) -> Route:
 
 
 def _addmm(torch: Any, problem: Problem, a: Any, b: Any, c: Any) -> Multiply:
-    a, b = (x.conj() if how == "C" else x for x, how in zip((a, b), problem.trans, strict=True))
+    a, b = problem.conjugated(a, b)
     add, a, b = (c[0].addmm_, a[0], b[0]) if problem.batch == 1 else (c.baddbmm_, a, b)
     return lambda alpha, beta: add(a, b, alpha=alpha, beta=beta)
 
