@@ -1,5 +1,6 @@
 """The element types: how each is stored, spelled in a kernel, and converted."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -55,6 +56,12 @@ class DType:
     @property
     def largest(self) -> float:
         return float((ml_dtypes.iinfo if self.is_integer else ml_dtypes.finfo)(self.numpy).max)
+
+    def overflows(self, value: complex) -> bool:
+        """Whether a finite part of it lies outside the type's range."""
+        lowest = -self.largest - self.is_integer
+        parts = filter(math.isfinite, (value.real, value.imag))
+        return not all(lowest <= part <= self.largest for part in parts)
 
     @property
     def smallest(self) -> float:

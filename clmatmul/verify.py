@@ -208,7 +208,7 @@ def passes(problem: Problem, device: Description | None = None) -> list[Inputs]:
         # The bare product: a small alpha or a large beta would hide a term here as well.
         needed.insert(0, Inputs.draw(replace(problem, alpha=1, beta=0), exact=True, device=device))
     if any(inputs.overflows for inputs in needed):
-        raise Unsuitable(f"the result would overflow {problem.precision}")
+        raise Unsuitable(f"the result would overflow {problem.precision.result}")
     if needed[-1].underflows:
         raise Unsuitable(f"the result would underflow {problem.precision}")
     return needed

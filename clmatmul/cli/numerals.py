@@ -91,14 +91,14 @@ def factor_in(precision: Precision, name: str, factor: complex) -> complex:
     sums = precision.sums
     if factor.imag and not sums.is_complex:
         raise ValueError(f"{name} {factor:g} is complex, and {precision.name} is not")
+    if sums.overflows(factor):
+        raise ValueError(f"{name} {factor:.15g} is too large for {sums}")
     for part in factor.real, factor.imag:
-        if abs(part) > sums.largest:
-            raise ValueError(f"{name} {factor:g} is too large for {precision.name}")
         if 0 < abs(part) < sums.smallest:
             raise ValueError(
                 f"{name} {factor:g} is too small for {precision.name}: "
                 f"a device may take anything below {sums.smallest:.3g} as 0"
             )
     if sums.is_integer and factor.real % 1:
-        raise ValueError(f"{name} {factor:g} is not a whole number, which {precision.name} needs")
+        raise ValueError(f"{name} {factor} is not a whole number, which {precision} needs")
     return int(factor.real) if sums.is_integer else factor

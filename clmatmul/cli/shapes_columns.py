@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from clmatmul.cli.numerals import BadValue, Notations, number, whole_number
+from clmatmul.cli.numerals import BadValue, Notations, number, real_number, whole_number
 from clmatmul.cli.shapes_table import NUMBER
 from clmatmul.cli.type_names import type_name
 from clmatmul.precisions import PRECISIONS
@@ -66,6 +66,9 @@ def _readings(
         return batch, []
     if name in ("alpha", "beta"):
         return Reading((name,), lambda text: {(name, ""): number(text)}), []
+    if name in ("alphaimag", "betaimag"):
+        factor = name.removesuffix("imag")
+        return Reading((factor,), lambda text: {(factor, "imag"): real_number(text)}), []
     if name in ("dtype", "datatype", "elementtype", "dtypes"):
         return _types("AB"), []
     if re.fullmatch("(in|input|ab)(d|data)?type|(d|data)?type(in|ab)|inputprecision", name):

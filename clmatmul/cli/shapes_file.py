@@ -183,7 +183,10 @@ def _setting(flag: str, facts: Facts) -> Any:
         return precision_of({part: name for (of, part), name in facts.items() if of == flag}).name
     if flag == "order":
         return _order(facts)
-    return _transposes(facts) if flag == "trans" else facts[flag, ""]
+    if flag == "trans":
+        return _transposes(facts)
+    value = facts.get((flag, ""))
+    return (value or 0) + 1j * imag if (imag := facts.get((flag, "imag"))) else value
 
 
 def _order(facts: Facts) -> str:

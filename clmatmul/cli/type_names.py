@@ -53,7 +53,7 @@ def precision_of(types: Mapping[str, str]) -> Precision:
         return PRECISIONS[name]
     for each in PRECISIONS.values():
         inputs, result = {each.name, each.inputs.name}, {each.result.name}
-        sums = {each.sums.name, each.name} if each.rounds_inputs else {each.sums.name}
+        sums = {each.sums.name, each.name if each.rounds_inputs else each.sums.real.name}
         allowed = {"A": inputs, "B": inputs, "C": result, "D": result, "sums": sums}
         if all(found in allowed[part] for part, found in types.items()):
             return each

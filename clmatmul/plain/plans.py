@@ -79,7 +79,7 @@ def check_signature(
 ) -> None:
     """What can be checked without the values of the expressions, and so without a device."""
     line = kernel.launch
-    if cause := misfit(line.arguments, parameters):
+    if cause := misfit(line.arguments, parameters, problem.precision.sums.c_name):
         raise mistake(kernel, cause, advice(kernel.text, {line.kernel: parameters}, line))
     for given, parameter in zip(line.arguments, parameters, strict=True):
         if isinstance(given, launch_line.Matrix):

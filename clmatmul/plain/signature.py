@@ -85,8 +85,10 @@ def _parameter(declaration: str) -> Parameter:
     return Parameter(name, kind, type_name(spelling), "const" in spelling.partition("*")[0])
 
 
-def misfit(arguments: Sequence[Argument], parameters: Sequence[Parameter]) -> str | None:
-    """Why the kernel cannot take these arguments."""
+def misfit(
+    arguments: Sequence[Argument], parameters: Sequence[Parameter], sums: str = ""
+) -> str | None:
+    """Why the kernel cannot take these arguments. Alpha and beta may have the C type `sums`."""
     if len(arguments) != len(parameters):
         return f"it gives {len(arguments)} arguments, and the kernel takes {len(parameters)}"
     for number, (argument, parameter) in enumerate(zip(arguments, parameters, strict=True), 1):
@@ -94,6 +96,8 @@ def misfit(arguments: Sequence[Argument], parameters: Sequence[Parameter]) -> st
             fits = parameter.kind == ("image" if argument.is_image else "pointer")
         elif isinstance(argument, LocalBytes):
             fits = parameter.kind == "local"
+        elif isinstance(argument, ScaleFactor) and parameter.type == sums:
+            fits = parameter.kind == "value"
         else:
             others = FLOATING if isinstance(argument, Integer) else INTEGERS
             fits = parameter.kind == "value" and parameter.element not in others

@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
 
+from clmatmul.dtypes import INT
 from clmatmul.precisions import FLOAT32, PRECISIONS
 from clmatmul.records import MAX_FIGURE, MIN_FIGURE, read_record
 from clmatmul.strategies import NAMED
@@ -66,6 +67,8 @@ def peak_keys(dtype: str, strategy: str, device_kind: str) -> tuple[Key, ...]:
     if dtype in PRECISIONS:
         dtype = PRECISIONS[dtype].real.name
     sums = PRECISIONS.get(dtype, FLOAT32).sums.name
+    if strategy == "numpy" and sums == INT.name:  # which it works out in float32
+        sums = FLOAT32.name
     fma, matrix = Key("fma", sums), Key("matrix", dtype)
     if strategy in VENDOR_PEERS and dtype != FLOAT32.name:
         return (matrix, fma) if dtype == sums else (matrix,)

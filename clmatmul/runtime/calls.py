@@ -38,19 +38,19 @@ class Call(NamedTuple):
 
     def checked(self, alpha: complex, beta: complex) -> tuple[complex, complex]:
         """The factors as the kernels take them."""
-        if abs(alpha) + abs(beta) <= self.largest_factor:
+        if abs(alpha.real) + abs(beta.real) <= self.largest_factor:
             return alpha, beta
         return _in_type("alpha", alpha, self.factor_type), _in_type("beta", beta, self.factor_type)
 
 
 def _in_type(name: str, value: complex, dtype: DType) -> complex:
-    if any(dtype.largest < abs(part) < math.inf for part in (value.real, value.imag)):
-        raise ValueError(f"{name} is {value:g}, which is too large for {dtype}")
+    if dtype.overflows(value):
+        raise ValueError(f"{name} is {value:.15g}, which is too large for {dtype}")
     if not dtype.is_integer:
         return value
     if not value.real.is_integer():
         raise ValueError(
-            f"{name} is {value:g}, and a result in {dtype} needs a whole number; "
+            f"{name} is {value:.17g}, and a result in {dtype} needs a whole number; "
             "an out of a float type takes any"
         )
     return int(value.real)
@@ -117,8 +117,8 @@ def _prepare(
         executable = session.build(steps)
     sums = precision.sums
     factor_type = scaling_type(sums, product.c.dtype) if sums.is_integer else sums
-    # Factors for whole numbers always take the long way.
-    largest = -1 if factor_type.is_integer else factor_type.largest
+    is_plain = not (factor_type.is_integer or product.complex_factors)
+    largest = factor_type.largest if is_plain else -1
     return Call(executable, result, size, factor_type, largest, {})
 
 

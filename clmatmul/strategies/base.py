@@ -17,6 +17,8 @@ from clmatmul.views import Product, View, ceil_div, dense_strides
 
 MAX_PARTS_BYTES = 32 * 2**20  # for the sums of all slices of a split K
 _JOB_OVERHEAD_SLABS = 4  # about what starting a job and writing its sums cost
+# Parameters that version 0.1 lacked go unsaid at their default, so the same kernel keeps its name.
+_LATER_DEFAULTS = {("fetch", "free")}
 
 # Each is whether it holds, and the rule in words.
 Constraints = Iterator[tuple[bool, str]]
@@ -166,8 +168,13 @@ class Strategy(ABC):
         return value % size == 0, f"{name} ({value}) must be a multiple of {meaning} ({size})"
 
     @cached_property
-    def params(self) -> Params:
+    def all_params(self) -> Params:
         return {name: getattr(self, name) for name in self.allowed()}
+
+    @cached_property
+    def params(self) -> Params:
+        """As files and tables have them."""
+        return dict(each for each in self.all_params.items() if each not in _LATER_DEFAULTS)
 
     @property
     def dtype(self) -> DType:
@@ -241,7 +248,7 @@ class Strategy(ABC):
             layouts=self.layouts(product),
             c_layout=self.result_layout(product.c),
             splits=self.split_of(product) is not None,
-            **unsplit.params,
+            **unsplit.all_params,
             **values,
         )
 

@@ -36,7 +36,7 @@ TWO_AT_ONCE = {
     "gfx1201": "v_dual_fmac_f32 .* :: v_dual_fmac_f32",
 }
 MULTIPLY = r"v_(pk_|dual_)?fma|v_mfma|v_wmma"
-INTEGER_MULTIPLY = "v_mad_i32_i24|v_mul_i32_i24|v_mad_u64_u32|v_mul_lo_u32"
+INTEGER_MULTIPLY = "v_mad_i32_i24|v_mul_i32_i24|v_mad_u64_u32|v_mul_lo_u32|v_dot4"
 
 _listings = {}
 

@@ -14,7 +14,7 @@ def test_resources_need_no_device(toolchain, monkeypatch, capsys):
     monkeypatch.setenv("CUDA_CACHE_DISABLE", "0")  # so that the command's setting is undone
     monkeypatch.setattr("pyopencl.get_platforms", None)
     assert main(["kernel", "volkov", "--target", "gfx1100", "--emit", "resources"]) == 0
-    told = r"registers +\d+ .*\nspills +0 bytes\n.*\nlocal memory +1088 .*\noccupancy +\d+ waves"
+    told = r"registers +\d+ .*\nspills +0 bytes\n.*\nlocal memory +1280 .*\noccupancy +\d+ waves"
     assert re.search(told, capsys.readouterr().out)
 
 

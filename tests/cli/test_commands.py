@@ -67,7 +67,7 @@ def test_a_list_flag_given_twice_gets_a_warning(machine, capsys):
         ("--strategy lds", "naive, register"),
         ("--dtype int4", "float32"),
         ("--dtype int8 --beta 0.5", "--beta 0.5 is not a whole number, which int8 needs"),
-        ("--dtype int8 --alpha 3e9", "too large for int8"),
+        ("--dtype int8 --alpha 3e9", "3000000000 is too large for int32"),
         ("--dtype complex64,float32 --alpha 1+2j", "is complex, and float32 is not"),
         ("--dtype complex64 --alpha 1+1e39j", "too large for complex64"),
         ("--dtype complex64 --alpha 1+1e999j", "finite"),

@@ -104,6 +104,18 @@ def test_a_complex_factor_as_programs_and_spreadsheets_write_it(read, cell):
     assert read(with_size("alpha", cell)) == (Shape(SIZE, alpha=1.5 - 2j),)
 
 
+def test_our_own_csv_keeps_its_imaginary_parts(read):
+    found = read(with_size("alpha,beta,alpha_imag,beta_imag", "0,1,2,0"))
+    assert found == (Shape(SIZE, alpha=2j, beta=1),)
+
+
+def test_cublas_names_only_the_real_type_of_complex_sums(read):
+    found = read(
+        with_size("a_type,c_type,compute_type", "CUDA_C_32F,CUDA_C_32F,CUBLAS_COMPUTE_32F")
+    )
+    assert found == (Shape(SIZE, dtype="complex64"),)
+
+
 def test_c_beside_r_is_column_major(read):
     assert [shape.order for shape in read(with_size("order", "R", "C"))] == ["C", "F"]
 

@@ -7,7 +7,7 @@ import pytest
 from clmatmul.records import Row
 from clmatmul.results import Results
 from clmatmul.results.bounds import with_bounds
-from clmatmul.results.ceilings import Ceiling, Key, ceilings_of
+from clmatmul.results.ceilings import Ceiling, Key, ceilings_of, peak_keys
 from clmatmul.results.tables.explain import explanation
 from clmatmul.results.tables.render import as_text
 
@@ -118,3 +118,18 @@ def test_the_explanation_has_intensities_and_says_why_a_share_is_over_one():
     assert "local local width 4 broadcast 50.0 800 6% 2.00 1.25" in lines
     assert "l1 l1 500 400 (1) 125% 0.20 2.50" in lines
     assert any(line.startswith("(1)") and "broadcast" in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "strategy", "first"),
+    [
+        ("complex64", "cublas", "fma float32"),
+        ("complex128", "tensor", "matrix float64"),
+        ("int8", "cublas", "matrix int8"),
+        ("int8", "local", "fma int32"),
+        ("int8", "numpy", "fma float32"),
+        ("float8_e4m3", "local", "fma float32"),
+    ],
+)
+def test_a_row_is_held_to_the_units_that_did_its_work(dtype, strategy, first):
+    assert str(peak_keys(dtype, strategy, "cpu")[0]) == first

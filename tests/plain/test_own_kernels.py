@@ -226,7 +226,10 @@ def test_whole_and_complex_numbers(bench, dtype, inputs, sums, term):
     text = text.replace("float *c", f"{sums} *c").replace("float sum", f"{sums} sum")
     loop = f"{{ {inputs} x = a[row * k + i], y = b[i * n + col]; sum += {term}; }}"
     text = text.replace("sum += a[row * k + i] * b[i * n + col];", loop)
+    factor = "int" if dtype == "int8" else "float"
+    text = text.replace("b, c)", "b, c, alpha)").replace("*c)", f"*c, {factor} alpha)")
+    text = text.replace(STORE, f"sum *= alpha; {STORE}")
     lazy = text.replace(STORE, f"if (row) {STORE}")
-    right, wrong = bench("--dtype", dtype, right=text, lazy=lazy).rows
+    right, wrong = bench("--dtype", dtype, "--alpha", "3", right=text, lazy=lazy).rows
     assert (right.status, wrong.status) == ("ok", "wrong")
     assert wrong.reason.startswith("20 of 480 elements")

@@ -41,6 +41,8 @@ def test_int8_takes_whole_factors_and_with_a_float_out_any(multiply):
     for alpha, cause in (0.5, "whole number"), (np.nan, "whole number"), (2**31, "too large"):
         with pytest.raises(ValueError, match=cause):
             multiply(a, b, out, alpha=alpha, strategy="naive")
+    ones = np.ones((1, 1), np.int8)
+    assert multiply(ones, ones, alpha=-(2**31), strategy="naive") == -(2**31)
     scaled = multiply(a, b, np.ones((5, 4), np.float32), alpha=0.25, beta=0.5, strategy="naive")
     assert_same(scaled, 0.25 * exact(a, b) + 0.5)
 

@@ -3,7 +3,8 @@
 import time
 import warnings
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 
 import numpy as np
 from threadpoolctl import threadpool_info
@@ -23,6 +24,7 @@ SETTLE_SECONDS = 0.15
 # It spans two of the 15.6 ms steps in which Windows counts a thread's time.
 _WAKE_SECONDS = 0.032
 _LEAST_RUNNING = 0.7  # of that time, on an idle machine
+_EXACT_RUN = 1024  # terms of int8 by int8, whose sum float32 never rounds
 
 
 def let_blas_settle(device: Description) -> None:
@@ -82,16 +84,20 @@ class _NumPyLoad(ContinuousLoad):
         return None
 
 
+def _in_int32(a: HostArray, b: HostArray) -> HostArray:
+    """The exact product of int8 values that are held in float32."""
+    runs = (slice(k, k + _EXACT_RUN) for k in range(0, a.shape[-1], _EXACT_RUN))
+    return reduce(iadd, ((a[..., run] @ b[:, run]).astype(np.int32) for run in runs))
+
+
 class _NumPyGemm(Gemm):
     is_on_host = True
 
     def __init__(self, peer: NumPy, problem: Problem) -> None:
         self._peer, precision = peer, problem.precision
         # NumPy has no BLAS for narrow types; converting, which is timed, is far faster.
-        self._real = precision.sums.numpy
-        if precision.sums.is_integer:  # in the narrowest float type in which no sum is rounded
-            largest = abs(problem.alpha) * 2**14 * problem.k + abs(problem.beta) * 2**7
-            self._real = np.dtype(np.float32 if largest <= 2**24 else np.float64)
+        self._sums = precision.sums.numpy
+        self._real = np.dtype(np.float32) if precision.sums.is_integer else self._sums
         self.params = {} if precision.inputs is precision.sums else {"via": self._real.name}
 
     def _run(self, factors: tuple[complex, complex] | None = None) -> None:
@@ -101,14 +107,16 @@ class _NumPyGemm(Gemm):
         a, b = problem.conjugated(a, b)
         if problem.order == "F":  # only a row-major result goes straight to the BLAS
             a, b, c = b.swapaxes(1, 2), a.swapaxes(1, 2), c.swapaxes(1, 2)
-        product = np.matmul(a, b, out=c if beta == 0 and c.dtype == self._real else None)
+        if problem.precision.sums.is_integer:
+            product = _in_int32(a, b)
+        else:
+            product = np.matmul(a, b, out=c if beta == 0 and c.dtype == self._real else None)
         if alpha != 1:
             product *= alpha
         if beta != 0:
-            product += c if beta == 1 else np.multiply(c, beta, dtype=self._real)
+            product += c if beta == 1 else np.multiply(c, beta, dtype=self._sums)
         if product is not c:
-            with np.errstate(invalid="ignore"):  # under a long load, integers may overflow
-                c[...] = product
+            c[...] = product
 
     def compute(self, inputs: Inputs) -> HostArray:
         self._inputs, self._c = inputs, inputs.c.copy("K")
