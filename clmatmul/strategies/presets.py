@@ -46,8 +46,8 @@ class Volkov(Strategy):
 
     @property
     def padding(self) -> int:
-        """Of the slab's rows. AMD's compiler reads a row in vectors only if it is aligned."""
-        return 4 if self.device.maker == "amd" else 1
+        """Of the slab's rows. AMD's compiler reads floats in vectors only from aligned rows."""
+        return 4 if self.device.maker == "amd" and not self.precision.is_double else 1
 
     @property
     def work_items(self) -> int:

@@ -28,10 +28,11 @@
 INLINE void stage(local real slab[BLOCK_K][PITCH], global const stored *a, const View view, const View c_view, int first_row, uint id, bool is_whole, uint rows) {
     #pragma unroll
     for (int first = 0; first < BLOCK_K * BLOCK_M; first += WORK_ITEMS) {
+        const uint index = first + id;
 % if along_k:
-        const uint place = first % BLOCK_K + id, k = place % BLOCK_K, i = first / BLOCK_K + place / BLOCK_K;
+        const uint k = index % BLOCK_K, i = index / BLOCK_K;
 % else:
-        const uint place = first % BLOCK_M + id, k = first / BLOCK_M + place / BLOCK_M, i = place % BLOCK_M;
+        const uint k = index / BLOCK_M, i = index % BLOCK_M;
 % endif
 % if block_k * block_m % strategy.work_items:
         if (k < rows && i < BLOCK_M) {
@@ -83,7 +84,6 @@ ${self.signature()} {
 
     // The rows of K that are left.
     stage(slab, a, a_view, c_view, block.row, id, false, left);
-    #pragma unroll 1
     for (int k = 0; k < left; k++, b += b_view.row_stride) multiply(sum, slab[k], b, cols);
 
     // Write the sums.

@@ -92,7 +92,8 @@ def assert_a_tight_loop(strategy, assembly):
         return
     if strategy.dtype.encoding and strategy.name != "local":
         return  # these widen each element at every step
-    assert count(MULTIPLY, loop) >= 0.75 * count("v_", loop)
+    least = 0.7 if strategy.dtype.size == 1 else 0.75  # widening a float8 takes nine instructions
+    assert count(MULTIPLY, loop) >= least * count("v_", loop)
     if chip in TWO_AT_ONCE and strategy.precision is not FLOAT64:
         assert count(TWO_AT_ONCE[chip], loop) >= 0.8 * count(MULTIPLY, loop)
 
