@@ -22,10 +22,7 @@ from clmatmul.strategies.blocked import Blocked, shape
 pytestmark = pytest.mark.usefixtures("toolchain")
 every_target = pytest.mark.parametrize(
     "chip",
-    [
-        pytest.param(chip, marks=() if chip in ("gfx942", "gfx1100") else pytest.mark.slow)
-        for chip in TARGETS
-    ],
+    [pytest.param(chip, marks=() if chip == "gfx1100" else pytest.mark.slow) for chip in TARGETS],
 )
 
 WIDE_LOCAL_READ = r"ds_(read|load)_b128"

@@ -58,6 +58,7 @@ def assert_all_ok(run, count):
 
 
 @factors
+@pytest.mark.slow
 def test_numpy(peers_alone, factors):
     types = [name for name in PRECISIONS if name != "int8" or not factors]
     flags = f"--peer numpy --cache warm --size 9x7x700 --dtype {','.join(types)}"

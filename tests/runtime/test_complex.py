@@ -44,12 +44,14 @@ def test_conjugate_transposes(trans, description, queue):
         Case(strategy, problem, offsets=(1, 3, 5), gap=1).run(queue)
 
 
+@pytest.mark.slow
 def test_a_real_product_goes_into_a_complex_out_with_complex_factors(multiply):
     a, b, out = whole_numbers(5, 3), whole_numbers(3, 4), numbers(5, 4)
     wanted = 1j * exact(a, b) + (2 - 1j) * out
     assert_same(multiply(a, b, out, alpha=np.complex64(1j), beta=2 - 1j, strategy="naive"), wanted)
 
 
+@pytest.mark.slow
 def test_a_factor_of_zero_reads_nothing_and_one_with_no_real_part_is_not_zero(multiply):
     a, b, out = numbers(5, 3), numbers(3, 4), numbers(5, 4)
     wanted = 1j * out

@@ -33,6 +33,7 @@ def test_int8_is_exact_past_float32_and_wraps_around_past_int32(strategy, option
         np.testing.assert_array_equal(matmul(a, b, queue=queue, **options), wanted.astype(np.int32))
 
 
+@pytest.mark.slow
 def test_int8_takes_whole_factors_and_with_a_float_out_any(multiply):
     a, b = whole_numbers(5, 3, dtype=np.int8), whole_numbers(3, 4, dtype=np.int8)
     out = whole_numbers(5, 4, dtype=np.int32)
@@ -74,20 +75,16 @@ def test_an_integer_is_promoted_as_numpy_does(integer):
     [
         (np.bool_, np.float32),
         (np.int32, np.float32),
-        *(
-            pytest.param(*each, marks=pytest.mark.slow)
-            for each in [
-                (np.int8, bfloat16),
-                (np.uint8, np.float16),
-                (np.int16, float8_e4m3fn),
-                (np.uint16, np.complex64),
-                (np.uint32, np.float64),
-                (np.int64, np.complex64),
-                (np.uint64, np.float32),
-            ]
-        ),
+        (np.int8, bfloat16),
+        (np.uint8, np.float16),
+        (np.int16, float8_e4m3fn),
+        (np.uint16, np.complex64),
+        (np.uint32, np.float64),
+        (np.int64, np.complex64),
+        (np.uint64, np.float32),
     ],
 )
+@pytest.mark.slow
 def test_the_ends_of_an_integer_type_keep_their_values(integer, floating, multiply, description):
     if np.dtype(integer).itemsize > 2 and not description.float64:
         pytest.skip("the device has no float64")

@@ -49,6 +49,7 @@ def run(*command, code=None):
     ],
     ids=lambda value: named(value) if isinstance(value, tuple) else None,
 )
+@pytest.mark.slow
 def test_the_default_assembles(ptxas, tmp_path, variant, size, trans, split_k, opcode):
     device, instruction, precision = variant
     case = Case(

@@ -34,7 +34,13 @@ from clmatmul.runtime.plan import traffic
 each_variant = pytest.mark.parametrize("variant", VARIANTS, ids=named)
 # bfloat16 is laid out as float16 is, and float8_e5m2 as float8_e4m3.
 each_layout = pytest.mark.parametrize(
-    "variant", [each for each in VARIANTS if each[2] not in (BFLOAT16, FLOAT8_E5M2)], ids=named
+    "variant",
+    [
+        pytest.param(each, marks=[pytest.mark.slow] * (each[2].inputs.size == 1))
+        for each in VARIANTS
+        if each[2] not in (BFLOAT16, FLOAT8_E5M2)
+    ],
+    ids=named,
 )
 
 
