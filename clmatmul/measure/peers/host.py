@@ -15,6 +15,7 @@ from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, Peer, Timing
 from clmatmul.measure.load import ContinuousLoad, Window, keep_busy, steady_factors
 from clmatmul.measure.stopwatch import flush_bytes
+from clmatmul.precisions import Precision
 from clmatmul.problem import Problem
 from clmatmul.verify import Inputs
 
@@ -67,15 +68,13 @@ class NumPy(Peer):
             warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     def gemm(self, buffers: Buffers) -> Gemm:
-        return _NumPyGemm(self, buffers.problem)
+        return _NumPyGemm(self, buffers.problem.precision)
 
 
 class _NumPyLoad(ContinuousLoad):
     def __init__(self, run: Callable[[tuple[complex, complex]], None], problem: Problem) -> None:
-        self._run, self._factors = (
-            run,
-            steady_factors(problem.alpha, problem.beta, problem.precision.sums),
-        )
+        self._run = run
+        self._factors = steady_factors(problem.alpha, problem.beta, problem.precision.sums)
 
     def enqueue(self) -> None:
         self._run(next(self._factors))
@@ -93,8 +92,8 @@ def _in_int32(a: HostArray, b: HostArray) -> HostArray:
 class _NumPyGemm(Gemm):
     is_on_host = True
 
-    def __init__(self, peer: NumPy, problem: Problem) -> None:
-        self._peer, precision = peer, problem.precision
+    def __init__(self, peer: NumPy, precision: Precision) -> None:
+        self._peer = peer
         # NumPy has no BLAS for narrow types; converting, which is timed, is far faster.
         self._sums = precision.sums.numpy
         self._real = np.dtype(np.float32) if precision.sums.is_integer else self._sums
