@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import counters, library
+from bench import counters, emulation, library
 from clmatmul import Error, cli
 from clmatmul.cli.console import BY_SIGNAL, Exit, complain, note, warn
 from clmatmul.cli.output import file_name_part
@@ -32,6 +32,7 @@ RESULTS = Path("bench/results")
 EXTRAS = RESULTS / "extras"  # measurements that are not in the format of a results file
 _AUTO = "bench --time-limit 0 --strategy auto"
 _TENSOR = "bench --time-limit 0 --strategy tensor"
+_EMULATED = "bench --time-limit 0 --strategy emulated"
 _TENSOR_TYPES = "--dtype float16,bfloat16,tf32,float64"
 _PRESETS = "bench --strategy volkov,chien"
 
@@ -53,6 +54,7 @@ GPU = {
     "beta": f"{_TENSOR} {_TENSOR_TYPES} --size 4096 --alpha 2 --beta 0.5",
     "complex": f"{_AUTO} --dtype complex64,complex128 --size 4096,3125",
     "eight-bit": f"{_TENSOR} --dtype int8,float8_e4m3,float8_e5m2 --size 8192 --trans NT,NN",
+    "emulated": f"{_EMULATED} --dtype float32,float64,complex64 --size 1024,2048,4096,8192",
     "magma": f"{_AUTO} --suite magma --dtype float32,float64",
     "shapes": f"{_AUTO} --suite shapes --dtype float32,float16",
     "llm": f"{_AUTO} --suite llm --dtype float32,float16",
@@ -60,6 +62,7 @@ GPU = {
 }
 NVIDIA = {
     "mma": f"{_TENSOR} --dtype float16 --size 4096,8192 --set instruction=mma",
+    "emulated-mma": f"{_EMULATED} --dtype float32,float64 --size 4096,8192 --set instruction=mma",
     "capped": f"{_PRESETS} --build-options=-cl-nv-maxrregcount=48",
     "loosely-capped": f"{_PRESETS} --build-options=-cl-nv-maxrregcount=96",
     "occupancy": "bench --strategy tiled --matched --set prefetch=2 --set unroll=3,6",
@@ -112,6 +115,7 @@ def recipes(spec: str) -> tuple[Path, dict[str, Callable[[], int | None]]]:
     if nvidia:
         (EXTRAS / name).mkdir(parents=True, exist_ok=True)
         found["library"] = partial(library.run, live, EXTRAS / name / "library.json")
+        found["emulation"] = partial(emulation.run, live, EXTRAS / name / "emulation.json")
         counted = EXTRAS / name / "counters.json"
         found["counters"] = lambda: write_atomically(counted, counters.measure(live))
     return RESULTS / name, found

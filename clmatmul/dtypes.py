@@ -152,14 +152,16 @@ E5M2 = DType("float8_e5m2", np.dtype(ml_dtypes.float8_e5m2), "e5m2f", "e5m2", 0,
 _CHAR_BITS = Encoding("uchar", INT, decode="return as_uint{n}(convert_int{n}(as_char{n}(bits)));")
 CHAR = DType("int8", np.dtype(np.int8), "char", "s8", encoding=_CHAR_BITS)
 
+UCHAR = DType("uint8", np.dtype(np.uint8), "uchar")
+
 # These are only ever converted, to the type of the float array that they are multiplied by.
 _BOOL_BITS = Encoding("uchar", INT, decode="return min(convert_uint{n}(bits), 1u);")
 _OTHER_INTEGERS = (
     DType("bool", np.dtype(np.bool_), "bool", encoding=_BOOL_BITS),
+    UCHAR,
     *(
         DType(name, np.dtype(name), c_name)
         for name, c_name in dict(
-            uint8="uchar",
             int16="short",
             uint16="ushort",
             uint32="uint",

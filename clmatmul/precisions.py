@@ -14,6 +14,7 @@ from clmatmul.dtypes import (
     HALF,
     INT,
     TFLOAT,
+    UCHAR,
     DType,
 )
 
@@ -30,6 +31,7 @@ class Precision:
     # Of a sum inside NVIDIA's matrix cores, where that is less precise than `sums`. Kernels then
     # add up K in short runs, each from zero.
     run_roundoff: float = 0
+    emulates: DType | None = None  # the type whose parts its inputs are: see docs/emulation.md
 
     @staticmethod
     def of(inputs: DType) -> "Precision":
@@ -59,6 +61,16 @@ class Precision:
     def is_double(self) -> bool:
         """Whether it needs the float64 units, which some devices lack and most have few of."""
         return self.sums.real is DOUBLE
+
+    @property
+    def has_halves(self) -> bool:
+        """Whether the inputs are the high and low halves of float32 numbers."""
+        return self.emulates is FLOAT
+
+    @property
+    def has_remainders(self) -> bool:
+        """Whether the inputs and results are remainders of float64 numbers that were made whole."""
+        return self.emulates is DOUBLE
 
     def error_bound(self, k: int) -> float:
         """For a sum of `k` terms with random signs and sizes up to 1."""
@@ -93,6 +105,12 @@ FLOAT8_E4M3, FLOAT8_E5M2 = (
     Precision(each.name, each, each, FLOAT, FLOAT, truncates=True, run_roundoff=2.0**-13)
     for each in (E4M3, E5M2)
 )
+
+# Only the steps of an emulated product have these.
+FLOAT16_PAIRS = Precision(
+    "float16_pairs", HALF, HALF, FLOAT, FLOAT, truncates=True, run_roundoff=2.0**-23, emulates=FLOAT
+)
+INT8_REMAINDERS = Precision("int8_remainders", CHAR, CHAR, INT, UCHAR, emulates=DOUBLE)
 
 PRECISIONS = {
     each.name: each

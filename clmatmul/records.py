@@ -23,6 +23,7 @@ _Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 
 # A table's ratios are to the first of these that it has.
 PEERS = ("cublas", "rocblas", "numpy", "clblast")
+EMULATED = "emulated"
 PLAIN = "kernel"  # the strategy of a plain kernel's row
 MATRIX_CORES = "matrix_cores"  # among its parameters, if its file has such instructions
 
@@ -73,6 +74,7 @@ class Row:
     meter: str | None = None
     alpha_imag: _Finite = 0
     beta_imag: _Finite = 0
+    fell_back: bool | None = None
 
     @staticmethod
     def of(p: Problem, **values: Any) -> "Row":
@@ -81,6 +83,10 @@ class Row:
             order=p.order, alpha=p.alpha.real, beta=p.beta.real,
             alpha_imag=p.alpha.imag, beta_imag=p.beta.imag, **values,
         )  # fmt: skip
+
+    @property
+    def is_emulated(self) -> bool:
+        return (self.picked or self.strategy) == EMULATED
 
     @property
     def factors(self) -> tuple[complex, complex]:

@@ -14,10 +14,12 @@ from clmatmul.compile.render import UserTemplate
 from clmatmul.errors import Error
 from clmatmul.hardware.description import Description
 from clmatmul.measure.request import DEFAULT_TIME_LIMIT, PEER_CHOICES, Request, default_size
+from clmatmul.problem import Problem
 from clmatmul.results import FORMATS, SUFFIXES
 from clmatmul.results.ceilings import VENDOR_PEERS
 from clmatmul.runtime import oclgrind
 from clmatmul.strategies import AUTO, NAMED, STRATEGIES
+from clmatmul.strategies.emulated import Emulated
 
 MAX_ROWS_PER_STRATEGY = 250_000
 MAX_SUSTAIN_SECONDS = 3600
@@ -33,9 +35,8 @@ def add_bench_flags(parser: ArgumentParser) -> None:
 
 def request_from(flags: Namespace, description: Description) -> Request:
     """Raises `ValueError` for flags that cannot work together, or not on this device."""
-    strategies = flags.strategy or parse_strategies(
-        AUTO if flags.kernel or flags.samples else "all"
-    )
+    problems = problems_from(flags, default_size(description))
+    strategies = flags.strategy or _default_strategies(flags, description, problems)
     options = build_options_from(flags)
     kernels, settings = plain_variants_from(flags, strategies, options, flags.samples)
     if flags.inspect:
@@ -43,7 +44,7 @@ def request_from(flags: Namespace, description: Description) -> Request:
             raise ValueError("--inspect needs --kernel, --samples or --template")
         oclgrind.executable()
     request = Request(
-        problems=problems_from(flags, default_size(description)),
+        problems=problems,
         strategies=strategies,
         overrides=merge_overrides(settings),
         matched=flags.matched,
@@ -56,12 +57,25 @@ def request_from(flags: Namespace, description: Description) -> Request:
         inspect=flags.inspect,
         tuned=flags.tuned,
         sustain=flags.sustain,
+        allow_emulation=flags.allow_emulation,
     )
     combinations = max(len(kernels), math.prod(map(len, request.overrides.values())))
     if len(request.problems) * combinations > MAX_ROWS_PER_STRATEGY:
         raise ValueError(f"these sweeps make more than {MAX_ROWS_PER_STRATEGY} rows a strategy")
     request.check(description)
     return request
+
+
+def _default_strategies(
+    flags: Namespace, device: Description, problems: tuple[Problem, ...]
+) -> tuple[str, ...]:
+    if flags.kernel or flags.samples or flags.allow_emulation:
+        return (AUTO,)
+    # These flags study the six paths.
+    is_plain = not (flags.set or flags.matched or flags.tuned)
+    precisions = {problem.precision for problem in problems}
+    emulates = is_plain and any(Emulated.has_matrix_cores(device, each) for each in precisions)
+    return (*STRATEGIES, *[Emulated.name] * emulates)
 
 
 def build_options_from(flags: Namespace) -> str:
@@ -74,7 +88,8 @@ def _add_strategy_flags(parser: ArgumentParser) -> None:
         "--strategy",
         type=parse_strategies,
         help=f"comma list of {', '.join(NAMED)}, auto; or all, the first six "
-        "(default: all, or auto beside --kernel and --samples)",
+        "(default: all, and emulated on matrix cores; "
+        "auto beside --kernel, --samples and --allow-emulation)",
     )
     add_kernel_flags(group)
     group.add_argument(
@@ -94,6 +109,11 @@ def _add_strategy_flags(parser: ArgumentParser) -> None:
 
 
 def add_kernel_flags(group: _ArgumentGroup) -> None:
+    group.add_argument(
+        "--allow-emulation",
+        action="store_true",
+        help="let auto build float32 and float64 from narrower products, where that is faster",
+    )
     group.add_argument(
         "--matched",
         action="store_true",

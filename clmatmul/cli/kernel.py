@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from clmatmul.auto.emulation import worth_emulating
 from clmatmul.auto.ranking import ranked
 from clmatmul.cli import values
 from clmatmul.cli.bench_flags import add_kernel_flags, build_options_from
@@ -70,6 +71,7 @@ def _choose_strategy(flags: Namespace, device: Description, live: Live | None) -
         matched=flags.matched,
         templates=tuple(flags.template),
         build_options=build_options_from(flags),
+        allow_emulation=flags.allow_emulation,
     )
     request.check(device)
     entries = [each for each in request.variants() if each.template or not request.templates]
@@ -91,9 +93,17 @@ def _choose_strategy(flags: Namespace, device: Description, live: Live | None) -
     elif live:
         from clmatmul.runtime.choice import choose
 
-        strategy = choose(live.session, AUTO, problem.precision, product, {})
+        strategy = choose(
+            live.session,
+            AUTO,
+            problem.precision,
+            product,
+            {},
+            allow_emulation=entry.allow_emulation,
+        )
     else:
-        strategy = next(ranked(device, problem.precision, product))
+        emulated = entry.allow_emulation and worth_emulating(device, problem.precision, product)
+        strategy = emulated or next(ranked(device, problem.precision, product))
     plan = entry.applied_to(plan_product(strategy, product), device)
     return ShownStrategy(device, problem, live, strategy, plan)
 

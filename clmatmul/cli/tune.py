@@ -17,14 +17,14 @@ from clmatmul.errors import Error, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.measure.request import default_size
 from clmatmul.problem import Problem
-from clmatmul.strategies import AUTO, NAMED
+from clmatmul.strategies import AUTO, NATIVE
 
 if TYPE_CHECKING:
     import pyopencl as cl
 
 SECONDS_A_PROBLEM = 60
 MOST_SECONDS = 10**6
-TUNABLE = AUTO, *NAMED
+TUNABLE = AUTO, *NATIVE
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def add_flags(parser: ArgumentParser) -> None:
     search = parser.add_argument_group("search")
     search.add_argument(
         "--strategy",
-        type=parse_strategies,
+        type=_parse_tunable,
         default=AUTO,
         help="comma list of strategies to tune, each for itself, for `bench --tuned`; or all "
         "(default: auto, the fastest of any strategy)",
@@ -135,6 +135,15 @@ def _tune(device: cl.Device, problems: Sequence[Problem], flags: Namespace) -> b
         if ended := {each.task: results[each.task] for each in tuners if each.task in results}:
             show(before_and_after(runner.device, ended))
     return all(isinstance(each, TuningResult | Unsuitable) for each in results.values())
+
+
+def _parse_tunable(text: str) -> tuple[str, ...]:
+    names = parse_strategies(text)
+    if other := next((name for name in names if name not in TUNABLE), None):
+        raise ArgumentTypeError(
+            f"{other} cannot be tuned; compare its parameters with `bench --strategy {other} --set`"
+        )
+    return names
 
 
 def _parse_budget(text: str) -> float:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 
+import numpy as np
 import pyopencl as cl
 
 from clmatmul.dtypes import HostArray
+from clmatmul.emulation.launches import FALL_BACK, VERDICTS, is_fallback
 from clmatmul.errors import Error
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.load import Window, keep_busy
@@ -41,6 +43,7 @@ class Gemm(ABC):
     params: Params
     traffic: Traffic | None = None
     origin: Origin | None = None  # of the parameters
+    fell_back: bool | None = None  # in the last product that was computed, if it was emulated
     is_on_host = False  # whether the CPU does the work, whatever the device
 
     @abstractmethod
@@ -81,12 +84,24 @@ class PlanGemm(Gemm):
     def _executable(self) -> Executable:
         return self._session.build(self.plan)
 
+    @cached_property
+    def _verdicts(self) -> dict[str, cl.Buffer]:
+        """Of an emulated product's guard. The pool's memory may be gone before it is read."""
+        size, context = self.plan.scratch_sizes.get(VERDICTS), self._buffers.queue.context
+        return {VERDICTS: cl.Buffer(context, cl.mem_flags.READ_WRITE, size)} if size else {}
+
     def _launches(self) -> Launches:
-        queue, memory, factors = self._buffers.queue, self._buffers.memory, self._buffers.factors
+        queue, factors = self._buffers.queue, self._buffers.factors
+        memory = self._buffers.memory | self._verdicts
         return paced(self._session.launches(queue, self._executable, memory, *factors))
 
     def compute(self, inputs: Inputs) -> HostArray:
-        return self._buffers.compute(inputs, lambda: list(self._launches()))
+        result = self._buffers.compute(inputs, lambda: list(self._launches()))
+        for buffer in self._verdicts.values():
+            verdicts = np.empty(buffer.size // 4, np.int32)
+            cl.enqueue_copy(self._buffers.queue, verdicts, buffer)
+            self.fell_back = FALL_BACK in verdicts
+        return result
 
     def time(self, cold: bool) -> Timing:
         multiplies = [i for i, launch in enumerate(self.plan.launches) if launch.product]
@@ -101,8 +116,10 @@ class PlanGemm(Gemm):
         timed = list(self._buffers.time(lambda: list(self._launches()), start, cold))
         events = [event for _, event in timed]
         events[-1].wait()
-        multiply = timer.busy_seconds([event for launch, event in timed if not launch.packs])
-        return Timing(timer.seconds(events), multiply)
+        if self.fell_back:
+            return Timing(timer.seconds(events))
+        multiply = [event for each, event in timed if each.multiplies and not is_fallback(each)]
+        return Timing(timer.seconds(events), timer.busy_seconds(multiply))
 
     def sustain(self, seconds: float, product_seconds: float) -> tuple[Window, HostArray]:
         def run_load() -> Window:

@@ -106,11 +106,12 @@ class Measurement:
             spread=self.spread if len(self.timings) > 1 else None,
             repeats=len(self.timings),
             gflops=problem.flops / seconds / 1e9,
+            fell_back=self.gemm.fell_back,
             min_dram_gbs=problem.compulsory_bytes / nanoseconds,
         )
         if self.timings[0].kernel_seconds is not None:
             row = replace(row, kernel_gflops=problem.flops / nanoseconds)
-        if self.gemm.traffic is None:
+        if self.gemm.traffic is None or self.gemm.fell_back:
             return row
         local, texture, cached = (size / nanoseconds for size in self.gemm.traffic)
         return replace(row, local_gbs=local, texture_gbs=texture, global_gbs=cached)

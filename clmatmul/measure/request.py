@@ -50,6 +50,7 @@ class Variant:
     build_options: str = ""
     tuned: bool = False  # whether to start from the strategy's stored winner, if it has one
     untuned: bool = False  # whether `auto` ignores the user's tuning
+    allow_emulation: bool = False  # for `auto`
 
     @property
     def label(self) -> str:
@@ -110,11 +111,20 @@ class Request:
     tuned: bool = False
     untuned: bool = False
     sustain: float = 0  # seconds of continuous load for each row
+    allow_emulation: bool = False
 
     def variants(self) -> Iterator[Variant]:
         for name in self.strategies:
             if name == AUTO:  # it has no parameters of its own
-                yield Variant(name, {}, False, None, self.build_options, untuned=self.untuned)
+                yield Variant(
+                    name,
+                    {},
+                    False,
+                    None,
+                    self.build_options,
+                    untuned=self.untuned,
+                    allow_emulation=self.allow_emulation,
+                )
                 continue
             strategy = NAMED[name]
             own = {
@@ -135,6 +145,8 @@ class Request:
             raise ValueError(
                 "--template needs the one strategy that it is a copy of, as in --strategy local"
             )
+        if self.allow_emulation and AUTO not in self.strategies:
+            raise ValueError("--allow-emulation is for --strategy auto")
         if self.tuned and self.matched:
             raise ValueError("--tuned and --matched both choose the tile: give one of them")
         known = {key: None for strategy in named for key in strategy.allowed()}

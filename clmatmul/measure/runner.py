@@ -28,7 +28,7 @@ from clmatmul.problem import Problem
 from clmatmul.records import PLAIN, Row
 from clmatmul.results import labels
 from clmatmul.runtime.session import Session
-from clmatmul.strategies import AUTO
+from clmatmul.strategies import AUTO, NATIVE
 from clmatmul.verify import SMALLEST_INPUT, Inputs, passes
 
 WORKER_SECONDS = 60  # for a user's kernel, with room for a slow compiler on a busy machine
@@ -143,7 +143,7 @@ class Bench:
             each.row = replace(row, picked=gemm.strategy.name)
         elif gemm.origin == "tuned":
             each.row = replace(row, variant=f"tuned {row.variant}".strip())
-        elif gemm.origin and self._request.tuned:
+        elif gemm.origin and self._request.tuned and row.strategy in NATIVE:
             self._note(
                 f"{row.strategy} runs its defaults on {labels.size(row)} {row.dtype} {row.trans}: "
                 f"`clmatmul tune --strategy {row.strategy}` has stored nothing for such a problem"

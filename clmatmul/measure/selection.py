@@ -42,7 +42,15 @@ class Selector:
         session, device, precision = self._session, self._session.device, problem.precision
         usual: Origin = "measured" if was_measured(device) else "guessed"
         if variant.name == AUTO:
-            strategy = choice.choose(session, AUTO, precision, problem.product, {}, variant.untuned)
+            strategy = choice.choose(
+                session,
+                AUTO,
+                precision,
+                problem.product,
+                {},
+                variant.untuned,
+                variant.allow_emulation,
+            )
             is_tuned = not variant.untuned and strategy == self._winner(AUTO, problem)
             return Chosen(strategy, "tuned" if is_tuned else usual)
         if variant.matched:

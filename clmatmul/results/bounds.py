@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from clmatmul.emulation.schemes import SCHEMES, Scheme
 from clmatmul.precisions import PRECISIONS
 from clmatmul.problem import Problem
 from clmatmul.records import MATRIX_CORES, PLAIN, Row
@@ -38,14 +39,23 @@ class Load:
         return self.share > NOISE
 
 
+def scheme_of(row: Row) -> Scheme | None:
+    precision = PRECISIONS.get(row.dtype) if row.is_emulated else None
+    return SCHEMES.get(precision.real.multiply) if precision else None
+
+
 def demands(row: Row, device_kind: str) -> list[Demand]:
     """Arithmetic first. None for a row that has no speed, or that ran on other hardware."""
     strategy = row.picked or row.strategy
     units = "tensor" if strategy == PLAIN and row.params.get(MATRIX_CORES) else strategy
-    peaks = peak_keys(row.dtype, units, device_kind)
-    if not (peaks and row.gflops and row.min_dram_gbs):
+    dtype, work = row.dtype, 1
+    if scheme := scheme_of(row):  # it counts the narrow products, against the units that do them
+        units = "tensor" if "instruction" in row.params else "local"
+        strategy, dtype, work = units, scheme.narrow.multiply.name, scheme.products
+    peaks = peak_keys(dtype, units, device_kind)
+    if not (peaks and row.gflops and row.min_dram_gbs) or row.fell_back:
         return []
-    multiply = row.kernel_gflops or row.gflops
+    overall, multiply = work * row.gflops, work * (row.kernel_gflops or row.gflops)
     local, l1 = _read_ceilings(strategy, device_kind)
     levels = (
         ("local", row.local_gbs, (local,)),
@@ -56,7 +66,7 @@ def demands(row: Row, device_kind: str) -> list[Demand]:
         Demand(ARITHMETIC, multiply, multiply, peaks),
         *(Demand(part, rate, multiply, keys) for part, rate, keys in levels if rate),
         # Over the whole time: packing brings the operands in, and may leave them in a cache.
-        Demand("dram", row.min_dram_gbs * row.gflops / multiply, row.gflops, (Key("dram"),)),
+        Demand("dram", row.min_dram_gbs * overall / multiply, overall, (Key("dram"),)),
     ]
 
 
@@ -78,13 +88,14 @@ def with_bounds(row: Row, ceilings: Ceilings, device_kind: str) -> Row:
     levels = [load for load in found if load.demand.part != ARITHMETIC]
     level = max(levels, key=lambda load: load.share, default=None)
     is_certain = _knows_its_loads(row)
+    overall_gflops = row.gflops
     if level and (is_certain or level.share >= NEAR):
         share = None if level.is_beyond else level.share
         row = replace(row, level=level.demand.part, level_share=share)
     peak = found[0]
     if peak.demand.part != ARITHMETIC or peak.is_beyond:
         return row  # without a valid peak, nothing can be said to be the nearest ceiling
-    overall = peak.share * (row.gflops or 0) / peak.demand.rate
+    overall = peak.share * overall_gflops / (row.kernel_gflops or overall_gflops)
     bound = _bound(row, found, overall / peak.share)
     needs_certainty = bound in ("none", "occupancy")
     return replace(

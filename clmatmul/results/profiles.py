@@ -77,8 +77,8 @@ class Profile:
         return next((row for row in self.ours if (row.strategy, row.dtype) == wanted), None)
 
     def contenders(self, dtype: str) -> list[Row]:
-        """The rows that the best kernel is chosen from: those as standard as any in this type."""
-        rows = [row for row in self.ours if row.dtype == dtype]
+        """The rows that the best native kernel is chosen from: as standard as any in this type."""
+        rows = [row for row in self.ours if row.dtype == dtype and not row.is_emulated]
         first = next((row for row in rows if row.status != "skipped"), None)
         if first is None:
             return rows[:1]
@@ -107,7 +107,7 @@ class Profile:
 
     def sustained(self, dtype: str, of_peer: bool = False) -> Row | None:
         """The run without pause of the kernel that is fastest in bursts, or of the library."""
-        rows = [row for row in self._sustained if row.dtype == dtype]
+        rows = [row for row in self._sustained if row.dtype == dtype and not row.is_emulated]
         rows = [row for row in rows if (row.strategy == self.peer) == of_peer]
         alike = (row for row in rows if self._remoteness(row) == self._remoteness(rows[0]))
         return max(alike, key=_merit, default=None)

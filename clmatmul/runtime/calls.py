@@ -26,6 +26,7 @@ class Options(NamedTuple):
     strategy: str
     params: tuple[tuple[str, int | str], ...]
     allow_tf32: bool
+    allow_emulation: bool = False
 
 
 class Call(NamedTuple):
@@ -109,7 +110,14 @@ def _prepare(
             sizes["the result"] = size * product.c.dtype.size
         plan.check_room(device, sizes)
         if has_terms:
-            strategy = choose(session, options.strategy, precision, product, params)
+            strategy = choose(
+                session,
+                options.strategy,
+                precision,
+                product,
+                params,
+                allow_emulation=options.allow_emulation,
+            )
             steps = plan.plan_product(strategy, product, overlaps=aliasing == "overlapping")
         else:
             steps = plan.plan_scaling(device, product.c)

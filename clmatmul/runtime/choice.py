@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import pyopencl as cl
 
 from clmatmul.auto import rule
+from clmatmul.auto.emulation import worth_emulating
 from clmatmul.auto.ranking import guesses, ranked
 from clmatmul.errors import BrokenConstraint, Error, Unsuitable
 from clmatmul.hardware.description import Description
@@ -21,6 +22,7 @@ from clmatmul.runtime.session import Session
 from clmatmul.runtime.tunings import Tuning, TuningStore
 from clmatmul.strategies import AUTO, NAMED
 from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.emulated import Emulated
 from clmatmul.strategies.tensor.base import TensorKernel
 from clmatmul.views import Product
 
@@ -40,10 +42,13 @@ def choose(
     product: Product,
     overrides: Mapping[str, int | str],
     untuned: bool = False,
+    allow_emulation: bool = False,
 ) -> Strategy:
     if name != AUTO:
         strategy = NAMED[name].configure(session.device, precision, overrides)
-        return sound(session, strategy, overrides)
+        return _with_native(session, sound(session, strategy, overrides), product)
+    if allow_emulation and not overrides and (found := _emulated(session, precision, product)):
+        return found
     # NVIDIA's and AMD's compilers make a kernel fit its work-group. Others may refuse it.
     may_refuse = session.device.kind == "gpu" and session.device.maker == "other"
     for preferred in (
@@ -67,6 +72,26 @@ def choose(
     )
 
 
+def _emulated(session: Session, precision: Precision, product: Product) -> Strategy | None:
+    if not (preferred := worth_emulating(session.device, precision, product)):
+        return None
+    try:
+        strategy = _with_native(session, sound(session, preferred, {}), product)
+        session.build(plan_product(strategy, product))
+    except Error as error:
+        _warn_once(session.device, error, "auto does without emulation")
+        return None
+    return strategy
+
+
+def _with_native(session: Session, strategy: Strategy, product: Product) -> Strategy:
+    """An emulated product falls back on the kernel that `auto` would take."""
+    if not isinstance(strategy, Emulated):
+        return strategy
+    native = choose(session, AUTO, strategy.precision, product, {}, untuned=True)
+    return replace(strategy, native=native)
+
+
 def sound(session: Session, strategy: Strategy, overrides: Mapping[str, int | str]) -> Strategy:
     """The strategy or, if the driver refuses its size, a smaller one with the same `overrides`.
 
@@ -76,15 +101,15 @@ def sound(session: Session, strategy: Strategy, overrides: Mapping[str, int | st
     if not (fault := instruction_fault(live, strategy)):
         return strategy
     for trial in _trials(strategy)[1:]:
-        smaller = replace(trial, **overrides)  # type: ignore[arg-type]
-        if not (smaller.broken_constraint() or instruction_fault(live, smaller)):
+        smaller = trial.with_kernel(replace(trial.kernel, **overrides))  # type: ignore[arg-type]
+        if not (smaller.kernel.broken_constraint() or instruction_fault(live, smaller)):
             _warn_once(session.device, Error(fault), f"{strategy.name} uses a smaller block")
             return smaller
     raise Error(fault)
 
 
 def instruction_fault(live: cl.Device, strategy: Strategy) -> str | None:
-    if not strategy.uses_matrix_cores:
+    if not strategy.kernel.uses_matrix_cores:
         return None
     usual, *smaller = _trials(strategy)
     if not (fault := selfcheck.fault(live, usual)):
@@ -97,7 +122,7 @@ def instruction_fault(live: cl.Device, strategy: Strategy) -> str | None:
         if not (last := selfcheck.fault(live, trial)):
             return None
     instruction = strategy.params["instruction"]
-    return f"{instruction} failed its self-check in {strategy.precision}: {fault}"
+    return f"{instruction} failed its self-check in {strategy.kernel.precision}: {fault}"
 
 
 @functools.lru_cache
@@ -106,20 +131,21 @@ def _trials(strategy: Strategy) -> list[Strategy]:
 
     NVIDIA's driver reports 48 KiB of local memory and need not allow more, nor quite all of that.
     """
-    device, precision = strategy.device, strategy.precision
-    trials = [strategy.configure(device, precision)]
-    shapes = list(strategy.candidates(device, precision))
+    kernel = strategy.kernel
+    device, precision = kernel.device, kernel.precision
+    trials = [kernel.configure(device, precision)]
+    shapes = list(kernel.candidates(device, precision))
     for params in (*shapes, {**shapes[-1], "stages": 2}):
         with suppress(BrokenConstraint):
-            each = strategy.configure(device, precision, params)
+            each = kernel.configure(device, precision, params)
             if _local_bytes(each) < _local_bytes(trials[-1]) >= device.local_bytes:
                 trials.append(each)
-    return trials
+    return list(map(strategy.with_kernel, trials))
 
 
 def _local_bytes(strategy: Strategy) -> int:
-    assert isinstance(strategy, TensorKernel)
-    return strategy.local_bytes
+    assert isinstance(strategy.kernel, TensorKernel)
+    return strategy.kernel.local_bytes
 
 
 def tuned(

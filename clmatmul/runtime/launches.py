@@ -89,6 +89,11 @@ class Launch:
     def packs(self) -> bool:
         return self.source.template == "pack/pack"
 
+    @property
+    def multiplies(self) -> bool:
+        """Whether it is the multiply or finishes its sums, rather than working on a layout."""
+        return not (self.packs or self.source.template.startswith("emulate/"))
+
 
 @dataclass(frozen=True)
 class Patch:

@@ -34,6 +34,7 @@ def matmul(
     strategy: str = AUTO,
     params: Mapping[str, int | str] | None = None,
     allow_tf32: bool = False,
+    allow_emulation: bool = False,
     device: cl.Device | int | str | None = None,
     queue: cl.CommandQueue | None = None,
     wait_for: Iterable[cl.Event] | None = None,
@@ -51,6 +52,8 @@ def matmul(
         strategy: The memory path to use, or "auto" for the fastest known.
         params: Kernel parameters to override, such as `{"block_k": 16}`.
         allow_tf32: Lets matrix cores round float32 inputs to 11 significant bits.
+        allow_emulation: Lets "auto" build float32 and float64 results from narrower products on
+            the matrix cores, where that is faster. No accuracy is lost.
         device: A `pyopencl.Device`, or an index or name as `clmatmul devices` lists them.
         queue: Where to run. By default the first that `a`, `b` or `out` has.
         wait_for: Events to wait for, beside the arrays' own.
@@ -62,10 +65,12 @@ def matmul(
     alpha, beta = _factor("alpha", alpha), _factor("beta", beta)
     if out is None and beta != 0:
         raise ValueError("beta scales out, so it needs one")
-    if strategy is AUTO and params is None and not allow_tf32:
+    if strategy is AUTO and params is None and not (allow_tf32 or allow_emulation):
         options = _DEFAULTS
     else:
-        options = Options(_strategy(strategy), _params(params), bool(allow_tf32))
+        options = Options(
+            _strategy(strategy), _params(params), bool(allow_tf32), bool(allow_emulation)
+        )
     events = () if wait_for is None else _events(wait_for)
     if not (queue is None or isinstance(queue, cl.CommandQueue)):
         raise TypeError(f"queue must be a pyopencl.CommandQueue, not {type(queue).__name__}")

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable, Iterator
 
+from clmatmul.emulation.schemes import MAX_DEPTH
 from clmatmul.errors import Unsuitable
 from clmatmul.runtime.launches import Launch, pack
 from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.emulated import Emulated
 from clmatmul.strategies.layouts import Scratch
 from clmatmul.views import BATCH_AXES, Axis, Product, View, round_up
 
@@ -17,6 +19,7 @@ MAX_ELEMENTS = 2**31 - 1
 _ELEMENTWISE_PIECE = 2**23  # a work-group of 128 may be there for a single element
 # What a packed operand may take beyond twice its own size.
 SCRATCH_ALLOWANCE = 16 * 2**20
+_MOST_PARTS_BYTES = 2**33  # of an emulated product, so that a launch can count its work-items
 # Cuts fall on the largest of these that fits, so that pieces stay aligned and blocks stay full.
 _CUT_MULTIPLES = (256, 64, 16, 1)
 
@@ -72,25 +75,49 @@ def elementwise_pieces(source: View, target: View) -> Iterator[tuple[View, View]
 class Limits:
     """Says where to cut a piece of `whole` that `strategy` cannot do in one launch."""
 
-    def __init__(self, strategy: Strategy, whole: Product) -> None:
-        self._strategy = strategy
+    def __init__(self, strategy: Strategy, whole: Product, sums_bytes: int = 0) -> None:
+        """`sums_bytes` of scratch memory already stand in for C."""
+        self.strategy, self.whole = strategy, whole
         device = strategy.device
         most = min(device.max_buffer_bytes, device.memory_bytes // 8)
         self._scratch_bytes = {
             "a": min(most, 2 * whole.a.nbytes + SCRATCH_ALLOWANCE),
             "b": min(most, 2 * whole.b.nbytes + SCRATCH_ALLOWANCE),
+            "c": min(most, max(0, 2 * whole.c.nbytes - sums_bytes) + SCRATCH_ALLOWANCE),
         }
 
     def __call__(self, piece: Product) -> Axis | None:
         cuts = (
             self._too_much_scratch("a", "m", piece),
             self._too_much_scratch("b", "n", piece),
+            self._too_large_to_emulate(piece),
             self._too_slow(piece),
         )
         return next((axis for axis in cuts if axis is not None), None)
 
+    def _too_large_to_emulate(self, piece: Product) -> Axis | None:
+        if not isinstance(strategy := self.strategy, Emulated):
+            return None
+        narrow = strategy.narrowed(piece.real)
+        if len(narrow.c.batch) > BATCH_AXES:
+            return 0
+        if piece.real.extent("k") > MAX_DEPTH:
+            return "k"
+        # Each cut along K costs another pass over C, so it comes last.
+        cuts: dict[str, Axis] = {
+            "a": "m" if piece.c.rows > _CUT_MULTIPLES[0] else "k",
+            "b": "n" if piece.c.cols > _CUT_MULTIPLES[0] else "k",
+            "c": "m" if piece.c.rows > piece.c.cols else "n",
+        }
+        for name, axis in cuts.items():
+            view = getattr(piece, name).once()
+            size = strategy.scheme.scratch_bytes(name, narrow)
+            if size > min(self._scratch_bytes[name], _MOST_PARTS_BYTES):
+                return next((axis for axis, count in enumerate(view.batch) if count > 1), axis)
+        return None
+
     def _too_slow(self, piece: Product) -> Axis | None:
-        strategy, depth, piece = self._strategy, piece.extent("k"), piece.real
+        strategy, depth, piece = self.strategy, piece.extent("k"), piece.real
         countable = strategy.groups(piece) * strategy.work_items <= MAX_ELEMENTS
         if countable and strategy.worst_seconds(piece) <= LAUNCH_SECONDS:
             return None
@@ -103,11 +130,11 @@ class Limits:
 
     def _too_much_scratch(self, operand: str, across: Axis, piece: Product) -> Axis | None:
         view, real = getattr(piece, operand), getattr(piece.real, operand)
-        layout = self._strategy.packing(operand, real)
+        layout = self.strategy.packing(operand, real)
         if layout is None:
             return None
-        packed = layout.view(real, operand, self._strategy.dtype)
-        device = self._strategy.device
+        packed = layout.view(real, operand, self.strategy.dtype)
+        device = self.strategy.device
         scratch, images = layout.scratch(packed), device.images
         limit = self._broken_limit(operand, scratch, pack(device, layout, real, packed))
         if limit is None:
@@ -125,7 +152,7 @@ class Limits:
         raise Unsuitable(f"even one row of a packed panel exceeds {limit}")
 
     def _broken_limit(self, operand: str, scratch: Scratch, packing: Launch) -> str | None:
-        images = self._strategy.device.images
+        images = self.strategy.device.images
         if scratch.nbytes > (most := self._scratch_bytes[operand]):
             return f"the {most:,} bytes of scratch memory allowed"
         if packing.groups * packing.work_items > MAX_ELEMENTS:  # a thin operand leaves most idle

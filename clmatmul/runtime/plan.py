@@ -4,12 +4,14 @@ import math
 from dataclasses import dataclass, field, replace
 
 from clmatmul.dtypes import DType, complex_of
+from clmatmul.emulation import launches as emulation
 from clmatmul.errors import Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.runtime import launches
 from clmatmul.runtime.launches import Factors, Launch
 from clmatmul.runtime.pieces import Limits, cut, elementwise_pieces, halves
 from clmatmul.strategies.base import Strategy, Traffic
+from clmatmul.strategies.emulated import Emulated
 from clmatmul.strategies.layouts import Scratch
 from clmatmul.views import Product, View, dense_strides
 
@@ -27,6 +29,14 @@ class Plan:
 
     def reserve(self, memory: str, scratch: Scratch) -> None:
         self.scratch[memory] = scratch.joined(self.scratch.get(memory, scratch))
+
+    def add(self, launch: Launch, given: Product) -> None:
+        """Reserves whatever memory it uses beside that of the `given` product."""
+        self.launches.append(launch)
+        for view in launch.views.values():
+            if view.memory not in (given.a.memory, given.b.memory, given.c.memory):
+                elements = view.offset + math.prod(view.once().shape)
+                self.reserve(view.memory, Scratch(view.dtype, elements))
 
 
 def check_room(device: Description, buffers: dict[str, int]) -> None:
@@ -58,7 +68,7 @@ def plan_product(strategy: Strategy, product: Product, *, overlaps: bool = False
     continued = any(piece.continues for piece in pieces)
     writable = (precision.sums,) if continued else (precision.sums, precision.result)
     if any(map(product.real.c.holds, writable)) and not (overlaps or product.complex_factors):
-        _add_multiplies(plan, strategy, pieces, Factors())
+        _add_pieces(plan, limits, pieces, Factors())
         return plan
 
     # Sums four times as wide as C go a part at a time, to stay within twice C's bytes.
@@ -71,7 +81,8 @@ def plan_product(strategy: Strategy, product: Product, *, overlaps: bool = False
         parts = [half for part in parts for half in halves(part)]
     for part in parts:
         sums = _dense(plan, "sums", sum_type, part.c.shape)
-        _add_multiplies(plan, strategy, list(cut(replace(part, c=sums), limits)), Factors(1, 0))
+        limits = Limits(strategy, product, sums.nbytes + c.nbytes * ("result" in plan.scratch))
+        _add_pieces(plan, limits, list(cut(replace(part, c=sums), limits)), Factors(1, 0))
         _add_scaling(plan, strategy.device, sums, part.c, Factors())
     if "result" in plan.scratch:
         _add_scaling(plan, strategy.device, copy, c, Factors(1, 0))
@@ -95,6 +106,22 @@ def traffic(strategy: Strategy, plan: Plan) -> Traffic:
     return Traffic(*map(sum, zip(*parts, strict=True)))
 
 
+def _add_pieces(plan: Plan, limits: Limits, pieces: list[Product], factors: Factors) -> None:
+    strategy = limits.strategy
+    if not isinstance(strategy, Emulated):
+        _add_multiplies(plan, strategy, pieces, factors)
+        return
+    native_limits = Limits(strategy.native, limits.whole)
+    for piece in pieces:
+        verdict = emulation.verdict_of(plan.scratch.get(emulation.VERDICTS))
+        its_factors = factors._replace(beta=1) if piece.continues else factors
+        for launch in emulation.emulate(strategy, piece.real, its_factors, verdict):
+            plan.add(launch, piece)
+        native = Plan(scratch=plan.scratch)
+        _add_multiplies(native, strategy.native, list(cut(piece, native_limits)), factors)
+        plan.launches += (emulation.as_fallback(each, verdict) for each in native.launches)
+
+
 def _add_multiplies(
     plan: Plan, strategy: Strategy, pieces: list[Product], factors: Factors
 ) -> None:
@@ -114,11 +141,8 @@ def _add_multiplies(
     for piece in (each.real for each in pieces):
         ready = replace(piece, a=readable("a", piece.a), b=readable("b", piece.b))
         its_factors = factors._replace(beta=1) if piece.continues else factors
-        multiply, *after = launches.multiply(strategy, ready, its_factors)
-        plan.launches += multiply, *after
-        for name, view in multiply.views.items():
-            if name not in ("a", "b", "c"):
-                plan.reserve(view.memory, Scratch(view.dtype, math.prod(view.shape)))
+        for launch in launches.multiply(strategy, ready, its_factors):
+            plan.add(launch, ready)
 
 
 def _add_scaling(plan: Plan, device: Description, sums: View, c: View, factors: Factors) -> None:

@@ -8,19 +8,22 @@ import hashlib
 import os
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyopencl as cl
 
 from clmatmul import cache
 from clmatmul.dtypes import as_bytes
+from clmatmul.emulation.launches import is_fallback
 from clmatmul.errors import Error
 from clmatmul.problem import Problem
-from clmatmul.runtime.plan import plan_product
+from clmatmul.runtime.plan import Plan, plan_product
 from clmatmul.runtime.scratch import upload
 from clmatmul.runtime.session import Session
 from clmatmul.runtime.worker import Worker, WorkerLost
 from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.emulated import Emulated
 from clmatmul.verify import Inputs
 
 SECONDS = 120  # with room for a slow compiler on a busy machine
@@ -63,7 +66,7 @@ def _try_unless_passed(device: cl.Device, strategy: Strategy) -> str | None:
 
 def _digest(strategy: Strategy) -> str:
     """Of all that the driver would be given."""
-    plans = (plan_product(strategy, problem.product) for problem in _problems(strategy))
+    plans = (_plan(strategy, problem) for problem in _problems(strategy))
     code = [launch.source.render() for plan in plans for launch in plan.launches]
     return hashlib.sha256(ascii((code, os.getenv("PYOPENCL_BUILD_OPTIONS"))).encode()).hexdigest()
 
@@ -77,13 +80,29 @@ def _problems(strategy: Strategy) -> Iterator[Problem]:
     yield Problem(35, 79, 19, precision, batch=2, trans="TT", alpha=-2, beta=last_beta)
 
 
+def _plan(strategy: Strategy, problem: Problem) -> Plan:
+    """Without a native kernel to fall back on, whose right result would prove nothing."""
+    plan = plan_product(strategy, problem.product)
+    return replace(plan, launches=[each for each in plan.launches if not is_fallback(each)])
+
+
+def inputs_for(strategy: Strategy, problem: Problem) -> Inputs:
+    if not isinstance(strategy, Emulated):
+        return Inputs.draw(problem, exact=True, device=strategy.device)
+    inputs = Inputs.draw(problem)  # whole numbers would have no low halves
+    if strategy.keeps_subnormals and problem.beta:
+        # A large element that meets only zeros makes the other low halves of its row subnormal.
+        inputs.a[..., 0], inputs.b[..., 0, :] = 2**14, 0
+    return inputs
+
+
 def find_fault(queue: cl.CommandQueue, strategy: Strategy) -> str | None:
     """The check itself, in this process."""
     session = Session.of(queue)
     for problem in _problems(strategy):
-        inputs = Inputs.draw(problem, exact=True, device=strategy.device)
+        inputs = inputs_for(strategy, problem)
         memory = {name: upload(queue.context, getattr(inputs, name)) for name in "abc"}
-        executable = session.build(plan_product(strategy, problem.product))
+        executable = session.build(_plan(strategy, problem))
         list(session.launches(queue, executable, memory, problem.alpha, problem.beta))
         result = np.empty_like(inputs.c)
         cl.enqueue_copy(queue, as_bytes(result), memory["c"])

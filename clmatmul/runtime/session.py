@@ -96,7 +96,7 @@ class Session:
         needs = executable.plan.scratch
         given = {**memory, **Factor.values(alpha, beta)}
         if needs:
-            given |= self.scratch.take(needs, wait_for)
+            given = self.scratch.take(needs, wait_for) | given
         for launch, kernel, values, pending, global_size, local_size in executable.steps:
             arguments = values[:]
             for place, name in pending:

@@ -14,7 +14,7 @@ from clmatmul.hardware.description import Description
 from clmatmul.precisions import FLOAT32, PRECISIONS, Precision
 from clmatmul.problem import ORDERS, WITH_CONJUGATES, Problem
 from clmatmul.records import Extent, Params, Positive
-from clmatmul.strategies import AUTO, NAMED
+from clmatmul.strategies import AUTO, NATIVE
 from clmatmul.strategies.base import Strategy
 from clmatmul.views import Product
 
@@ -70,7 +70,7 @@ def configured(
     """None if this version or this device refuses it."""
     for each in precision.acceptable:
         try:
-            return NAMED[name].configure(device, each, params)
+            return NATIVE[name].configure(device, each, params)
         except (KeyError, ValueError, Unsuitable):
             continue
     return None

@@ -7,6 +7,7 @@ from functools import partial
 from clmatmul.compile.readable import for_reading
 from clmatmul.compile.render import Source
 from clmatmul.compile.retarget import MARKER, register_cap
+from clmatmul.emulation.launches import is_fallback
 from clmatmul.hardware.description import Description
 from clmatmul.problem import Problem
 from clmatmul.runtime.launches import Factor, Launch, Scalar
@@ -14,6 +15,13 @@ from clmatmul.runtime.plan import Plan
 from clmatmul.scripts.driver import Driver
 from clmatmul.scripts.render import render
 from clmatmul.views import View
+
+_STEPS = {
+    "survey": "Choose a scale for each line of {}, and find how wide a range the lines hold.",
+    "guard": "Decide whether emulation is accurate enough for these inputs.",
+    "split": "Scale {}, and split it into narrow parts.",
+    "rebuild": "Rebuild the sums from their remainders, and write C.",
+}
 
 
 def script(
@@ -41,10 +49,7 @@ def script(
 
 def _names(launches: Sequence[Launch]) -> dict[Source, str]:
     """GEMM, PACK and so on, with numbers where a plan has several of a kind."""
-    kinds = {
-        each.source: "gemm" if each.product else each.source.template.removeprefix("pack/")
-        for each in launches
-    }
+    kinds = {each.source: _kind(each) for each in launches}
     totals, seen = Counter(kinds.values()), Counter[str]()
     names = {}
     for source, kind in kinds.items():
@@ -53,8 +58,17 @@ def _names(launches: Sequence[Launch]) -> dict[Source, str]:
     return names
 
 
+def _kind(launch: Launch) -> str:
+    folder, _, name = launch.source.template.partition("/")
+    return "native_" * is_fallback(launch) + ("gemm" if folder == "gemm" else name)
+
+
 def _purpose(launch: Launch) -> str:
     views = launch.views
+    if is_fallback(launch):
+        return "Only if the guard said no: a step of the native kernel's product."
+    if step := _STEPS.get(_kind(launch)):
+        return step.format(views["from"].memory.upper() if "from" in views else "")
     if product := launch.product:
         sizes = f"{product.c.rows} x {product.c.cols}"
         adds = ", adding to the sums so far" if product.continues else ""

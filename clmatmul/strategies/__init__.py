@@ -1,6 +1,7 @@
 """The ways from memory to the registers. Nothing here needs a live device."""
 
 from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.emulated import Emulated
 from clmatmul.strategies.image import Image
 from clmatmul.strategies.local import Local
 from clmatmul.strategies.naive import Naive
@@ -17,4 +18,5 @@ STRATEGIES: dict[str, type[Strategy]] = {
     strategy.name: strategy for strategy in (Naive, Register, Tiled, Local, Image, Tensor)
 }
 # With those that run only when they are named, or when `auto` picks them.
-NAMED = STRATEGIES | {strategy.name: strategy for strategy in (Skinny, Volkov, Chien)}
+NATIVE = STRATEGIES | {strategy.name: strategy for strategy in (Skinny, Volkov, Chien)}
+NAMED = NATIVE | {Emulated.name: Emulated}

@@ -177,6 +177,19 @@ class Strategy(ABC):
         return dict(each for each in self.all_params.items() if each not in _LATER_DEFAULTS)
 
     @property
+    def kernel(self) -> "Strategy":
+        """The one whose kernel multiplies: itself, unless it stands on another."""
+        return self
+
+    def with_kernel(self, kernel: "Strategy") -> "Strategy":
+        return kernel
+
+    @property
+    def half_run(self) -> int:
+        """With `precision.has_halves`: the high halves along K before their low ones follow."""
+        return 16
+
+    @property
     def dtype(self) -> DType:
         """Of the operands, as the kernel loads them."""
         return self.precision.inputs

@@ -29,6 +29,8 @@ class Scratch:
         return same_kind and self.width >= other.width and self.height >= other.height
 
     def joined(self, other: "Scratch") -> "Scratch":
+        if not (self.image or other.image):
+            return self if self.holds(other) else other
         width, height = max(self.width, other.width), max(self.height, other.height)
         return replace(self, width=width, height=height)
 

@@ -58,7 +58,9 @@ class Local(Vectorised):
         if device.kind == "cpu":
             vector = cpu_vector(device, precision)
             on_cpu = {**rest, "vector": vector, "unroll": 1}
-            yield shape(64, 64, 4, 2 * vector, block_k=64, **on_cpu)
+            yield shape(64, 64, 4, 2 * vector, block_k=16 if precision.has_halves else 64, **on_cpu)
+        elif precision.has_halves:
+            pass  # a larger tile leaves no registers for the sums of a run
         elif device.maker == "nvidia" and precision.is_double:
             yield shape(128, 128, 8, 8, block_k=8, **rest)
         elif device.maker == "nvidia":
@@ -158,6 +160,8 @@ class Local(Vectorised):
         # For one row or column, vendors add K in short runs. A small tile has the room for it.
         has_runs = min(product.c.rows, product.c.cols) == 1 and self.tile_m * self.tile_n <= 16
         slabs = ceil_div(_RUN, self.block_k) if has_runs else 0
+        if self.precision.has_halves:  # the small products must not meet a large sum
+            slabs = ceil_div(3 * self.half_run, self.block_k)
         return super().source(product, copies=self._copies(product), slabs_in_run=slabs, **values)
 
     def traffic(self, product: Product) -> Traffic:

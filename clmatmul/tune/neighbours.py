@@ -6,7 +6,7 @@ from fractions import Fraction
 from clmatmul.precisions import Precision
 from clmatmul.records import Params
 from clmatmul.runtime.tunings import configured
-from clmatmul.strategies import NAMED
+from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Strategy
 
 # Halves and doubles, and the steps to and from sizes such as 6, 12 and 96.
@@ -27,7 +27,7 @@ def neighbours(strategy: Strategy, precision: Precision) -> dict[Strategy, str]:
     for move, change in (*_of_one_parameter(strategy, params), *_of_the_shape(params)):
         if all(map(_is_round, change.values())) and (new := canonical(params | change)) != params:
             add(move, strategy.name, new)
-    for name, family in NAMED.items():
+    for name, family in NATIVE.items():
         if name != strategy.name and family.allowed().keys() >= _sides(params).keys():
             add(f"as {name}", name, _sides(params))
     return found

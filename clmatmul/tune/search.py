@@ -17,7 +17,7 @@ from clmatmul.errors import Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.problem import Problem
 from clmatmul.runtime.tunings import configured
-from clmatmul.strategies import AUTO, NAMED
+from clmatmul.strategies import AUTO, NATIVE
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.blocked import cpu_vector
 from clmatmul.tune.history import Outcome
@@ -174,7 +174,7 @@ class Search:
 
     def _built_in(self) -> Iterator[Strategy]:
         device, precision = self._device, self._precision
-        for name, family in NAMED.items():
+        for name, family in NATIVE.items():
             # A word, such as an instruction, may stand for another kernel with other parameters.
             words = [
                 {key: word}

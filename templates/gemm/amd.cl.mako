@@ -155,18 +155,23 @@ INLINE void read_fragments(Fragments *f, local const Piece *a_slab, local const 
 
 INLINE void multiply_slab(Sums sums[SQUARES_M][SQUARES_N], local const Piece *a_slab, local const Piece *b_slab, uint lane) {
     #pragma unroll
-    for (int first = 0; first < PIECES; first += STEP_PIECES) {
-        Fragments f;
+<% has_low = strategy.fragments_in_step > 1 %>\
+    for (int first = 0; first < PIECES; first += ${"2 * " * has_low}STEP_PIECES) {
+        Fragments f${", low" * has_low};
         read_fragments(&f, a_slab, b_slab, lane, first);
+% if has_low:
+        read_fragments(&low, a_slab, b_slab, lane, first + STEP_PIECES);
+% endif
         #pragma unroll
         for (int i = 0; i < SQUARES_M; i++)
             #pragma unroll
-            for (int j = 0; j < SQUARES_N; j++) sums[i][j] = multiply_add(f.a[i], f.b[j], sums[i][j]);
+            for (int j = 0; j < SQUARES_N; j++) sums[i][j] = multiply_add(f.a[i], f.b[j], ${"low.a[i], low.b[j], " * has_low}sums[i][j]);
     }
 }
 
 #define BUFFER_AT(byte) ((local Piece *)((local char *)buffers + (byte)))
 ${self.signature()} LEAVE_ROOM {
+${self.begin()}\
     local Piece buffers[2 * BUFFER];
     const Job job = JOB_AT(get_group_id(0));
     const Block block = job.block;
@@ -222,6 +227,9 @@ ${self.signature()} LEAVE_ROOM {
     }
 % endif
     // Write the sums.
+% if precision.emulates:
+    const Finish finish = FINISH_OF(block.matrix);
+% endif
     const int cols = c_view.cols - block.col - col;
     c += start_of(c_view, block.matrix) + block.row * c_view.row_stride + (block.col + col) * c_view.col_stride;
     #pragma unroll
@@ -232,6 +240,6 @@ ${self.signature()} LEAVE_ROOM {
             if (block.row + row >= c_view.rows) continue;
             #pragma unroll
             for (int j = 0; j < SQUARES_N; j++)
-                if (SQUARE * j < cols) write_element(c + row * c_view.row_stride + SQUARE * j * c_view.col_stride, sums[i][j][s], alpha, beta);
+                if (SQUARE * j < cols) write_element(c + row * c_view.row_stride + SQUARE * j * c_view.col_stride, ${"finished(&finish, sums[i][j][s], block.row + row, block.col + col + SQUARE * j)" if precision.emulates else "sums[i][j][s]"}, alpha, beta);
         }
 }

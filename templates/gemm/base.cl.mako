@@ -1,5 +1,6 @@
 ## What every multiply kernel starts with: its header, its types and its signature.
 <%namespace name="types" file="../lib/types.cl.mako"/>\
+<%namespace name="gate" file="../lib/gate.cl.mako"/>\
 <%block name="about"/>
 // C = alpha * A * B + beta * C, where A is M x K and B is K x N.
 //
@@ -24,7 +25,9 @@
 //   workspace    ${strategy.workspace.nbytes} bytes for the kernel's own use.
 % endif
 //   NAME_view    The shape and strides of NAME. See `View` below.
+% if not precision.has_remainders:
 //   alpha, beta  The two factors, in ${precision.sums}. With beta 0, C is not read.
+% endif
 //
 // This source assumes that
 ${assumption("a", "M", layouts[0], dtype)}\
@@ -47,6 +50,10 @@ typedef ${stored(precision.sums)} real;  // a sum
 
 <%include file="../lib/view.cl.mako"/>
 <%include file="../lib/epilogue.cl.mako" args="real=precision.sums, c_dtype=c_dtype"/>
+% if precision.emulates:
+
+<%include file="../lib/finish.cl.mako"/>
+% endif
 ${next.body()}
 
 <%def name="assumption(name, axis, layout, dtype)">\
@@ -79,12 +86,31 @@ ${next.body()}
 kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1)))
 void gemm(${self.operand("a")}, const View a_view,
           ${self.operand("b")}, const View b_view,
-          global result *restrict c, const View c_view,
+          global result *restrict c, const View c_view\
 % if splits:
-          global real *restrict parts, const View parts_view,
+,
+          global real *restrict parts, const View parts_view\
 % endif
 % if strategy.workspace:
-          global uchar *workspace, const View workspace_view,
+,
+          global uchar *workspace, const View workspace_view\
 % endif
-          const real alpha, const real beta${", const int slice_depth" if splits else ""})\
+% if not precision.has_remainders:
+,
+          const real alpha, const real beta${", const int slice_depth" if splits else ""}\
+% endif
+% if precision.has_halves:
+,
+          global const real *restrict a_scales, const View a_scales_view,
+          global const real *restrict b_scales, const View b_scales_view\
+% endif
+${gate.parameters()})\
+</%def>
+
+## The first lines of a kernel that an emulated product can use.
+<%def name="begin()">\
+${gate.check()}\
+% if precision.has_remainders:
+    const real alpha = 1, beta = 0;  // a later kernel applies the real ones
+% endif
 </%def>

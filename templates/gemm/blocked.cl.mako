@@ -90,6 +90,7 @@ INLINE void write_vector(global result_vector *c, vector sum, real alpha, real b
 ${next.body()}
 
 ${self.signature()} {
+${self.begin()}\
     // Find this work-item's tile.
     const Job job = JOB_AT(get_group_id(0));
     const Block block = job.block;
@@ -109,6 +110,13 @@ ${self.signature()} {
     ${self.accumulate()}
 
     const int row = block.row + panel_m + lane_m, col = block.col + panel_n + lane_n;
+% if precision.emulates:
+    const Finish finish = FINISH_OF(block.matrix);
+    #pragma unroll ${unroll_edge}
+    for (int i = 0; i < TILE_M; i++)
+        #pragma unroll ${unroll_edge}
+        for (int j = 0; j < TILE_N; j++) ELEMENT(sum[i], j) = finished(&finish, ELEMENT(sum[i], j), row + DOWN(i), col + RIGHT(j));
+% endif
 % if splits:
     // A slice of K leaves its sums as they are.
     if (job.part >= 0) {
@@ -149,4 +157,8 @@ ${self.signature()} {
                 if (row + DOWN(i) < c_view.rows && col + RIGHT(j) < c_view.cols)
                     write_element(c + DOWN(i) * c_view.row_stride + RIGHT(j) * c_view.col_stride, ELEMENT(sums[i], j), alpha, beta);
     }
+% if context.get("runs_if") is not None and strategy.device.kind == "cpu" and not splits:
+    // After an early return and a barrier, PoCL would give all work-items the first one's branches.
+    barrier(CLK_LOCAL_MEM_FENCE);
+% endif
 }

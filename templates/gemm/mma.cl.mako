@@ -6,7 +6,12 @@
 //            cp.async                          ldmatrix            mma.sync
 //            STAGES - 1 slabs ahead            a step ahead
 </%block>
+% if precision.has_halves:
+#define HALF_RUN ${strategy.step_k}  // rows of K in one instruction
+#define STEP_K (2 * HALF_RUN)  // high halves, and then their low ones
+% else:
 #define STEP_K ${strategy.step_k}  // rows of K in one instruction
+% endif
 #define GROUP 8  // columns of an operand that a wave reads together
 #define WORDS ${strategy.words}  // registers in a lane's share of a group, for one step
 #define PIECE (PIECE_BYTES / ELEMENT_BYTES)
@@ -135,18 +140,31 @@ INLINE void read_${a}(Fragments *f, local const uchar *stage, uint first, int k)
 }
 % endfor
 
-INLINE void multiply(real sum[STRIPS][STRIP_SUMS], const Fragments *f) {
+INLINE void multiply(real sum[STRIPS][STRIP_SUMS], const Fragments *f${", const Fragments *low" if precision.has_halves else ""}) {
     #pragma unroll
     for (int i = 0; i < STRIPS; i++)
         #pragma unroll
         for (int step = 0; step < WAVE_N / GROUP; step++) {
             // Strips snake back and forth, so that every instruction shares registers with the last.
             const int j = i % 2 ? WAVE_N / GROUP - 1 - step : step;
+% if strategy.sums_in_runs:
+            // The matrix cores ${self.sums_fault()}, so each step starts from zero.
+            real run[MMA_SUMS] = {0};
+  % if precision.has_halves:
+            mma(run, low->a[2 * i], low->a[2 * i + 1], f->b[j]);
+            mma(run, f->a[2 * i], f->a[2 * i + 1], low->b[j]);
+  % endif
+            mma(run, f->a[2 * i], f->a[2 * i + 1], f->b[j]);
+            #pragma unroll
+            for (int s = 0; s < MMA_SUMS; s++) sum[i][MMA_SUMS * j + s] += run[s];
+% else:
             mma(&sum[i][MMA_SUMS * j], f->a[2 * i], f->a[2 * i + 1], f->b[j]);
+% endif
         }
 }
 
 ${self.signature()} {
+${self.begin()}\
     local uchar slabs[LOCAL_BYTES] __attribute__((aligned(LINE_BYTES)));
     const Job job = JOB_AT(get_group_id(0));
     const Block block = job.block;
@@ -172,6 +190,11 @@ ${self.signature()} {
     Fragments now, next;
     read_a(&now, slabs, a_first, 0);
     read_b(&now, slabs, b_first, 0);
+% if precision.has_halves:
+    Fragments low_now, low_next;
+    read_a(&low_now, slabs, a_first, HALF_RUN);
+    read_b(&low_now, slabs, b_first, HALF_RUN);
+% endif
     for (int left = job.depth; left > 0; left -= BLOCK_K) {
         #pragma unroll
         for (int k = 0; k < BLOCK_K; k += STEP_K) {
@@ -193,12 +216,25 @@ ${self.signature()} {
             // Read the next step, and multiply this one.
             read_a(&next, slabs + stage * STAGE_BYTES, a_first, (k + STEP_K) % BLOCK_K);
             read_b(&next, slabs + stage * STAGE_BYTES, b_first, (k + STEP_K) % BLOCK_K);
+% if precision.has_halves:
+            read_a(&low_next, slabs + stage * STAGE_BYTES, a_first, (k + STEP_K) % BLOCK_K + HALF_RUN);
+            read_b(&low_next, slabs + stage * STAGE_BYTES, b_first, (k + STEP_K) % BLOCK_K + HALF_RUN);
+            multiply(sum, &now, &low_now);
+            low_now = low_next;
+% else:
             multiply(sum, &now);
+% endif
             now = next;
         }
     }
     wait_for_all_copies();
 
+% if precision.emulates:
+    const Finish finish = FINISH_OF(block.matrix);
+    #pragma unroll
+    for (int i = 0; i < STRIPS; i++) finish_strip(&finish, block.row + wave_m + i * STRIP_ROWS, block.col + wave_n, sum[i]);
+
+% endif
 % if splits:
     // A slice of K leaves its sums as they are.
     if (job.part >= 0) {

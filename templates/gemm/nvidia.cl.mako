@@ -80,6 +80,17 @@ INLINE void write_strip(global result *c, const View view, int row, int col, con
         c += WAVE * view.col_stride;
     }
 }
+% if precision.emulates:
+
+INLINE void finish_strip(const Finish *finish, int row, int col, real sum[STRIP_SUMS]) {
+    const uint lane = get_local_id(0) % WAVE;
+    #pragma unroll
+    for (int i = 0; i < STRIP_SUMS; i += 2)
+        #pragma unroll
+        for (int j = 0; j < 2; j++)
+            sum[i + j] = finished(finish, sum[i + j], row + ROW_OF_LANE(lane) + ROW_OF_PAIR(i), col + COL_OF_LANE(lane) + COL_OF_PAIR(i) + j);
+}
+% endif
 % if splits:
 
 // Leaves a strip in its job's part, at `row` and `col` of the block.
@@ -95,3 +106,7 @@ INLINE void write_part(global real *parts, const Job job, const View view, int r
 % endif
 
 ${next.body()}
+
+<%def name="sums_fault()">\
+${"round every sum towards zero" if precision.has_halves else f"keep only about 14 bits of a sum of {dtype} terms"}\
+</%def>

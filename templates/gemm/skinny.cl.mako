@@ -81,6 +81,7 @@ INLINE void move_sums(vector to[THIN], vector from[THIN]) {
 % endif
 
 ${self.signature()} {
+${self.begin()}\
     const Job job = JOB_AT(get_group_id(0));
     const Block block = job.block;
     const uint id = get_local_id(0);

@@ -130,15 +130,22 @@ INLINE void multiply_slabs(real sum[STRIP_SUMS], Ring *ring, ulong a, ulong b, i
         const uint slab = ring->stage * (STAGE_BYTES / UNIT);
         await(ring->full, ring);
 
-        // The matrix cores keep only about 14 bits of a sum of ${dtype} terms. So each slab starts
+        // The matrix cores ${self.sums_fault()}. So each slab starts
         // from zero, and is then added here. Meanwhile they work for another warpgroup.
         #pragma unroll
         for (int first = 0; first < STRIP_SUMS; first += WGMMA_SUMS) {
             const uint columns = COL_OF_PAIR(first) * (LINE_BYTES / UNIT);
             begin_multiplies();
+  % if precision.has_halves:
+            // Even steps hold high halves, and odd ones low halves. The small products go first.
+    % for a_step, b_step in [(1, 0), (0, 1), (3, 2), (2, 3), (0, 0), (2, 2)]:
+            wgmma(run, a + slab + ${a_step} * (A_STEP_BYTES / UNIT), b + slab + columns + ${b_step} * (B_STEP_BYTES / UNIT), ${int(not loop.first)});
+    % endfor
+  % else:
             #pragma unroll
             for (int step = 0; step < STEPS; step++)
                 wgmma(run, a + slab + step * (A_STEP_BYTES / UNIT), b + slab + columns + step * (B_STEP_BYTES / UNIT), step);
+  % endif
             commit_multiplies();
             wait_for_multiplies(run);
             if (first + WGMMA_SUMS == STRIP_SUMS && lane == 0) arrive(&ring->empty[ring->stage]);
@@ -176,6 +183,8 @@ INLINE void put_pair(local uchar *to, ${pair} pair) {
     uint bits;
     asm("cvt.rn.${c_dtype.ptx}x2.${precision.sums.ptx} %0, %1, %2;" : "=r"(bits) : "f"(pair.y), "f"(pair.x));
     *(local uint *)to = bits;
+  % elif precision.has_remainders:
+    *(local ushort *)to = pair.x + 256 * pair.y;
   % else:
     *(local ${pair} *)to = pair;
   % endif
@@ -218,6 +227,7 @@ INLINE void store_strip(global const uchar *map, int row, int col, int matrix, c
 
 #define MAPS 3  // for a, b and c
 ${self.signature()} {
+${self.begin()}\
     local uchar memory[STAGES * STAGE_BYTES + MULTIPLYING_WAVES * PATCH_BYTES + SWIZZLE_BYTES] __attribute__((aligned(LINE_BYTES)));
     local uint drafts[MAPS][MAP_BYTES / sizeof(uint)] __attribute__((aligned(MAP_BYTES)));
     local ulong full[STAGES], empty[STAGES];
@@ -323,6 +333,10 @@ ${self.signature()} {
             }
 % endif
             const int row = block.row + strip_row, col = block.col + strip_col;
+% if precision.emulates:
+            const Finish finish = FINISH_OF(block.matrix);
+            finish_strip(&finish, row, col, sum);
+% endif
 % if c_layout:
             // Two calls, so that each is compiled with no test of beta inside it.
             const int c_matrix = MATRIX(c_view, result);

@@ -6,6 +6,7 @@
 <%
     images = [scratch for scratch in plan.scratch.values() if scratch.image]
     packs = [launch for launch in plan.launches if launch.packs]
+    prepares = packs or any("survey" in source.template for source in names)
     has_options = any(source.options for source in names)
 %>\
 <%block filter="literal">\
@@ -199,7 +200,7 @@ ${parts.check(" " * 8, True)}\
         repeats.append(enqueue(queue, steps))
     seconds = [duration(events) for events in repeats]
 ${parts.speed(" " * 4)}\
-    print(f"This is the median of {len(seconds)} products on the device's clock${", packing included" if packs else ""}.")
+    print(f"This is the median of {len(seconds)} products on the device's clock${", packing included" if prepares else ""}.")
     print("It leaves out copies to and from the host. The caches are warm, and `clmatmul bench`")
     print("flushes them by default, so its figure can be lower.")
     if MADE_FOR not in device.name:

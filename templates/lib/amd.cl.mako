@@ -4,6 +4,10 @@
         operands = ["(ushort16)({0}[0], {0}[1])"]
     else:
         operands = ["{0}[0]." + part for part in builtin.parts(dtype)]
+    if strategy.fragments_in_step > 1:
+        operands.append(operands[0].replace("{0}", "low_{0}"))
+    # Of halves, the first operand is high and the second low. The small products go first.
+    pairs = [(1, 0), (0, 1), (0, 0)] if precision.has_halves else [(i, i) for i in range(len(operands))]
 %>\
 % if instruction == "mfma":
 // CDNA's matrix instruction. A wave of 64 multiplies 16 rows by 16 columns, and each quarter of its
@@ -20,10 +24,14 @@ INLINE int piece_of_fragment(int lane) {
     return ${"lane / SQUARE" if strategy.step_pieces > strategy.fragment_pieces else 0};
 }
 
-INLINE Sums multiply_add(const Piece a[FRAGMENT_PIECES], const Piece b[FRAGMENT_PIECES], Sums sums) {
-% for operand in operands:
-<% a, b = (f"as_{builtin.operand}({operand.format(name)})" for name in "ab") %>\
-    sums = ${builtin.call(a, b, "sums")};
+INLINE Sums multiply_add(const Piece a[FRAGMENT_PIECES], const Piece b[FRAGMENT_PIECES], ${"const Piece *low_a, const Piece *low_b, " * (strategy.fragments_in_step > 1)}Sums sums) {
+<% to = "run" if precision.has_halves else "sums" %>\
+% if precision.has_halves:
+    Sums run = 0;  // apart from the large sums, whose rounding would drown the low halves
+% endif
+% for pair in pairs:
+<% a, b = (f"as_{builtin.operand}({operands[i].format(name)})" for i, name in zip(pair, "ab")) %>\
+    ${to} = ${builtin.call(a, b, to)};
 % endfor
-    return sums;
+    return sums${" + run" if precision.has_halves else ""};
 }

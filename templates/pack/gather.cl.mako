@@ -1,5 +1,6 @@
 // Adds up the parts of the blocks whose K was split, always in the same order, and writes them to C.
 <%namespace name="types" file="../lib/types.cl.mako"/>\
+<%namespace name="gate" file="../lib/gate.cl.mako"/>\
 ${types.declare([real, c_dtype], [1])}
 <%include file="../lib/view.cl.mako"/>
 
@@ -16,7 +17,8 @@ typedef ${stored(c_dtype)} result;
 
 kernel __attribute__((reqd_work_group_size(${work_items}, 1, 1)))
 void gather(global const vector *restrict parts, const View parts_view,
-            global result *restrict c, const View c_view, const real alpha, const real beta) {
+            global result *restrict c, const View c_view, const real alpha, const real beta${gate.parameters()}) {
+${gate.check()}\
     const uint slices = parts_view.batch[0], split_blocks = parts_view.batch[1], vectors = BLOCK_M * BLOCK_N / WIDTH;
     const uint which = (uint)get_global_id(0) / vectors, place = (uint)get_global_id(0) % vectors;
     if (which >= split_blocks) return;

@@ -2,6 +2,7 @@
 // converting its type. Each work-item moves a patch through its registers, reading along whichever
 // way the source is contiguous, so a transpose needs no local memory.
 <%namespace name="types" file="../lib/types.cl.mako"/>\
+<%namespace name="gate" file="../lib/gate.cl.mako"/>\
 <%namespace name="texels" file="../lib/texels.cl.mako"/>\
 <%
     across = patch.vector
@@ -25,27 +26,17 @@ typedef ${stored(held, across)} row_vector;
 typedef ${stored(held, patch.rows)} col_vector;
 % if expansion:
 
-// A complex product runs as a real one. Each element of the source becomes HIGH by WIDE real ones,
-// which the view's rows and cols count.
-#define HIGH ${len(expansion)}u
-#define WIDE ${len(expansion[0])}u
-INLINE element expanded(global const source *from, const View view, uint row, uint col) {
-    const long index = row / HIGH * view.row_stride + col / WIDE * view.col_stride;
-    const ${stored(dtype, 2)} z = ${types.read_complex(source_dtype, dtype, "from", "index")};
-    const element re = z.x, im = z.y;
-<% top, bottom = expansion[0], expansion[-1] %>\
-    if (row % HIGH == 0) return col % WIDE == 0 ? ${top[0]} : ${top[-1]};
-    return col % WIDE == 0 ? ${bottom[0]} : ${bottom[-1]};
-}
+<%include file="../lib/expansion.cl.mako" args="source_dtype=source_dtype, dtype=dtype, expansion=expansion"/>
 % endif
 
 kernel __attribute__((reqd_work_group_size(ITEMS_DOWN * ITEMS_ACROSS, 1, 1)))
 void pack(global const source *restrict from, const View from_view,
 % if layout.image:
-          write_only ${texels.image_type(layout.image)} to, const View to_view) {
+          write_only ${texels.image_type(layout.image)} to, const View to_view${gate.parameters()}) {
 % else:
-          global ${stored(dtype)} *restrict to, const View to_view) {
+          global ${stored(dtype)} *restrict to, const View to_view${gate.parameters()}) {
 % endif
+${gate.check()}\
     const Block block = block_at(get_group_id(0), to_view, ITEMS_DOWN * ROWS, ITEMS_ACROSS * COLS, 1);
     const int row = block.row + get_local_id(0) / ITEMS_ACROSS * ROWS;
     const int col = block.col + get_local_id(0) % ITEMS_ACROSS * COLS;

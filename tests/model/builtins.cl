@@ -12,8 +12,10 @@ void barrier(uint);
 FOR_INTEGERS(int) FOR_INTEGERS(uint) FOR_INTEGERS(long) FOR_INTEGERS(ulong)
 
 #define fma __builtin_elementwise_fma
+#define mul_hi(x, y) ((int)((long)(x) * (y) >> 32))
 #define isnan(x) ((x) != (x))
 
+#define convert_uchar(x) ((uchar)(x))
 #define convert_ushort(x) ((ushort)(x))
 #define convert_int(x) ((int)(x))
 #define convert_uint(x) ((uint)(x))

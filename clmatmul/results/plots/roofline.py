@@ -79,7 +79,9 @@ def _points(run: Run, rows: Sequence[Row]) -> list[Point]:
         Point(row, demand.part, demand.keys[0], demand.gflops / demand.rate, demand.gflops)
         for row in rows
         for demand in demands(row, run.kind)
-        if demand.part != ARITHMETIC and row.status == "ok"
+        if demand.part != ARITHMETIC
+        and row.status == "ok"
+        and not row.is_emulated  # its place would be that of the narrow products, not of its speed
     ]
 
 

@@ -40,6 +40,7 @@ _LOOKS = {
     "image": ("#d55e00", "^"),
     "tensor": ("#cc79a7", "p"),
     "auto": ("#aa4499", "P"),  # to a red-blind eye its colour is near local's, so not round
+    "emulated": ("#117733", "H"),
     "volkov": ("#999933", "<"),
     "chien": ("#882255", ">"),
     "cublas": ("#000000", "x"),

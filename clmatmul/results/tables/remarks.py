@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from clmatmul.records import Row
 from clmatmul.results import figures, labels
+from clmatmul.results.bounds import scheme_of
 from clmatmul.results.labels import one_line
 from clmatmul.results.runs import grouped
 
@@ -16,7 +17,9 @@ def remarks(rows: list[Row]) -> Iterator[str]:
         names = list(dict.fromkeys(map(labels.name, held)))
         more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
         yield f"{', '.join(names[:_MOST_NAMED])}{more}: {cause}."
-    if guessed := dict.fromkeys(row.strategy for row in rows if row.params_origin == "guessed"):
+    yield from _about_emulation([row for row in rows if row.is_emulated])
+    guesses = (row for row in rows if row.params_origin == "guessed" and not row.is_emulated)
+    if guessed := dict.fromkeys(row.strategy for row in guesses):
         names = [one_line(name) for name in guessed]
         then = "" if names == ["auto"] else ", and `bench --tuned` uses them"
         yield (
@@ -24,6 +27,26 @@ def remarks(rows: list[Row]) -> Iterator[str]:
             "are our guesses, so speeds may be low and their order may mislead. "
             f"`clmatmul tune --strategy {','.join(names)}` finds better ones{then}."
         )
+
+
+def _about_emulation(rows: list[Row]) -> Iterator[str]:
+    ways = dict.fromkeys(
+        f"one {scheme.wide} product from {scheme.products} in {scheme.narrow.multiply}"
+        for scheme in filter(None, map(scheme_of, rows))
+    )
+    if not ways:
+        return
+    outcome = "It did not fall back to the native kernel."
+    if fallen := [row for row in rows if row.fell_back]:
+        sizes = [*dict.fromkeys(one_line(f"{labels.size(row)} {row.dtype}") for row in fallen)]
+        more = " and more" * (len(sizes) > _MOST_NAMED)
+        outcome = f"It fell back to the native kernel on {', '.join(sizes[:_MOST_NAMED])}{more}."
+    elif any(row.fell_back is None for row in rows):
+        outcome = "Whether it fell back to the native kernel is not known."
+    yield (
+        f"emulated builds {' and '.join(ways)}, with no loss of accuracy. Its GFLOP/s count the "
+        f"one product, and its share of peak counts the narrow ones. {outcome}"
+    )
 
 
 def _held_back_by(row: Row) -> str:

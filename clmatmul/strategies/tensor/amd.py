@@ -87,6 +87,16 @@ class AmdKernel(TensorKernel):
         return self.fragment_pieces * self.builtin.depth // self.builtin.elements
 
     @property
+    def half_run(self) -> int:
+        """CDNA's instruction takes half a piece from each lane, so a piece holds both kinds."""
+        return self.builtin.elements if self.builtin.elements < self.piece else self.builtin.depth
+
+    @property
+    def fragments_in_step(self) -> int:
+        """Two where high and low halves lie in pieces of their own."""
+        return 2 if self.precision.has_halves and self.half_run >= self.piece else 1
+
+    @property
     def wave_m(self) -> int:
         return self.tile_m * self.wave // 16
 
@@ -106,6 +116,7 @@ class AmdKernel(TensorKernel):
     def other_registers(self) -> int:
         """For a step's fragments, the slab on its way, and addresses."""
         fragments = (self.wave_m + self.wave_n) // 16 * self.fragment_pieces
+        fragments *= self.fragments_in_step
         return 4 * fragments + 6 * 4 * (self.block_m + self.block_n) // self.work_items + 32
 
     @property

@@ -60,6 +60,12 @@ class Mma(NvidiaKernel):
     def step_k(self) -> int:
         return 4 * self.words * max(1, 4 // self.dtype.size)
 
+    @property
+    def other_registers(self) -> int:
+        """Two steps of both halves are in flight."""
+        fragments = 4 * self.words * (self.tile_m + self.tile_n // 2)
+        return super().other_registers + fragments * self.precision.has_halves
+
     def copy_width(self, view: View) -> int:
         """A small block is for products too small to repay packing, so it takes narrow copies."""
         sizes = (PIECE_BYTES, 8, 4) if self.block_m * self.block_n <= 64 * 64 else (PIECE_BYTES,)

@@ -45,7 +45,7 @@ class NvidiaKernel(TensorKernel):
 
     @property
     def sums_in_runs(self) -> bool:
-        """The matrix cores keep only about 14 bits of a sum of float8 terms."""
+        """The matrix cores cut every sum short, and keep only about 14 bits of float8 terms."""
         return self.precision.run_roundoff > 0
 
     @property

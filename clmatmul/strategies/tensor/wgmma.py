@@ -36,7 +36,8 @@ class Wgmma(NvidiaKernel):
 
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
-        return cls._shapes("wgmma", (128, 256, 2, 64, 4), (128, 128, 2, 32, 6), (64, 64, 2, 16, 8))
+        least = (64, 128, 2, 32, 6) if precision.result.size == 1 else (64, 64, 2, 16, 8)
+        return cls._shapes("wgmma", (128, 256, 2, 64, 4), (128, 128, 2, 32, 6), least)
 
     def constraints(self) -> Constraints:
         yield self.tile_m == 2, f"with wgmma, tile_m ({self.tile_m}) must be 2"
@@ -53,6 +54,10 @@ class Wgmma(NvidiaKernel):
                 f"with wgmma and this tile, block_{axis} ({block}) must be a multiple of {size}, "
                 "and at most 256",
             )
+        yield (
+            4 * self.tile_n * self.precision.result.size % self.line_bytes == 0,
+            f"with wgmma and remainders, tile_n ({self.tile_n}) must be 32 or 64",
+        )
         yield from super().constraints()
         yield (
             self.tiles // WAVE * _BOX_BYTES <= self.slab_bytes // self.stages,

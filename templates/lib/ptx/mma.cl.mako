@@ -43,21 +43,10 @@ INLINE uint round_input(uint bits) {
 #define COLUMN_LANES (WAVE / GROUP)  // lanes that share the step's K in one column
 INLINE void mma(real sum[MMA_SUMS], const word *upper, const word *lower, const word *b) {
 % if strategy.words == 2:
-<%
-    f, r = ("d", "d") if precision.is_double else ("r" if precision.sums.is_integer else "f", "r")
-    to = "run" if strategy.sums_in_runs else "sum"
-%>\
-  % if strategy.sums_in_runs:
-    // The matrix cores keep only about 14 bits of a sum of ${dtype} terms, so each step starts from zero.
-    real run[MMA_SUMS] = {0};
-  % endif
+<% f, r = ("d", "d") if precision.is_double else ("r" if precision.sums.is_integer else "f", "r") %>\
     asm volatile("mma.sync.aligned.m16n8k${strategy.step_k}.row.col.${real}.${factor}.${factor}.${real} {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+${f}"(${to}[0]), "+${f}"(${to}[1]), "+${f}"(${to}[2]), "+${f}"(${to}[3])
+        : "+${f}"(sum[0]), "+${f}"(sum[1]), "+${f}"(sum[2]), "+${f}"(sum[3])
         : "${r}"(upper[0]), "${r}"(lower[0]), "${r}"(upper[1]), "${r}"(lower[1]), "${r}"(b[0]), "${r}"(b[1]));
-  % if strategy.sums_in_runs:
-    #pragma unroll
-    for (int i = 0; i < MMA_SUMS; i++) sum[i] += run[i];
-  % endif
 % else:
     asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
         : "+d"(sum[0]), "+d"(sum[1]) : "d"(upper[0]), "d"(b[0]));

@@ -1,0 +1,74 @@
+"""Whether `emulated` is worth its extra passes, by the makers' published rates.
+
+The native kernel gets the benefit of every doubt: it is taken to fill the device at any size.
+"""
+
+from contextlib import suppress
+from itertools import islice
+
+from clmatmul.auto import candidates, rule
+from clmatmul.emulation.schemes import SCHEMES
+from clmatmul.errors import BrokenConstraint
+from clmatmul.hardware.architectures import Architecture, architecture_of, true_compute_units
+from clmatmul.hardware.description import Description
+from clmatmul.precisions import Precision
+from clmatmul.strategies.emulated import Emulated
+from clmatmul.views import Product, ceil_div
+
+# Shares of the peak. AMD's matrix-core kernels have never been timed.
+_NARROW_SHARE = {"nvidia": 0.75, "amd": 0.5}
+_FMA_SHARE, _MATRIX_SHARE = 0.8, 0.95
+_EXTRA_LAUNCHES = 7
+_BLOCK_ENDS = 3000  # clocks to start a block and write its results
+_MARGIN = 1.05
+
+
+def worth_emulating(device: Description, precision: Precision, product: Product) -> Emulated | None:
+    """The fastest configuration, if it is clearly faster than any native kernel."""
+    facts = architecture_of(device)
+    if not (facts and Emulated.has_matrix_cores(device, precision)):
+        return None
+    strategies = []
+    # The third is too small to keep the matrix cores busy.
+    for params in islice(Emulated.candidates(device, precision), 2):
+        with suppress(BrokenConstraint):
+            strategies.append(Emulated.configure(device, precision, params))
+    narrow_rate = facts.matrix.get(SCHEMES[precision.real.multiply].narrow.multiply.name)
+    native_rate = _native_rate(device, facts, precision.real)
+    if not (strategies and narrow_rate and native_rate):
+        return None
+    real = product.real
+    times = {each: _clocks(each, real, narrow_rate) for each in strategies}
+    best = min(times, key=times.__getitem__)
+    flops = 2 * real.c.blocks(1, 1) * real.extent("k")
+    return (
+        best if _MARGIN * times[best] < flops / native_rate / true_compute_units(device) else None
+    )
+
+
+def _native_rate(device: Description, facts: Architecture, precision: Precision) -> float:
+    """In FLOP a clock for a compute unit, and 0 where it is not known."""
+    if not precision.is_double:
+        return _FMA_SHARE * (facts.float32 or 0)
+    guess = 0 if device.has_fast_float64 else (facts.float32 or 0) / 16
+    on_cores = _MATRIX_SHARE * facts.matrix.get(precision.name, 0)
+    return max(on_cores, _FMA_SHARE * (facts.float64 or guess))
+
+
+def _clocks(strategy: Emulated, product: Product, rate: float) -> float:
+    device, scheme = strategy.device, strategy.scheme
+    narrow, units = strategy.narrowed(product), device.compute_units
+    rate *= _NARROW_SHARE[device.maker] * true_compute_units(device) / units
+    # Two halves make three products, and each plane makes one.
+    depth = narrow.extent("k") * (1 if scheme.planes else scheme.products / 2)
+    block = 2 * strategy.block_m * strategy.block_n * depth / rate + _BLOCK_ENDS
+    moved = 2 * (product.a.nbytes + product.b.nbytes) + narrow.a.nbytes + narrow.b.nbytes
+    if scheme.planes:
+        moved += narrow.c.nbytes + product.c.nbytes
+    measured = candidates.was_measured(device) and candidates.shipped(device, strategy.precision)
+    machine = measured.machine if measured else rule.machine(device)
+    return (
+        ceil_div(strategy.narrow.blocks(narrow), units) * block
+        + moved / units / machine.packing
+        + _EXTRA_LAUNCHES * machine.relaunch
+    )

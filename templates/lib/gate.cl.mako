@@ -1,0 +1,13 @@
+## For a kernel on one of the two branches of an emulated product: see clmatmul/emulation/launches.py.
+<%def name="parameters()">\
+% if context.get("runs_if") is not None:
+,
+          global const int *verdict, const View verdict_view\
+% endif
+</%def>
+
+<%def name="check()">\
+% if context.get("runs_if") is not None:
+    if (verdict[verdict_view.offset] != ${context["runs_if"]}) return;  // the guard chose the other branch
+% endif
+</%def>

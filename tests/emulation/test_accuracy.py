@@ -1,0 +1,183 @@
+"""`emulated` against long double. Without matrix cores it runs the same arithmetic on `local`."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from emulation import hard_inputs
+from emulation.hard_inputs import normal, roundings, spread
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from clmatmul import matmul
+from clmatmul.emulation import launches
+from clmatmul.measure.buffers import Buffers
+from clmatmul.measure.gemm import StrategyGemm
+from clmatmul.measure.stopwatch import Stopwatch
+from clmatmul.precisions import FLOAT32, FLOAT64, PRECISIONS
+from clmatmul.problem import Problem
+from clmatmul.strategies.emulated import Emulated
+from clmatmul.strategies.local import Local
+from clmatmul.verify import Inputs
+
+FEW_ROUNDINGS = 8
+SMALL = dict(block_m=8, block_n=8, block_k=4, tile_m=4, tile_n=4, vector=4, unroll=1)
+EMULATED_SMALL = SMALL | dict(block_k=16)
+
+pytestmark = pytest.mark.skipif(
+    np.finfo(np.longdouble).eps >= np.finfo(float).eps, reason="nothing here is wider than float64"
+)
+
+
+class Multiplier:
+    def __init__(self, queue, description, precision, params):
+        self._stopwatch, self.precision = Stopwatch(queue), precision
+        self.local = Local.configure(description, precision, SMALL)
+        self.emulated = replace(
+            Emulated.configure(description, precision, params), native=self.local
+        )
+
+    def typed(self, arrays):
+        return [x.astype(self.precision.inputs.numpy) for x in arrays]
+
+    def run(self, strategy, a, b):
+        problem = Problem(len(a), b.shape[1], len(b), self.precision)
+        gemm = StrategyGemm(strategy, Buffers(self._stopwatch, problem))
+        c = np.full(problem.shapes[2], np.nan, a.dtype)
+        return gemm.compute(Inputs(problem, a[None], b[None], c, exact=False))[0], gemm.fell_back
+
+    def check(self, arrays):
+        """Whether it fell back."""
+        a, b = self.typed(arrays)
+        (result, fell_back), (native, _) = self.run(self.emulated, a, b), self.run(self.local, a, b)
+        assert roundings(a, b, result) <= max(2 * roundings(a, b, native), FEW_ROUNDINGS)
+        assert not fell_back or (result == native).all()
+        return fell_back
+
+
+@pytest.fixture(scope="module", params=["usual", "mma"])
+def params(request, description):
+    if request.param == "usual":
+        return EMULATED_SMALL if description.kind == "cpu" else {}
+    if description.capability != 90:
+        pytest.skip("needs a card that has another instruction beside mma")
+    return {"instruction": "mma"}
+
+
+@pytest.fixture(scope="module", params=[FLOAT32, FLOAT64], ids=str)
+def multiplier(request, queue, description, params):
+    if refusal := Emulated.refusal(description, request.param):
+        pytest.skip(refusal)
+    return Multiplier(queue, description, request.param, params)
+
+
+@pytest.mark.parametrize("draw", [*hard_inputs.EMULATED, *hard_inputs.OTHERS])
+def test_it_is_as_accurate_as_the_native_kernel(multiplier, draw):
+    facts = np.finfo(multiplier.precision.inputs.numpy)
+    fell_back = multiplier.check(draw(np.random.default_rng(1), facts))
+    assert not (fell_back and draw in hard_inputs.EMULATED)
+
+
+@settings(max_examples=40)
+@given(
+    st.integers(0, 999),
+    st.integers(0, 24),
+    st.sampled_from([0, 0, 0.02, 0.3, 0.9]),
+    st.sampled_from([4, 8, 64, 400]),
+)
+def test_on_either_side_of_the_guards_limit(multiplier, seed, bits, zeros, k):
+    multiplier.check(spread(np.random.default_rng(seed), bits, zeros, k=k))
+
+
+def test_the_guard_trips_before_small_elements_lose_their_digits(multiplier):
+    random, verdicts = np.random.default_rng(2), []
+    for bits in range(24):
+        a, b = (random.uniform(1, 2, x.shape) for x in normal(random, k=4))
+        a[:, 0], b[0], b[2:] = 2.0**bits, 0, 0
+        verdicts.append(multiplier.check((a, b)))
+    assert verdicts == sorted(verdicts) and not verdicts[6] and verdicts[-1]
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        hard_inputs.wide_range_in_a_row,
+        hard_inputs.scales_that_cancel_along_k,
+        hard_inputs.huge_meets_zeros,
+    ],
+)
+def test_without_the_guard_these_inputs_do_hurt(multiplier, draw, monkeypatch):
+    guard = launches._guard
+
+    def careless(*arguments):
+        launch = guard(*arguments)
+        values = tuple((dict(launch.source.values) | dict(no=launches.EMULATE)).items())
+        return replace(launch, source=replace(launch.source, values=values))
+
+    monkeypatch.setattr(launches, "_guard", careless)
+    a, b = multiplier.typed(draw(np.random.default_rng(1), None))
+    assert roundings(a, b, multiplier.run(multiplier.emulated, a, b)[0]) > 4 * FEW_ROUNDINGS
+
+
+@pytest.mark.parametrize("k", [512, 4096, 8192])
+@pytest.mark.parametrize("draw", ["standard_normal", "random"])
+def test_the_guard_lets_ordinary_data_pass(multiplier, description, draw, k):
+    """Its verdict rests on each operand's worst line, so a GPU gets a square matrix."""
+    lines, draw = k if description.kind == "gpu" else 16, getattr(np.random.default_rng(3), draw)
+    a, b = multiplier.typed((draw((lines, k)), draw((k, lines))))
+    assert multiplier.run(multiplier.emulated, a, b)[1] is False
+
+
+@pytest.mark.parametrize("special", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("operand", [0, 1])
+def test_nan_and_infinity_land_where_numpy_puts_them(multiplier, special, operand):
+    a, b = arrays = multiplier.typed(normal(np.random.default_rng(4)))
+    a[2, 7] = b[7, 3] = 0
+    arrays[operand][7, 7] = special
+    result, _ = multiplier.run(multiplier.emulated, a, b)
+    with np.errstate(invalid="ignore"):
+        wanted = a @ b
+    assert np.isnan(wanted).any() and np.isinf(wanted).any() == np.isinf(special)
+    np.testing.assert_allclose(result, wanted, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize(("m", "n"), [(4, 4), (8, 4), (4, 8), (21, 13)])
+def test_blocks_that_cross_the_edge_on_either_branch(multiplier, m, n):
+    a, b = normal(np.random.default_rng(5), m, n)
+    assert not multiplier.check((a, b))
+    a[1, 9], b[9] = 2.0**35, 0
+    assert multiplier.check((a, b))
+
+
+def test_each_piece_of_a_long_k_has_a_verdict_of_its_own(multiplier):
+    a, b = multiplier.typed(normal(np.random.default_rng(5), 4, 4, 2**17))
+    a[1, -9], b[-9] = 2.0**35, 0
+    result, fell_back = multiplier.run(multiplier.emulated, a, b)
+    assert fell_back and roundings(a, b, result) < FEW_ROUNDINGS
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "float32",
+        "complex128",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("float64", "complex64")),
+    ],
+)
+@pytest.mark.parametrize("falls_back", [False, True])
+def test_stacks_strides_and_factors(queue, description, params, name, falls_back):
+    if refusal := Emulated.refusal(description, PRECISIONS[name]):
+        pytest.skip(refusal)
+    random, is_complex = np.random.default_rng(6), "complex" in name
+
+    def draw(*shape):
+        parts = random.standard_normal((2, *shape))
+        return (parts[0] + 1j * parts[1] if is_complex else parts[0]).astype(name)
+
+    a, b = draw(3, 1, 70, 19).swapaxes(2, 3), draw(2, 41, 140)[:, ::-1, ::2].swapaxes(1, 2)
+    c, alpha = draw(3, 2, 41, 19).swapaxes(2, 3), 0.5 - 2j if is_complex else -2
+    if falls_back:
+        a[1, 0, 4, 5], b[:, 5] = 2.0**35, 0
+    before = c.copy()
+    matmul(a, b, c, alpha=alpha, beta=0.5, strategy="emulated", params=params, queue=queue)
+    assert roundings(a, b, c, alpha, 0.5 * before) < FEW_ROUNDINGS

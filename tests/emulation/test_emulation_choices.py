@@ -1,0 +1,132 @@
+"""Where `emulated` is chosen, what its plans take, and what its rows say."""
+
+import re
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+from descriptions import AVX2, CDNA, NVIDIA, RDNA
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from runtime.sabotage import edited_check
+
+from clmatmul import Error, matmul
+from clmatmul.auto.emulation import worth_emulating
+from clmatmul.compile.render import Source
+from clmatmul.emulation.launches import is_fallback
+from clmatmul.emulation.schemes import MAX_DEPTH
+from clmatmul.hardware.queues import new_queue
+from clmatmul.precisions import COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, TF32
+from clmatmul.problem import Problem
+from clmatmul.runtime import choice, selfcheck
+from clmatmul.runtime.plan import plan_product
+from clmatmul.runtime.session import Session
+from clmatmul.strategies.emulated import Emulated
+
+GEFORCE = replace(NVIDIA, architecture="sm_89", compute_units=128)
+SIDES = st.sampled_from([1, 5, 64, 257, 4097, 20_000])
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from([NVIDIA, GEFORCE, RDNA, CDNA]),
+    st.builds(
+        Problem,
+        SIDES,
+        SIDES,
+        SIDES,
+        st.sampled_from([FLOAT32, FLOAT64, COMPLEX64, COMPLEX128]),
+        st.sampled_from([1, 3]),
+        alpha=st.sampled_from([1, 2]),
+    ),
+)
+@example(NVIDIA, Problem(8, 8, 10**6))
+@example(NVIDIA, Problem(3, 3, 3, FLOAT64, batch=10**5))
+@example(NVIDIA, Problem(2_000_001, 1, 3, FLOAT64))
+@example(NVIDIA, Problem(4096, 4096, 4096, COMPLEX128, alpha=1j))
+@example(AVX2, Problem(1500, 1500, 1500))
+def test_scratch_memory_is_bounded_and_no_sum_is_too_long(device, problem):
+    plan = plan_product(Emulated.configure(device, problem.precision), problem.product)
+    given_bytes = sum(view.nbytes for view in problem.views)
+    assert sum(plan.scratch_sizes.values()) <= 2 * given_bytes + 64 * 2**20
+    surveyed = (each.views["from"] for each in plan.launches if "findings" in each.views)
+    assert max(view.rows for view in surveyed) <= MAX_DEPTH
+
+
+@pytest.mark.parametrize("precision", [FLOAT32, FLOAT64], ids=str)
+def test_8192_cubed_is_one_piece(precision):
+    plan = plan_product(
+        Emulated.configure(NVIDIA, precision), Problem(*[8192] * 3, precision).product
+    )
+    assert sum(bool(each.product) for each in plan.launches) == 1
+    assert any(map(is_fallback, plan.launches))
+
+
+@pytest.mark.parametrize(
+    ("card", "problem", "is_faster"),
+    [
+        (NVIDIA, Problem(4096, 4096, 4096), True),
+        (NVIDIA, Problem(4096, 4096, 4096, COMPLEX64), True),
+        (NVIDIA, Problem(8192, 8192, 8192, FLOAT64), True),
+        (GEFORCE, Problem(1024, 1024, 1024, FLOAT64), True),
+        (NVIDIA, Problem(1024, 1024, 1024, FLOAT64), False),
+        (NVIDIA, Problem(256, 256, 256), False),
+        (NVIDIA, Problem(4, 8192, 8192), False),
+        (NVIDIA, Problem(8, 8, 8, batch=10**6), False),
+        (NVIDIA, Problem(4096, 4096, 4096, FLOAT16), False),
+        (NVIDIA, Problem(4096, 4096, 4096, TF32), False),
+        (RDNA, Problem(4096, 4096, 4096), False),
+        (AVX2, Problem(4096, 4096, 4096), False),
+    ],
+)
+def test_auto_emulates_only_if_it_may_and_that_is_faster(
+    card, problem, is_faster, queue, monkeypatch
+):
+    session = Session(queue)
+    session.device, session.build = card, lambda plan: None
+    monkeypatch.setattr(selfcheck, "fault", lambda device, strategy: None)
+    pick = partial(choice.choose, session, "auto", problem.precision, problem.product, {})
+    native, allowed = pick(), pick(allow_emulation=True)
+    assert not isinstance(native, Emulated)
+    assert isinstance(allowed, Emulated) == is_faster
+    assert (allowed.native if is_faster else allowed) == native
+
+
+def test_auto_does_without_emulation_that_fails_its_check(queue, monkeypatch):
+    session, problem = Session(queue), Problem(4096, 4096, 4096)
+    session.device = NVIDIA
+    monkeypatch.setattr(choice, "_warned", set())
+    monkeypatch.setattr(selfcheck, "fault", lambda device, strategy: "it went up in smoke")
+    assert worth_emulating(NVIDIA, FLOAT32, problem.product)
+    with pytest.warns(choice.FallbackWarning, match="smoke"):
+        picked = choice.choose(session, "auto", FLOAT32, problem.product, {}, allow_emulation=True)
+    assert picked.name == "local"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("whole - vload_half", "whole * 0 - 0 * vload_half"), ("<= MOST_LOSS", "< 0")],
+    ids=["no low halves", "always falls back"],
+)
+def test_the_self_check_sees_a_fault(queue, description, monkeypatch, old, new):
+    strategy = Emulated.configure(description, FLOAT32)
+    assert selfcheck.find_fault(queue, strategy) is None
+    monkeypatch.setattr("clmatmul.compile.render.Source.render", Source.render)  # to undo the edit
+    fresh = new_queue(queue.device)
+    assert "elements are wrong" in edited_check(old, new, fresh, strategy)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "params", "cause"),
+    [
+        (np.float16, {}, "only float32, float64 and their complex types"),
+        (np.float32, {"split_k": 2}, "split_k"),
+        (np.float32, {"block_m": 7}, "emulated"),
+    ],
+)
+def test_refusals_name_their_cause(queue, dtype, params, cause):
+    ones = np.ones((4, 4), dtype)
+    with pytest.raises((Error, ValueError), match=re.escape(cause)):
+        matmul(ones, ones, strategy="emulated", params=params, queue=queue)
