@@ -7,12 +7,12 @@ from contextlib import suppress
 from itertools import islice
 
 from clmatmul.auto import candidates, rule
-from clmatmul.emulation.schemes import SCHEMES
 from clmatmul.errors import BrokenConstraint
 from clmatmul.hardware.architectures import Architecture, architecture_of, true_compute_units
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
 from clmatmul.strategies.emulated import Emulated
+from clmatmul.strategies.emulated.schemes import SCHEMES
 from clmatmul.views import Product, ceil_div
 
 # Shares of the peak. AMD's matrix-core kernels have never been timed.

@@ -10,7 +10,6 @@ import numpy as np
 import pyopencl as cl
 
 from clmatmul.dtypes import HostArray
-from clmatmul.emulation.launches import FALL_BACK, VERDICTS, is_fallback
 from clmatmul.errors import Error
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.load import Window, keep_busy
@@ -19,6 +18,7 @@ from clmatmul.measure.request import Variant
 from clmatmul.measure.timer import timer_of
 from clmatmul.records import Origin, Params
 from clmatmul.runtime import plan
+from clmatmul.runtime.emulation import FALL_BACK, VERDICTS, is_fallback
 from clmatmul.runtime.launches import Launch
 from clmatmul.runtime.session import Executable, Session, paced
 from clmatmul.strategies.base import Strategy, Traffic

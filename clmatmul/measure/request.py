@@ -59,7 +59,8 @@ class Variant:
             settings.append(f"template={self.template.digest}")
         if self.build_options:
             settings.append(self.build_options)
-        return " ".join(["matched"] * self.matched + settings)
+        flags = ["matched"] * self.matched + ["allow_emulation"] * self.allow_emulation
+        return " ".join(flags + settings)
 
     def configure(self, device: Description, precision: Precision) -> Strategy:
         return self.configurations(device, precision)[0]

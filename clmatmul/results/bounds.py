@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from clmatmul.emulation.schemes import SCHEMES, Scheme
 from clmatmul.precisions import PRECISIONS
 from clmatmul.problem import Problem
 from clmatmul.records import MATRIX_CORES, PLAIN, Row
 from clmatmul.results.ceilings import Ceiling, Ceilings, Key, peak_among, peak_keys
 from clmatmul.strategies import NAMED
 from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.emulated.schemes import SCHEMES, SplitScheme
 
 ARITHMETIC = "arithmetic"
 NEAR = 0.7  # of a ceiling, from which it counts as the bound
@@ -39,7 +39,7 @@ class Load:
         return self.share > NOISE
 
 
-def scheme_of(row: Row) -> Scheme | None:
+def scheme_of(row: Row) -> SplitScheme | None:
     precision = PRECISIONS.get(row.dtype) if row.is_emulated else None
     return SCHEMES.get(precision.real.multiply) if precision else None
 

@@ -121,8 +121,9 @@ def runs_of(files: Iterable[tuple[str, Results]]) -> list[Run]:
 
 
 def fastest(rows: Sequence[Row]) -> Row | None:
-    """The winning strategy. A peer is none, and `auto` counts only beside no other strategy."""
+    """The winning strategy. A peer is none. `auto` and `emulated` count only beside no other."""
     ours = [row for row in rows if figures.speed(row) and row.strategy not in PEERS]
+    ours = [row for row in ours if not row.is_emulated] or ours
     if any(row.strategy not in ("auto", PLAIN) for row in ours):
         ours = [row for row in ours if row.strategy != "auto"]
     return max(ours, key=_speed, default=None)

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Iterator
 
-from clmatmul.emulation.schemes import MAX_DEPTH
 from clmatmul.errors import Unsuitable
 from clmatmul.runtime.launches import Launch, pack
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.emulated import Emulated
+from clmatmul.strategies.emulated.schemes import MAX_DEPTH
 from clmatmul.strategies.layouts import Scratch
 from clmatmul.views import BATCH_AXES, Axis, Product, View, round_up
 

@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass, field, replace
 
 from clmatmul.dtypes import DType, complex_of
-from clmatmul.emulation import launches as emulation
 from clmatmul.errors import Unsuitable
 from clmatmul.hardware.description import Description
-from clmatmul.runtime import launches
+from clmatmul.runtime import emulation, launches
 from clmatmul.runtime.launches import Factors, Launch
 from clmatmul.runtime.pieces import Limits, cut, elementwise_pieces, halves
 from clmatmul.strategies.base import Strategy, Traffic

@@ -15,9 +15,9 @@ import pyopencl as cl
 
 from clmatmul import cache
 from clmatmul.dtypes import as_bytes
-from clmatmul.emulation.launches import is_fallback
 from clmatmul.errors import Error
 from clmatmul.problem import Problem
+from clmatmul.runtime.emulation import is_fallback
 from clmatmul.runtime.plan import Plan, plan_product
 from clmatmul.runtime.scratch import upload
 from clmatmul.runtime.session import Session

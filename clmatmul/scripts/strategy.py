@@ -7,9 +7,9 @@ from functools import partial
 from clmatmul.compile.readable import for_reading
 from clmatmul.compile.render import Source
 from clmatmul.compile.retarget import MARKER, register_cap
-from clmatmul.emulation.launches import is_fallback
 from clmatmul.hardware.description import Description
 from clmatmul.problem import Problem
+from clmatmul.runtime.emulation import is_fallback
 from clmatmul.runtime.launches import Factor, Launch, Scalar
 from clmatmul.runtime.plan import Plan
 from clmatmul.scripts.driver import Driver

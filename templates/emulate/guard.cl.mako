@@ -1,4 +1,4 @@
-<%! from clmatmul.emulation.schemes import MOST_LOSS %>\
+<%! from clmatmul.strategies.emulated.schemes import MOST_LOSS %>\
 // Decides whether a product may be emulated. It may if, in every element of C, what scaling cuts off
 // is surely small beside that element of |A| @ |B|. docs/emulation.md has the reasoning.
 #define INLINE static inline __attribute__((always_inline))
@@ -27,14 +27,14 @@ INLINE bool may_emulate(const Findings a, const Findings b, float depth) {
 }
 
 kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1)))
-void guard(global const Findings *restrict of_a, const View a_view,
-           global const Findings *restrict of_b, const View b_view,
+void guard(global const Findings *restrict of_a, const View of_a_view,
+           global const Findings *restrict of_b, const View of_b_view,
            global int *restrict verdict, const View verdict_view, const float depth) {
     local Findings worst_a[WORK_ITEMS], worst_b[WORK_ITEMS];
     const int id = get_local_id(0);
     Findings a = 0, b = 0;
-    for (int i = id; i < a_view.rows; i += WORK_ITEMS) a = fmax(a, of_a[i]);
-    for (int i = id; i < b_view.rows; i += WORK_ITEMS) b = fmax(b, of_b[i]);
+    for (int i = id; i < of_a_view.rows; i += WORK_ITEMS) a = fmax(a, of_a[i]);
+    for (int i = id; i < of_b_view.rows; i += WORK_ITEMS) b = fmax(b, of_b[i]);
     worst_a[id] = a;
     worst_b[id] = b;
     for (int left = WORK_ITEMS / 2; left > 0; left /= 2) {

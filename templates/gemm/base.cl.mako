@@ -1,4 +1,9 @@
 ## What every multiply kernel starts with: its header, its types and its signature.
+<%!
+    def may_idle(context):
+        """PoCL miscompiles a kernel with both a barrier and an early return: it writes past C."""
+        return context.get("runs_if") is not None and context["strategy"].device.kind == "cpu"
+%>\
 <%namespace name="types" file="../lib/types.cl.mako"/>\
 <%namespace name="gate" file="../lib/gate.cl.mako"/>\
 <%block name="about"/>
@@ -23,6 +28,13 @@
 % endif
 % if strategy.workspace:
 //   workspace    ${strategy.workspace.nbytes} bytes for the kernel's own use.
+% endif
+% if precision.has_halves:
+//   a_scales     For each row of A, the power of two that undoes its scaling.
+//   b_scales     The same for each column of B.
+% endif
+% if context.get("runs_if") is not None:
+//   verdict      Whether the guard allows emulation. The kernel does nothing unless it is ${context["runs_if"]}.
 % endif
 //   NAME_view    The shape and strides of NAME. See `View` below.
 % if not precision.has_remainders:
@@ -109,8 +121,23 @@ ${gate.parameters()})\
 
 ## The first lines of a kernel that an emulated product can use.
 <%def name="begin()">\
+% if not may_idle(context):
 ${gate.check()}\
+% endif
 % if precision.has_remainders:
     const real alpha = 1, beta = 0;  // a later kernel applies the real ones
 % endif
 </%def>
+
+<%def name="take_job()">\
+% if may_idle(context):
+    // If the guard chose the other branch, this takes one step of K, for rows that are past C's end.
+    const int is_idle = ${gate.is_shut()};
+    Job job = JOB_AT(get_group_id(0));
+    job.depth = is_idle ? 1 : job.depth;
+% else:
+    const Job job = JOB_AT(get_group_id(0));
+% endif
+</%def>
+
+<%def name="idle_rows()">${" + is_idle * c_view.rows" * may_idle(context)}</%def>

@@ -92,7 +92,7 @@ ${next.body()}
 ${self.signature()} {
 ${self.begin()}\
     // Find this work-item's tile.
-    const Job job = JOB_AT(get_group_id(0));
+${self.take_job()}\
     const Block block = job.block;
     const uint id = get_local_id(0), wave = id / (LANES_M * LANES_N), lane = id % (LANES_M * LANES_N);
     const int panel_m = wave / (BLOCK_N / PANEL_N) * PANEL_M;
@@ -109,7 +109,7 @@ ${self.begin()}\
 
     ${self.accumulate()}
 
-    const int row = block.row + panel_m + lane_m, col = block.col + panel_n + lane_n;
+    const int row = block.row${self.idle_rows()} + panel_m + lane_m, col = block.col + panel_n + lane_n;
 % if precision.emulates:
     const Finish finish = FINISH_OF(block.matrix);
     #pragma unroll ${unroll_edge}
@@ -157,8 +157,4 @@ ${self.begin()}\
                 if (row + DOWN(i) < c_view.rows && col + RIGHT(j) < c_view.cols)
                     write_element(c + DOWN(i) * c_view.row_stride + RIGHT(j) * c_view.col_stride, ELEMENT(sums[i], j), alpha, beta);
     }
-% if context.get("runs_if") is not None and strategy.device.kind == "cpu" and not splits:
-    // After an early return and a barrier, PoCL would give all work-items the first one's branches.
-    barrier(CLK_LOCAL_MEM_FENCE);
-% endif
 }

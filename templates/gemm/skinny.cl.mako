@@ -82,7 +82,7 @@ INLINE void move_sums(vector to[THIN], vector from[THIN]) {
 
 ${self.signature()} {
 ${self.begin()}\
-    const Job job = JOB_AT(get_group_id(0));
+${self.take_job()}\
     const Block block = job.block;
     const uint id = get_local_id(0);
 % if stream.along_k:
@@ -147,7 +147,7 @@ ${self.begin()}\
 % else:
         const int down = id, right = i;
 % endif
-        const int row = block.row + down, col = block.col + right;
+        const int row = block.row${self.idle_rows()} + down, col = block.col + right;
         if (id < WIDE && row < c_view.rows && col < c_view.cols) {
             real total = 0;
             #pragma unroll 1

@@ -1,4 +1,4 @@
-## For a kernel on one of the two branches of an emulated product: see clmatmul/emulation/launches.py.
+## For a kernel on one of the two branches of an emulated product: see clmatmul/runtime/emulation.py.
 <%def name="parameters()">\
 % if context.get("runs_if") is not None:
 ,
@@ -6,8 +6,10 @@
 % endif
 </%def>
 
+<%def name="is_shut()">verdict[verdict_view.offset] != ${context["runs_if"]}</%def>
+
 <%def name="check()">\
 % if context.get("runs_if") is not None:
-    if (verdict[verdict_view.offset] != ${context["runs_if"]}) return;  // the guard chose the other branch
+    if (${is_shut()}) return;  // the guard chose the other branch
 % endif
 </%def>

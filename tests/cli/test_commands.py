@@ -30,11 +30,26 @@ def test_defaults(machine, capsys):
         "float32",
         "NN",
     )
-    assert (request.strategies, request.peers) == (tuple(STRATEGIES), ("auto",))
+    assert (request.strategies, request.peers) == ((*STRATEGIES, "emulated"), ("auto",))
     assert (request.cache, request.time_limit) == ("cold", DEFAULT_TIME_LIMIT)
     printed = capsys.readouterr()
     assert printed.out.startswith(GPU.name)
     assert printed.err == "a hint\na note\n"
+
+
+@pytest.mark.parametrize("flags", ["--strategy all", "--dtype float16", "--matched", "--tuned"])
+def test_emulated_joins_only_the_plain_default(machine, flags):
+    assert bench(flags) == 0
+    assert machine.requests[0].strategies == tuple(STRATEGIES)
+
+
+def test_allow_emulation_is_for_auto(machine, capsys):
+    assert bench("--allow-emulation") == 0
+    ((variant,),) = (request.variants() for request in machine.requests)
+    assert (variant.name, variant.allow_emulation) == ("auto", True)
+    assert variant.label, "its rows must not pass for repeats of native ones"
+    assert bench("--strategy local --allow-emulation") == 2
+    assert "--allow-emulation is for --strategy auto" in capsys.readouterr().err
 
 
 def test_flags_reach_the_request(machine):

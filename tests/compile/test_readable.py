@@ -20,7 +20,7 @@ PORTABLE = [
     NAMED[name].configure(device, precision)
     for name in NAMED
     for device, precision in [(NVIDIA, FLOAT32), (RDNA, FLOAT16), (AVX512, FLOAT64)]
-    if name != "tensor"
+    if name != "tensor" and not NAMED[name].refusal(device, precision)
 ]
 EVERY = [*PORTABLE, *map(default, VARIANTS[::2]), *map(smallest, VARIANTS[::3])]
 

@@ -8,14 +8,15 @@ from emulation import hard_inputs
 from emulation.hard_inputs import normal, roundings, spread
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyopencl.array import to_device
 
 from clmatmul import matmul
-from clmatmul.emulation import launches
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import StrategyGemm
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.precisions import FLOAT32, FLOAT64, PRECISIONS
 from clmatmul.problem import Problem
+from clmatmul.runtime import emulation
 from clmatmul.strategies.emulated import Emulated
 from clmatmul.strategies.local import Local
 from clmatmul.verify import Inputs
@@ -107,14 +108,14 @@ def test_the_guard_trips_before_small_elements_lose_their_digits(multiplier):
     ],
 )
 def test_without_the_guard_these_inputs_do_hurt(multiplier, draw, monkeypatch):
-    guard = launches._guard
+    guard = emulation._guard
 
     def careless(*arguments):
         launch = guard(*arguments)
-        values = tuple((dict(launch.source.values) | dict(no=launches.EMULATE)).items())
+        values = tuple((dict(launch.source.values) | dict(no=emulation.EMULATE)).items())
         return replace(launch, source=replace(launch.source, values=values))
 
-    monkeypatch.setattr(launches, "_guard", careless)
+    monkeypatch.setattr(emulation, "_guard", careless)
     a, b = multiplier.typed(draw(np.random.default_rng(1), None))
     assert roundings(a, b, multiplier.run(multiplier.emulated, a, b)[0]) > 4 * FEW_ROUNDINGS
 
@@ -154,6 +155,19 @@ def test_each_piece_of_a_long_k_has_a_verdict_of_its_own(multiplier):
     a[1, -9], b[-9] = 2.0**35, 0
     result, fell_back = multiplier.run(multiplier.emulated, a, b)
     assert fell_back and roundings(a, b, result) < FEW_ROUNDINGS
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(50, 70, 40), (3, 500, 900), (8, 8, 30_000)])
+def test_autos_own_kernel_takes_over_and_stays_inside_c(queue, params, m, n, k):
+    a, b = (x.astype(np.float32) for x in normal(np.random.default_rng(7), m, n, k))
+    for huge in (1, 2.0**35):
+        a[1, 9], b[9] = huge, 0
+        frame = to_device(queue, np.full((m + 80, n + 80), 7, np.float32))
+        arrays = to_device(queue, a), to_device(queue, b), frame[:m, :n]
+        matmul(*arrays, strategy="emulated", params=params)
+        result = frame.get()
+        assert roundings(a, b, result[:m, :n]) < FEW_ROUNDINGS
+        assert (result[m:] == 7).all() and (result[:, n:] == 7).all()
 
 
 @pytest.mark.parametrize(

@@ -14,15 +14,15 @@ from runtime.sabotage import edited_check
 from clmatmul import Error, matmul
 from clmatmul.auto.emulation import worth_emulating
 from clmatmul.compile.render import Source
-from clmatmul.emulation.launches import is_fallback
-from clmatmul.emulation.schemes import MAX_DEPTH
 from clmatmul.hardware.queues import new_queue
 from clmatmul.precisions import COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, TF32
 from clmatmul.problem import Problem
 from clmatmul.runtime import choice, selfcheck
+from clmatmul.runtime.emulation import is_fallback
 from clmatmul.runtime.plan import plan_product
 from clmatmul.runtime.session import Session
 from clmatmul.strategies.emulated import Emulated
+from clmatmul.strategies.emulated.schemes import MAX_DEPTH
 
 GEFORCE = replace(NVIDIA, architecture="sm_89", compute_units=128)
 SIDES = st.sampled_from([1, 5, 64, 257, 4097, 20_000])

@@ -10,9 +10,9 @@ from matrix_cores import GFX90A, GFX942, GFX1100, GFX1201, SM_86, SM_90
 from model.launch import allocate
 
 from clmatmul.dtypes import as_bytes
-from clmatmul.emulation.launches import is_fallback
 from clmatmul.precisions import FLOAT32, FLOAT64
 from clmatmul.problem import Problem
+from clmatmul.runtime.emulation import is_fallback
 from clmatmul.runtime.plan import Plan, plan_product
 from clmatmul.runtime.scratch import upload
 from clmatmul.runtime.session import Session

@@ -8,7 +8,7 @@ from exact_products import Case
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from clmatmul.precisions import FLOAT16, PRECISIONS
+from clmatmul.precisions import FLOAT16, FLOAT32, PRECISIONS
 from clmatmul.problem import ORDERS, TRANSPOSES, Problem
 from clmatmul.runtime.plan import plan_scaling
 from clmatmul.strategies import NAMED
@@ -17,7 +17,8 @@ from clmatmul.strategies import NAMED
 @pytest.mark.parametrize("name", NAMED)
 def test_arguments_have_the_kernels_names_in_its_order(name):
     params = {"split_k": 2} if "split_k" in NAMED[name].allowed() else {}
-    case = Case(NAMED[name].configure(NVIDIA, FLOAT16, params), Problem(33, 31, 999, FLOAT16))
+    precision = FLOAT32 if NAMED[name].refusal(NVIDIA, FLOAT16) else FLOAT16
+    case = Case(NAMED[name].configure(NVIDIA, precision, params), Problem(33, 31, 999, precision))
     for launch in case.plan.launches + plan_scaling(NVIDIA, case.views[2]).launches:
         signature = re.search(r"(?m)^void \w+\(([^)]*\))", launch.source.render())[1]
         given = [

@@ -73,8 +73,8 @@ def test_the_model_shows_registers_that_nobody_lends(model):
         ((SM_90, "wgmma", FLOAT8_E4M3), r", step\);([^}]*)\+= run", r", k + step);\1= run"),
         (
             (SM_89, "mma", FLOAT8_E4M3),
-            r"(?s)= \{0\};(\s+asm.*?)\+= run",
-            r"= {sum[0], sum[1], sum[2], sum[3]};\1= run",
+            r"(?s)run\[MMA_SUMS\] = \{0\};\s+mma\(run,",
+            r"run[MMA_SUMS] = {0}; mma(&sum[i][MMA_SUMS * j],",
         ),
     ],
     ids=["wgmma", "mma"],

@@ -10,7 +10,7 @@ from clmatmul.auto.ranking import ranked
 from clmatmul.precisions import FLOAT16, FLOAT32, FLOAT64, TF32
 from clmatmul.problem import Problem
 from clmatmul.runtime.plan import plan_product
-from clmatmul.strategies import NAMED
+from clmatmul.strategies import NAMED, NATIVE
 from clmatmul.tune.neighbours import neighbours
 from clmatmul.tune.search import Search
 from clmatmul.views import Product
@@ -82,7 +82,7 @@ def test_a_new_strategy_is_picked_up_from_the_registry(monkeypatch):
     class Newcomer(NAMED["local"]):
         name = "newcomer"
 
-    monkeypatch.setitem(NAMED, "newcomer", Newcomer)
+    monkeypatch.setitem(NATIVE, "newcomer", Newcomer)
     assert "newcomer" in {each.name for each in searched(RDNA, Problem(2048, 2048, 2048), 20)}
 
 

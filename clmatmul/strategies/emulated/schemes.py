@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 from clmatmul.dtypes import DOUBLE, FLOAT, DType
-from clmatmul.emulation.moduli import MODULI
 from clmatmul.precisions import FLOAT16_PAIRS, INT8_REMAINDERS, Precision
+from clmatmul.strategies.emulated.moduli import MODULI
 from clmatmul.strategies.layouts import Layout
 from clmatmul.views import Product, View, round_up
 
@@ -18,7 +18,7 @@ MOST_LOSS = 4
 
 
 @dataclass(frozen=True)
-class Scheme:
+class SplitScheme:
     """A line is a row of A or a column of B. Each is scaled by a power of two of its own."""
 
     narrow: Precision
@@ -75,6 +75,6 @@ class Scheme:
 
 
 SCHEMES = {
-    FLOAT: Scheme(FLOAT16_PAIRS, 3, range(-80, 48)),
-    DOUBLE: Scheme(INT8_REMAINDERS, len(MODULI), range(-480, 480), planes=(len(MODULI),)),
+    FLOAT: SplitScheme(FLOAT16_PAIRS, 3, range(-80, 48)),
+    DOUBLE: SplitScheme(INT8_REMAINDERS, len(MODULI), range(-480, 480), planes=(len(MODULI),)),
 }

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from clmatmul.emulation.schemes import SCHEMES, Scheme
 from clmatmul.errors import BrokenConstraint, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
 from clmatmul.records import EMULATED, Params
 from clmatmul.strategies.base import Strategy, Traffic
+from clmatmul.strategies.emulated.schemes import SCHEMES, SplitScheme
 from clmatmul.strategies.local import Local
 from clmatmul.strategies.tensor import Tensor
 from clmatmul.strategies.tiled import Tiled
@@ -18,7 +18,7 @@ from clmatmul.views import Product, View
 
 @dataclass(frozen=True, kw_only=True)
 class Emulated(Strategy):
-    """Its parameters are those of the narrow kernel. emulation/launches.py has its launches."""
+    """Its parameters are those of the narrow kernel. runtime/emulation.py has its launches."""
 
     name = EMULATED
     broadcasts_local = False
@@ -89,7 +89,7 @@ class Emulated(Strategy):
         return {name: value for name, value in self.narrow.params.items() if name in self.allowed()}
 
     @property
-    def scheme(self) -> Scheme:
+    def scheme(self) -> SplitScheme:
         return SCHEMES[self.precision.multiply]
 
     def halves(self, operand: str) -> tuple[str, ...]:

@@ -143,5 +143,5 @@ def _rebuild(
         Source.of("emulate/rebuild", rows=rows, cols=cols, width=TUNE["width"]),
         c.blocks(rows, cols * TUNE["width"]),
         rows * cols,
-        {"remainders": remainders, **scales, "c": c, **factors.arguments(c.dtype)},
+        {"planes": remainders, **scales, "c": c, **factors.arguments(c.dtype)},
     )
