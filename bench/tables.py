@@ -85,12 +85,14 @@ def devices() -> str:
 
 
 def headline() -> str:
-    tensor, (cpu,) = on_gpu("tensor"), runs("sweep")
+    tensor, emulation, (cpu,) = on_gpu("tensor"), on_gpu("emulated"), runs("sweep")
     lines = [
         ("float32, 4096", _pairs(on_gpu("large"), m=[4096])),
+        ("float32, 4096, emulated", _pairs(emulation, dtype=["float32"], m=[4096])),
         ("float16, 4096", _pairs(tensor, dtype=["float16"], m=[4096])),
         ("float16, unaligned sizes", _pairs(tensor, dtype=["float16"], m=UNALIGNED)),
         ("float64, 4096", _pairs(tensor, dtype=["float64"], m=[4096])),
+        ("float64, 4096, emulated", _pairs(emulation, dtype=["float64"], m=[4096])),
         ("complex64, 4096", _pairs(on_gpu("complex"), dtype=["complex64"], m=[4096])),
         ("int8, 8192", _pairs(on_gpu("eight-bit"), dtype=["int8"], trans=["NT"])),
         ("float8, 8192", _pairs(on_gpu("eight-bit"), dtype=["float8_e4m3"], trans=["NT"])),
@@ -159,6 +161,19 @@ def eight_bit() -> str:
 
     headers = "dtype", "NT", "NT / cuBLAS's float8", "NN", "error", "cuBLAS's error"
     return _grid(headers, (list(line(each)) for each in dict.fromkeys(r.dtype for r in run.rows)))
+
+
+def emulated() -> str:
+    sizes = sorted({row.m for row in on_gpu("emulated").rows})
+
+    def lines(name: str, suffix: str) -> Iterator[Sequence[str]]:
+        run = on_gpu(name)
+        for dtype in dict.fromkeys(row.dtype for row in run.rows):
+            found = (_pairs(run, dtype=[dtype], m=[size]) for size in sizes)
+            yield dtype + suffix, *(_with_speed(pairs) if pairs else "" for pairs in found)
+
+    headers = _title(on_gpu("emulated")), *map(str, sizes)
+    return _grid(headers, [*lines("emulated", ""), *lines("emulated-mma", ", `mma`")])
 
 
 def suites() -> str:
@@ -266,6 +281,34 @@ def ceilings(*keys: Key) -> str:
 def _extra(name: str) -> Any:
     """Of the first device that has it, which is a GPU."""
     return json.loads(min(EXTRAS.glob(f"*/{name}.json")).read_bytes())
+
+
+def emulation() -> str:
+    def line(row: dict[str, Any]) -> Iterator[str]:
+        seconds = row["seconds"]
+        yield from (
+            row["dtype"],
+            str(row["size"]),
+            row["data"],
+            "yes" if row["fell_back"] else "no",
+        )
+        yield from (f"{seconds[name] / seconds['emulated']:.2f}" for name in ("peer", "native"))
+        yield from (f"{row['errors'][name]:.2f}" for name in ("emulated", "native", "peer"))
+
+    headers = "dtype", "size", "data", "fell back", "ratio to cuBLAS", "ratio to native", "error"
+    lines = (list(line(row)) for row in _extra("emulation")["rows"])
+    return _grid((*headers, "native error", "cuBLAS's error"), lines, left=4)
+
+
+def exact() -> str:
+    """Matrix cores on float32 inputs, used plainly and by emulation, beside the FMA units."""
+    found = (
+        ("FMA units", _pairs(on_gpu("large"), m=[4096])),
+        ("matrix cores, tf32", _pairs(on_gpu("tensor"), dtype=["tf32"], m=[4096])),
+        ("matrix cores, emulated", _pairs(on_gpu("emulated"), dtype=["float32"], m=[4096])),
+    )
+    lines = ((name, figures.rate(_speed(row)), f"{row.error:.1e}") for name, ((row, _),) in found)
+    return _grid((_title(on_gpu("large")), "GFLOP/s", "error"), lines)
 
 
 def counters() -> str:

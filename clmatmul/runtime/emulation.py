@@ -23,7 +23,8 @@ VERDICTS = "verdicts"  # the memory that holds an int32 for each piece
 EMULATE, FALL_BACK = 1, 0
 _FINDING = 8  # floats that each work-group of a survey leaves
 _LINE_WRITERS = 8  # work-items that split one chunk, 16 bytes each
-TUNE = dict(items=512, lanes=32, at_once=64, chunks=1, band=8, width=8, split_items=256)
+_LINE_READERS = 32  # work-items that survey one line
+_REBUILT = 8  # neighbouring elements of C for each work-item
 
 
 def verdict_of(earlier: Scratch | None) -> View:
@@ -87,14 +88,12 @@ def _reading(strategy: Emulated, source: View) -> dict[str, object]:
 
 
 def _survey(strategy: Emulated, operand: str, source: View, scales: View) -> Launch:
-    work_items = _group_size(strategy.device, TUNE["items"])
-    lanes = min(TUNE["lanes"], work_items)
+    work_items = _group_size(strategy.device, 512)
+    lanes = min(_LINE_READERS, work_items)
     source, scales = source.once(), scales.once()
     groups = scales.blocks(1, work_items // lanes)
     findings = View(f"findings of {operand}", FLOAT, (groups, _FINDING), (_FINDING, 1))
-    values = dict(
-        lanes=lanes, work_items=work_items, cut_off=strategy.cut_off, at_once=TUNE["at_once"]
-    )
+    values = dict(lanes=lanes, work_items=work_items, cut_off=strategy.cut_off)
     return Launch(
         Source.of("emulate/survey", **_reading(strategy, source), **values),
         groups,
@@ -114,21 +113,14 @@ def _guard(strategy: Emulated, surveys: list[Launch], a: View, verdict: View) ->
 
 
 def _split(strategy: Emulated, operand: str, source: View, scales: View, parts: View) -> Launch:
-    work_items = _group_size(strategy.device, TUNE["split_items"])
+    work_items = _group_size(strategy.device, 128)
     lanes = min(_LINE_WRITERS, work_items)
     halves, run = strategy.halves(operand), strategy.narrow.half_run
-    values = dict(
-        lanes=lanes,
-        work_items=work_items,
-        halves=halves,
-        run=run,
-        chunks=TUNE["chunks"],
-        band=TUNE["band"],
-    )
+    values = dict(lanes=lanes, work_items=work_items, halves=halves, run=run)
     source = source.once()
     return Launch(
         Source.of("emulate/split", **_reading(strategy, source), **values),
-        source.blocks(strategy.scheme.chunk * TUNE["chunks"], work_items // lanes),
+        source.blocks(strategy.scheme.chunk, work_items // lanes),
         work_items,
         {"from": source, "scales": scales.once(), "to": parts.once()},
     )
@@ -140,8 +132,8 @@ def _rebuild(
     cols = _group_size(device, 64)
     rows = _group_size(device, 256) // cols
     return Launch(
-        Source.of("emulate/rebuild", rows=rows, cols=cols, width=TUNE["width"]),
-        c.blocks(rows, cols * TUNE["width"]),
+        Source.of("emulate/rebuild", rows=rows, cols=cols, width=_REBUILT),
+        c.blocks(rows, cols * _REBUILT),
         rows * cols,
         {"planes": remainders, **scales, "c": c, **factors.arguments(c.dtype)},
     )

@@ -80,7 +80,7 @@ ${gate.check()}\
     uint remainders[MODULI];
 % for j in range(width):
     #pragma unroll
-    for (int i = 0; i < MODULI; i++) remainders[i] = loaded[i]${f".s{j // 4}" * (width > 4)} >> ${j % 4 * 8} & 0xff;
+    for (int i = 0; i < MODULI; i++) remainders[i] = loaded[i].s${j // 4} >> ${j % 4 * 8} & 0xff;
     sums[${j}] = rebuilt(remainders) * a_scale * b_scales[min(col + ${j}, c_view.cols - 1)];
 % endfor
 

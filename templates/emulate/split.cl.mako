@@ -10,7 +10,6 @@
 </%block>
 <% count = scheme.chunk // 8 %>
 #define CHUNK ${scheme.chunk}
-#define CHUNKS ${chunks}  // for each work-group
 #define SHARES 8  // in a chunk
 #define SHARE (CHUNK / SHARES)
 typedef ${stored(scheme.narrow.inputs)} narrow;
@@ -80,7 +79,7 @@ void split(global const source *restrict from, const View from_view,
            global const element *restrict scales, const View scales_view,
            global narrow *restrict to, const View to_view${gate.parameters()}) {
 ${gate.check()}\
-    const Block block = block_at(get_group_id(0), from_view, CHUNKS * CHUNK, LINES, ${band});
+    const Block block = block_at(get_group_id(0), from_view, CHUNK, LINES, 8);
     const int id = get_local_id(0), line = block.col + LINE_OF(id);
     if (line >= from_view.cols) return;
     from = MATRIX_AT(from, from_view, block.matrix);
@@ -88,13 +87,11 @@ ${gate.check()}\
     const element scale = inverse(scales[start_of(scales_view, block.matrix) + line]);
 
     #pragma unroll 1
-    for (uint turn = LANE_OF(id); turn < CHUNKS * SHARES; turn += LANES) {
-        const int k = block.row + turn / SHARES * CHUNK, share = turn % SHARES;
-        if (k >= from_view.rows) return;
+    for (uint share = LANE_OF(id); share < SHARES; share += LANES) {
         element x[SHARE];
-        read_line(x, SHARE, from, from_view, line, k + share, SHARES);
+        read_line(x, SHARE, from, from_view, line, block.row + share, SHARES);
         #pragma unroll
         for (int i = 0; i < SHARE; i++) x[i] *= scale;
-        write_parts(to, to_view, k + share * SHARE, x);
+        write_parts(to, to_view, block.row + share * SHARE, x);
     }
 }

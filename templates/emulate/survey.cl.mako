@@ -76,7 +76,7 @@ INLINE Findings judge(const Tally line, int depth, global element *scale) {
     return found;
 }
 
-#define AT_ONCE ${at_once // scheme.wide.size}  // loads, to wait for memory once
+#define AT_ONCE ${64 // scheme.wide.size}  // loads, to wait for memory once
 kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1)))
 void survey(global const source *restrict from, const View from_view,
             global element *restrict scales, const View scales_view,
@@ -99,6 +99,7 @@ void survey(global const source *restrict from, const View from_view,
 
     if (id < LINES) {
         tally = tallies[0][id];
+        #pragma unroll 4
         for (int i = 1; i < LANES; i++) add(&tally, tallies[i][id]);
         global element *scale = scales + start_of(scales_view, block.matrix) + block.col + id;
         of_lines[id] = block.col + id < from_view.cols ? judge(tally, from_view.rows, scale) : (Findings)0;

@@ -16,7 +16,7 @@ from clmatmul.measure import stopwatch
 from clmatmul.precisions import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, FLOAT64, INT8, PRECISIONS
 from clmatmul.problem import Problem
 from clmatmul.runtime.plan import plan_product, plan_scaling
-from clmatmul.strategies import NAMED, STRATEGIES
+from clmatmul.strategies import NAMED, NATIVE, STRATEGIES
 from clmatmul.strategies.blocked import Blocked, shape
 
 pytestmark = pytest.mark.usefixtures("toolchain")
@@ -96,7 +96,7 @@ def assert_a_tight_loop(strategy, assembly):
 
 
 @every_target
-@pytest.mark.parametrize("name", NAMED)
+@pytest.mark.parametrize("name", NATIVE)
 def test_every_strategy(name, chip):
     family, target = NAMED[name], TARGETS[chip]
     # A complex type runs the kernel of its real one.
@@ -122,6 +122,16 @@ def test_every_strategy(name, chip):
             assert strategy.params.items() >= next(family.candidates(target, precision)).items()
             assert amdgcn_waves(assembly) >= 2, precision
             assert_a_tight_loop(strategy, assembly)
+
+
+@every_target
+def test_every_step_of_emulated(chip):
+    family, target = NAMED["emulated"], TARGETS[chip]
+    assert family.has_matrix_cores(target, FLOAT32) == (chip not in ("gfx906", "gfx1030"))
+    types = [(FLOAT32, "v_(mfma|wmma)_f32.*f16"), (FLOAT64, "v_(mfma|wmma)_i32")]
+    for precision, multiply in share_of(chip, types, 1 + (chip in ("gfx942", "gfx1201"))):
+        assembly = multiply_of(family.configure(target, precision), Problem(*[1024] * 3, precision))
+        assert bool(count(multiply, assembly)) == family.has_matrix_cores(target, precision)
 
 
 @every_target

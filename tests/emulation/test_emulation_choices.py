@@ -17,6 +17,11 @@ from clmatmul.compile.render import Source
 from clmatmul.hardware.queues import new_queue
 from clmatmul.precisions import COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, TF32
 from clmatmul.problem import Problem
+from clmatmul.records import Row
+from clmatmul.results.bounds import with_bounds
+from clmatmul.results.ceilings import Ceiling, Key
+from clmatmul.results.runs import fastest
+from clmatmul.results.tables.remarks import remarks
 from clmatmul.runtime import choice, selfcheck
 from clmatmul.runtime.emulation import is_fallback
 from clmatmul.runtime.plan import plan_product
@@ -130,3 +135,33 @@ def test_refusals_name_their_cause(queue, dtype, params, cause):
     ones = np.ones((4, 4), dtype)
     with pytest.raises((Error, ValueError), match=re.escape(cause)):
         matmul(ones, ones, strategy="emulated", params=params, queue=queue)
+
+
+def emulated_row(**values):
+    speeds = dict(gflops=100.0, kernel_gflops=125.0, min_dram_gbs=1.0, seconds=1.0)
+    known = dict(device=0, strategy="emulated", params={"instruction": "mma"}, cache="cold")
+    return Row.of(Problem(64, 64, 64), status="ok", **speeds, **known | values)
+
+
+def test_a_rows_share_of_peak_counts_the_narrow_products():
+    peaks = {Key("matrix", "float16"): 600.0, Key("fma", "float32"): 50.0}
+    ceilings = {key: replace(Ceiling.of(key), measured=rate) for key, rate in peaks.items()}
+    assert with_bounds(emulated_row(fell_back=False), ceilings, "gpu").peak_share == pytest.approx(
+        0.5
+    )
+    assert with_bounds(emulated_row(fell_back=True), ceilings, "gpu").peak_share is None
+
+
+@pytest.mark.parametrize(
+    ("fell_back", "words"),
+    [(False, "did not fall back"), (True, "fell back to the native kernel on")],
+)
+def test_the_table_says_what_is_emulated_and_whether_it_fell_back(fell_back, words):
+    (remark,) = remarks([emulated_row(strategy="auto", picked="emulated", fell_back=fell_back)])
+    assert "from 3 in float16" in remark and words in remark
+
+
+def test_an_emulated_row_is_not_the_fastest_beside_a_native_one():
+    emulated = emulated_row()
+    native = replace(emulated, strategy="local", gflops=10.0)
+    assert (fastest([emulated, native]), fastest([emulated])) == (native, emulated)

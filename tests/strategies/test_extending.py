@@ -37,8 +37,9 @@ def test_the_manuals_steps_add_a_strategy(tmp_path):
     assert len(files) == 2
     for path, text in files:
         (tmp_path / path).write_text(textwrap.dedent(text))
-    with (tmp_path / "clmatmul/strategies/__init__.py").open("a") as registry:
-        registry.write("from clmatmul.strategies.mine import Mine\nNAMED[Mine.name] = Mine\n")
+    registry = tmp_path / "clmatmul/strategies/__init__.py"
+    listed = registry.read_text().replace("Volkov, Chien)", "Volkov, Chien, Mine)")
+    registry.write_text("from clmatmul.strategies.mine import Mine\n" + listed)
 
     paths = os.pathsep.join([str(tmp_path), *sys.path])
     output = subprocess.check_output(

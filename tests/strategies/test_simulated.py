@@ -13,7 +13,7 @@ from clmatmul.hardware.description import ImageLimits
 from clmatmul.precisions import BFLOAT16, COMPLEX64, FLOAT8_E4M3, FLOAT16, FLOAT32, FLOAT64, INT8
 from clmatmul.problem import TRANSPOSES, Problem
 from clmatmul.runtime.plan import traffic
-from clmatmul.strategies import STRATEGIES
+from clmatmul.strategies import NAMED, STRATEGIES
 from clmatmul.strategies.blocked import shape
 
 SMALL_LOCAL = STRATEGIES["local"].configure(NVIDIA, FLOAT32, shape(16, 16, 4, 4, block_k=4))
@@ -115,3 +115,19 @@ def test_the_stopwatch_probes():
 def test_the_checks_can_fail(sabotage, finding, monkeypatch):
     monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", sabotage)
     assert finding in simulate([Case(SMALL_LOCAL, Problem(12, 12, 12)).run]).log
+
+
+@pytest.mark.slow
+def test_the_steps_of_emulated():
+    params = shape(8, 8, 4, 4, block_k=16, vector=4, unroll=1)
+    problems = (
+        Problem(5, 11, 70, FLOAT32, batch=2, beta=2),
+        Problem(3, 9, 20, FLOAT64, trans="TT"),
+        Problem(3, 2, 5, COMPLEX64, trans="NC", alpha=1j),
+    )
+    cases = (
+        Case(NAMED["emulated"].configure(AVX2, each.precision, params), each, (1, 2, 3), gap=1)
+        for each in problems
+    )
+    log, _ = simulate([case.run for case in cases])
+    assert not log, log[:3000]

@@ -12,8 +12,18 @@ from matrix_cores import SM_80, SM_86, SM_89, SM_90, default, named
 from model.launch import CLANG, WITH_BUILTINS
 
 from clmatmul.compile.retarget import retargeted
-from clmatmul.precisions import BFLOAT16, FLOAT8_E4M3, FLOAT8_E5M2, FLOAT16, FLOAT64, INT8, TF32
+from clmatmul.precisions import (
+    BFLOAT16,
+    FLOAT8_E4M3,
+    FLOAT8_E5M2,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    TF32,
+)
 from clmatmul.problem import Problem
+from clmatmul.strategies.emulated import Emulated
 
 
 @pytest.fixture(scope="session")
@@ -51,10 +61,29 @@ def run(*command, code=None):
 )
 @pytest.mark.slow
 def test_the_default_assembles(ptxas, tmp_path, variant, size, trans, split_k, opcode):
-    device, instruction, precision = variant
-    case = Case(
-        default(variant, split_k=split_k), Problem(size, size, size, precision, trans=trans)
-    )
+    problem = Problem(size, size, size, variant[2], trans=trans)
+    assert_it_assembles(ptxas, tmp_path, Case(default(variant, split_k=split_k), problem), opcode)
+
+
+@pytest.mark.parametrize(
+    ("card", "precision", "opcode"),
+    [
+        (SM_90, FLOAT32, "m64n128k16.f32.f16.f16"),
+        (SM_90, FLOAT64, "m64n256k32.s32.s8.s8"),
+        (SM_86, FLOAT32, "m16n8k16.row.col.f32.f16"),
+        (SM_89, FLOAT64, "m16n8k32.row.col.s32.s8"),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+@pytest.mark.slow
+def test_the_narrow_kernel_of_emulated_assembles(ptxas, tmp_path, card, precision, opcode):
+    case = Case(Emulated.configure(card, precision), Problem(512, 512, 512, precision))
+    assert_it_assembles(ptxas, tmp_path, case, opcode)
+
+
+def assert_it_assembles(ptxas, tmp_path, case, opcode):
+    kernel = case.strategy.kernel
+    device, instruction = kernel.device, kernel.params["instruction"]
     (source,) = (launch.source for launch in case.plan.launches if launch.product)
     target = ["-target", "nvptx64-nvidia-nvcl", f"-march={device.architecture}"]
     target += ["-Xclang", "-target-feature", "-Xclang", "+ptx84", "-Xclang", "-cl-ext=+cl_khr_fp16"]
@@ -79,4 +108,4 @@ def test_the_default_assembles(ptxas, tmp_path, variant, size, trans, split_k, o
     # A few spilled addresses depend on the front end. Sums or fragments in memory would be more.
     assert int(re.search(r"(\d+) bytes stack frame", log)[1]) <= 128
     local_bytes = int(re.search(r"(\d+) bytes smem", log)[1])
-    assert local_bytes <= case.strategy.local_bytes <= case.strategy.local_limit
+    assert local_bytes <= kernel.local_bytes <= kernel.local_limit
