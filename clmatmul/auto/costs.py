@@ -82,7 +82,7 @@ def estimates(strategy: Strategy, product: Product) -> Iterator[tuple[int, str, 
     packed = [(old, new) for old, new in ((product.a, a), (product.b, b)) if new is not old]
     access_pattern, c = strategy.access_pattern(replace(product, a=a, b=b)), product.c
     units, slots, blocks = strategy.device.compute_units, strategy.slots, strategy.blocks(product)
-    depth, filled = round_up(product.extent("k"), strategy.slab_depth), strategy.busy_share(c)
+    depth, filled = round_up(product.extent("k"), strategy.slab_depth), strategy.busy_share(product)
 
     def rounds(jobs: int, depth: int) -> tuple[Rounds, Rounds]:
         full, rest = divmod(jobs, slots)

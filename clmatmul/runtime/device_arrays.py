@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyopencl as cl
 from pyopencl.array import Array
@@ -18,6 +18,15 @@ from clmatmul.runtime.session import Session
 _WIDEST_VECTOR = 128  # bytes
 _USE_HOST_PTR = cl.mem_flags.USE_HOST_PTR
 _PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
+
+
+class _Place(NamedTuple):
+    """Where an array's memory is."""
+
+    home: int  # the allocation that it is part of
+    origin: int  # where in that it starts
+    is_aligned: bool
+    is_svm: bool
 
 
 def multiply(
@@ -38,9 +47,19 @@ def multiply(
     for event in wait_for:
         if event.get_info(cl.event_info.CONTEXT) != context:
             raise ValueError("wait_for has an event of another context than the queue's")
-    left, right = _fields(a), _fields(b)
-    target = None if out is None else _fields(out)
-    aliasing = _aliasing(a, b, out)
+    of_a, of_b = _place(a.base_data), _place(b.base_data)
+    left = a.shape, a.strides, a.dtype, a.offset, of_a.is_aligned
+    right = b.shape, b.strides, b.dtype, b.offset, of_b.is_aligned
+    aliasing: Aliasing = "shared" if a.base_data is b.base_data else "none"
+    target = None
+    if out is not None:
+        of_out = _place(out.base_data)
+        target = out.shape, out.strides, out.dtype, out.offset, of_out.is_aligned
+        if of_out.home in (of_a.home, of_b.home) and out.size and a.size:
+            if _overlap(of_out, target, of_a, left) or _overlap(of_out, target, of_b, right):
+                aliasing = "overlapping"
+            elif out.base_data is a.base_data or out.base_data is b.base_data:
+                aliasing = "shared"
 
     with session.lock:
         call = prepare(session, left, right, target, options, alpha, beta, aliasing)
@@ -56,8 +75,8 @@ def multiply(
             return out
         memory = {"a": a.base_data, "b": b.base_data, "c": out.base_data}
         executable = call.executable
-        if in_svm := [name for name in memory if isinstance(memory[name], cl.SVMPointer)]:
-            svm = tuple(in_svm)
+        if of_a.is_svm or of_b.is_svm or isinstance(out.base_data, cl.SVMPointer):
+            svm = tuple(name for name in memory if isinstance(memory[name], cl.SVMPointer))
             if pocl.needs_buffers_beside_images(session.device):
                 svm = _wrap_packed_inputs(context, executable.plan, memory, svm)
             if svm not in call.for_svm:
@@ -65,9 +84,12 @@ def multiply(
             executable = call.for_svm[svm]
         earlier = out.events[:]
         before = [*wait_for, *a.events, *b.events, *earlier]
+        if session.is_in_order and len(before) == 1 and before[0] is session.last_call:
+            before = []  # the queue sees to that, and sooner
         if wait_for or not a.queue is b.queue is out.queue is queue:
             _flush_others(queue, before)
         *_, (_, done) = session.launches(queue, executable, memory, alpha, beta, before)
+        session.last_call = done
         _supersede(out.events, earlier, done)
     queue.flush()
     return out
@@ -107,35 +129,26 @@ def _supersede(events: list[cl.Event], earlier: list[cl.Event], done: cl.Event) 
                 pass
 
 
-def _fields(array: Array) -> Fields:
-    data: Any = array.base_data
-    if isinstance(data, cl.MemoryObjectHolder):
-        aligned = not data.flags & _USE_HOST_PTR
-    else:
-        aligned = data is None or data.svm_ptr % _WIDEST_VECTOR == 0
-    return array.shape, array.strides, array.dtype, array.offset, aligned
-
-
-def _aliasing(a: Array, b: Array, out: Array | None) -> Aliasing:
-    shared = a.base_data is b.base_data
-    if out is not None and out.size and a.size:
-        home, origin = _home(out.base_data)
-        for array in (a, b):
-            its_home, its_origin = _home(array.base_data)
-            if its_home == home:
-                (start, stop), (its_start, its_stop) = _span(_fields(out)), _span(_fields(array))
-                if its_start - stop < origin - its_origin < its_stop - start:
-                    return "overlapping"
-                shared |= array.base_data is out.base_data
-    return "shared" if shared else "none"
-
-
-def _home(data: Any) -> tuple[int, int]:
-    """The allocation that this memory is part of, and where in it it starts."""
+def _place(data: Any) -> _Place:
+    """Kept on the memory's own object, since asking the driver takes much of a short call."""
+    place: _Place | None = getattr(data, "_clmatmul", None)
+    if place is not None:
+        return place
     if not isinstance(data, cl.MemoryObjectHolder):
-        return 0, 0 if data is None else data.svm_ptr
+        address = 0 if data is None else data.svm_ptr
+        return _Place(0, address, address % _WIDEST_VECTOR == 0, data is not None)
     parent: Any = data.get_info(_PARENT)
-    return (data.int_ptr, 0) if parent is None else (parent.int_ptr, data.offset)
+    home, origin = (data.int_ptr, 0) if parent is None else (parent.int_ptr, data.offset)
+    place = _Place(home, origin, not data.flags & _USE_HOST_PTR, False)
+    if hasattr(data, "__dict__"):  # a pool's buffers have none
+        vars(data)["_clmatmul"] = place
+    return place
+
+
+def _overlap(place: _Place, fields: Fields, other_place: _Place, other_fields: Fields) -> bool:
+    (start, stop), (other_start, other_stop) = _span(fields), _span(other_fields)
+    apart = place.origin - other_place.origin
+    return place.home == other_place.home and other_start - stop < apart < other_stop - start
 
 
 @functools.lru_cache

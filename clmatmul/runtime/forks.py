@@ -18,19 +18,29 @@ _ADVICE = (
 )
 
 _user: int | None = None  # the first process that called; a forked child inherits it
+_process = os.getpid()  # asking at every call would take a twentieth of a short one's time
 _is_in_doubt = False
 _stuck: list[object] = []  # releasing what a dead driver holds may block
+
+
+def _note_fork() -> None:
+    global _process  # noqa: PLW0603
+    _process = os.getpid()
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 def claim_driver() -> bool:
     """Call it before using OpenCL. If it returns True, call `require_answer` too."""
     global _user, _is_in_doubt  # noqa: PLW0603
-    if _user != os.getpid():
+    if _user != _process:
         if _user is not None:
             raise Error(_ADVICE)
         # The parent may have used pyopencl without us, and only a trial can tell.
         _is_in_doubt = _was_forked()
-        _user = os.getpid()
+        _user = _process
     return _is_in_doubt
 
 

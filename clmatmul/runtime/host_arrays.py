@@ -1,6 +1,7 @@
-"""matmul on NumPy arrays: copy in, multiply, wait, copy out."""
+"""matmul on NumPy arrays: bring them to the device, multiply, wait, and bring the result back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pyopencl as cl
@@ -9,34 +10,45 @@ from clmatmul.dtypes import HostArray, as_bytes
 from clmatmul.runtime.calls import Options, prepare
 from clmatmul.runtime.operands import Operand
 from clmatmul.runtime.scratch import upload
-from clmatmul.runtime.session import Session, paced
+from clmatmul.runtime.session import Executable, Session, paced
+from clmatmul.runtime.transfers import WORTH_PINNING
 from clmatmul.views import dense_strides
+
+# A smaller array is copied even to a CPU: that takes no time, and the copy is aligned.
+_WORTH_LENDING = 2**18
+_FLAGS = cl.mem_flags
+
+Run = Callable[[Mapping[str, cl.MemoryObject]], None]
 
 
 class _Transfer:
     """An array with its axes in memory order and broadcast ones cut to 1, as the device gets it."""
 
-    def __init__(self, array: HostArray) -> None:
+    def __init__(self, array: HostArray, shares_memory: bool) -> None:
         once = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
         order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-        self._values = once.transpose(order)
+        self.values = values = once.transpose(order)
         self._dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
-        steps = dict(zip(order, dense_strides(self._values.shape, array.itemsize), strict=True))
+        self._is_dense = values.flags.c_contiguous and values.dtype.isnative
+        is_usable = shares_memory and self._is_dense and values.flags.aligned
+        self.may_lend = is_usable and values.nbytes >= _WORTH_LENDING
+        steps = dict(zip(order, dense_strides(values.shape, array.itemsize), strict=True))
         strides = tuple(steps[axis] if stride else 0 for axis, stride in enumerate(array.strides))
-        self.operand = Operand(array.shape, strides, self._dtype)
+        # Its address must not choose the kernel, or equal arrays could give different bits.
+        self.operand = Operand(array.shape, strides, self._dtype, base_aligned=not self.may_lend)
 
-    def allocate(self, context: cl.Context, *, filled: bool) -> cl.Buffer:
-        if filled:
-            return upload(context, np.ascontiguousarray(self._values, self._dtype))
-        return cl.Buffer(context, cl.mem_flags.READ_WRITE, self._values.nbytes)
+    @property
+    def dense(self) -> HostArray:
+        return np.ascontiguousarray(self.values, self._dtype)
 
-    def fetch(self, queue: cl.CommandQueue, buffer: cl.Buffer) -> None:
-        values = self._values
-        direct = values.flags.c_contiguous and values.dtype.isnative
-        dense = values if direct else np.empty(values.shape, self._dtype)
-        cl.enqueue_copy(queue, as_bytes(dense), buffer)
-        if not direct:
-            values[...] = dense
+    def lent(self, context: cl.Context, access: int) -> cl.Buffer:
+        return cl.Buffer(context, access | _FLAGS.USE_HOST_PTR, hostbuf=as_bytes(self.values))
+
+    def receive(self, fill: Callable[[HostArray], object]) -> None:
+        dense = self.values if self._is_dense else np.empty(self.values.shape, self._dtype)
+        fill(as_bytes(dense))
+        if not self._is_dense:
+            self.values[...] = dense
 
 
 def multiply(
@@ -52,8 +64,9 @@ def multiply(
     if out is not None and not out.flags.writeable:
         raise ValueError("out is read-only")
     session = Session.of(queue)
-    left, right = _Transfer(a), _Transfer(b)
-    target = None if out is None else _Transfer(np.asarray(out)).operand
+    transfer = partial(_Transfer, shares_memory=session.device.kind == "cpu")
+    left, right = transfer(a), transfer(b)
+    target = None if out is None else transfer(np.asarray(out)).operand
     with session.lock:
         call = prepare(session, left.operand, right.operand, target, options, alpha, beta, "none")
     alpha, beta = call.checked(alpha, beta)
@@ -61,13 +74,71 @@ def multiply(
     for event in wait_for:  # it may be filling the arrays, from any context
         event.wait()
     if call.executable is not None:
-        product = _Transfer(np.asarray(result))
-        memory = {"c": product.allocate(queue.context, filled=beta != 0)}
-        if alpha != 0 and a.size:
-            memory["a"] = left.allocate(queue.context, filled=True)
-            memory["b"] = right.allocate(queue.context, filled=True)
-        with session.lock:
-            *_, (_, done) = paced(session.launches(queue, call.executable, memory, alpha, beta))
-        done.wait()
-        product.fetch(queue, memory["c"])
+        inputs = {"a": left, "b": right} if alpha != 0 and a.size else {}
+        product = transfer(np.asarray(result))
+        if out is not None and product.may_lend:
+            product.may_lend = _may_write_in_place(call.executable, out, a, b)
+        run = partial(_run, queue, session, call.executable, alpha, beta)
+        largest = max(each.values.nbytes for each in (product, *inputs.values()))
+        if session.device.kind == "gpu" and largest >= WORTH_PINNING:
+            _through_pinned_memory(session, run, inputs, product, reads_c=beta != 0)
+        else:
+            _directly(queue, run, inputs, product, reads_c=beta != 0)
     return result[()] if out is None and not result.ndim else result
+
+
+def _may_write_in_place(executable: Executable, out: HostArray, *inputs: HostArray) -> bool:
+    """Not if Ctrl-C could come between two multiplies, since it must leave `out` as it was."""
+    multiplies = sum(bool(launch.product) for launch in executable.plan.launches)
+    return multiplies <= 1 and not any(np.may_share_memory(out, each) for each in inputs)
+
+
+def _run(
+    queue: cl.CommandQueue,
+    session: Session,
+    executable: Executable,
+    alpha: complex,
+    beta: complex,
+    memory: Mapping[str, cl.MemoryObject],
+) -> None:
+    try:
+        with session.lock:
+            *_, (_, done) = paced(session.launches(queue, executable, memory, alpha, beta))
+        done.wait()
+    except BaseException:
+        queue.finish()  # the memory is about to be freed, or to be used again
+        raise
+
+
+def _directly(
+    queue: cl.CommandQueue, run: Run, inputs: dict[str, _Transfer], c: _Transfer, reads_c: bool
+) -> None:
+    context = queue.context
+    memory = {
+        name: each.lent(context, _FLAGS.READ_ONLY) if each.may_lend else upload(context, each.dense)
+        for name, each in inputs.items()
+    }
+    if c.may_lend:
+        buffer = c.lent(context, _FLAGS.READ_WRITE)
+    elif reads_c:
+        buffer = upload(context, c.dense)
+    else:
+        buffer = cl.Buffer(context, _FLAGS.READ_WRITE, c.values.nbytes)
+    run(memory | {"c": buffer})
+    if c.may_lend:  # a driver may have worked on a copy, which mapping writes back
+        mapped, _ = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.READ, 0, buffer.size, np.uint8)
+        mapped.base.release(queue).wait()
+    else:
+        c.receive(lambda dense: cl.enqueue_copy(queue, dense, buffer))
+
+
+def _through_pinned_memory(
+    session: Session, run: Run, inputs: dict[str, _Transfer], c: _Transfer, reads_c: bool
+) -> None:
+    transfers, arrays = session.transfers, inputs | {"c": c}
+    with transfers.lock:
+        memory = transfers.buffers({name: each.values.nbytes for name, each in arrays.items()})
+        for name, each in (arrays if reads_c else inputs).items():
+            transfers.to_device(memory[name], as_bytes(each.dense))
+        run(memory)
+        c.receive(lambda dense: transfers.to_host(dense, memory["c"]))

@@ -166,6 +166,8 @@ def multiply(strategy: Strategy, product: Product, factors: Factors) -> list[Lau
         views["parts"] = strategy.parts(split)
         scalars["slice_depth"] = Scalar(split.depth, np.dtype(np.int32))
         after.append(_gather(strategy, views["parts"], product.c, factors))
+    for name, value in strategy.scalars(product).items():
+        scalars[name] = Scalar(value, np.dtype(np.int32))
     if workspace := strategy.workspace:
         views["workspace"] = workspace
     source, groups = strategy.source(product), strategy.groups(product)

@@ -29,8 +29,8 @@ def matmul(
     b: Any,
     out: Any = None,
     *,
-    alpha: complex = 1,
-    beta: complex = 0,
+    alpha: complex = 1.0,
+    beta: complex = 0.0,
     strategy: str = AUTO,
     params: Mapping[str, int | str] | None = None,
     allow_tf32: bool = False,
@@ -107,6 +107,8 @@ def matmul(
 
 def _factor(name: str, value: Any) -> complex:
     """A float, unless it has an imaginary part."""
+    if type(value) is float:
+        return value
     if isinstance(value, (int, float, Complex)) or (
         isinstance(value, (np.generic, np.ndarray))
         and not value.ndim

@@ -13,6 +13,10 @@ def is_done(event: cl.Event) -> bool:
     return bool(event.command_execution_status <= cl.command_execution_status.COMPLETE)
 
 
+def is_in_order(queue: cl.CommandQueue) -> bool:
+    return not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+
+
 def upload(context: cl.Context, dense: HostArray) -> cl.Buffer:
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     return cl.Buffer(context, flags, hostbuf=as_bytes(dense))
@@ -23,10 +27,10 @@ class ScratchPool:
 
     def __init__(self, queue: cl.CommandQueue, device: Description) -> None:
         self._context = queue.context
-        unordered = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
-        self._in_order = not queue.properties & unordered
+        self._in_order = is_in_order(queue)
         self._most_kept = device.memory_bytes // 16
         self._kept: dict[str, tuple[Scratch, cl.MemoryObject]] = {}
+        self._last_taken: tuple[object, dict[str, cl.MemoryObject]] = None, {}  # and for which needs
         self.last_use: cl.Event | None = None
 
     def take(
@@ -37,7 +41,9 @@ class ScratchPool:
         if not (self._in_order or last is None or last in wait_for or is_done(last)):
             # Waiting for it would tie together products that the caller left independent.
             self._kept.clear()
-        taken = {}
+        elif needs is self._last_taken[0]:
+            return self._last_taken[1]
+        self._last_taken, taken = (None, {}), {}
         for name, need in needs.items():
             slot = f"{name} {need.image}"
             if slot not in self._kept or not self._kept[slot][0].holds(need):
@@ -46,6 +52,8 @@ class ScratchPool:
             taken[name] = self._kept[slot][1]
         if sum(scratch.nbytes for scratch, _ in self._kept.values()) > self._most_kept:
             self._kept.clear()
+        else:
+            self._last_taken = needs, taken
         return taken
 
     def _allocate(self, need: Scratch) -> cl.MemoryObject:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,17 +12,29 @@ from clmatmul.compile.build import programs_for
 from clmatmul.hardware.query import describe
 from clmatmul.runtime.launches import Factor, Launch, LocalMemory, Pointer, Scalar
 from clmatmul.runtime.plan import Plan
-from clmatmul.runtime.scratch import ScratchPool
+from clmatmul.runtime.scratch import ScratchPool, is_in_order
+from clmatmul.runtime.transfers import Transfers
 from clmatmul.views import VIEW_BYTES
 
 _VIEW_TYPE = np.dtype((np.void, VIEW_BYTES))
+_FACTORS = frozenset(each.value for each in Factor)
+
+
+@dataclass(slots=True)
+class _Kernel:
+    """It keeps its arguments between launches, and setting them all takes longer than one."""
+
+    built: cl.Kernel
+    last: tuple[object, complex, complex] = (None, 0, 0)  # whose `values` it has, and the factors
 
 
 class _Step(NamedTuple):
     launch: Launch
-    kernel: cl.Kernel
+    kernel: _Kernel
     values: list[Any]  # of its arguments
-    pending: list[tuple[int, str]]  # the places of those that each call gives, and their names
+    # The places of those that each call gives, and their names.
+    memory: list[tuple[int, str]]
+    factors: list[tuple[int, str]]
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
 
@@ -45,8 +58,11 @@ class Session:
         self.device = describe(queue.device)
         self.programs = programs_for(queue.context, queue.device)
         self.scratch = ScratchPool(queue, self.device)
+        self.transfers = Transfers(queue.context, queue.device, self.device)
         self.calls: dict[Hashable, Any] = {}  # what matmul has prepared, by its arguments' shapes
-        self._kernels: dict[Hashable, cl.Kernel] = {}
+        self.is_in_order = is_in_order(queue)
+        self.last_call: cl.Event | None = None  # the event of matmul's last result on the device
+        self._kernels: dict[Hashable, _Kernel] = {}
 
     @staticmethod
     def of(queue: cl.CommandQueue) -> "Session":
@@ -76,12 +92,14 @@ class Session:
                 types += None, _VIEW_TYPE
                 values += argument.memory, argument.to_bytes()
         pending = [(place, name) for place, name in enumerate(values) if isinstance(name, str)]
+        memory = [each for each in pending if each[1] not in _FACTORS]
+        factors = [each for each in pending if each[1] in _FACTORS]
         # NVIDIA's driver refuses a buffer for an argument that has once been given an SVM pointer.
         shared = tuple(view.memory in svm for view in launch.views.values())
         key = launch.source, launch.source.kernel, shared
-        if key not in self._kernels:
-            self._kernels[key] = self.programs.kernel(launch.source, types)
-        return _Step(launch, self._kernels[key], values, pending, *launch.grid)
+        if not (kernel := self._kernels.get(key)):
+            kernel = self._kernels[key] = _Kernel(self.programs.kernel(launch.source, types))
+        return _Step(launch, kernel, values, memory, factors, *launch.grid)
 
     def launches(
         self,
@@ -93,17 +111,22 @@ class Session:
         wait_for: Sequence[cl.Event] = (),
     ) -> Iterator[tuple[Launch, cl.Event]]:
         """Enqueues one launch after another, each as the one before it is consumed."""
-        needs = executable.plan.scratch
-        given = {**memory, **Factor.values(alpha, beta)}
-        if needs:
-            given = self.scratch.take(needs, wait_for) | given
-        for launch, kernel, values, pending, global_size, local_size in executable.steps:
-            arguments = values[:]
-            for place, name in pending:
-                arguments[place] = given[name]
-            kernel.set_args(*arguments)
+        if needs := executable.plan.scratch:
+            memory = {**self.scratch.take(needs, wait_for), **memory}
+        for launch, kernel, values, buffers, factors, global_size, local_size in executable.steps:
+            built, (last_values, last_alpha, last_beta) = kernel.built, kernel.last
+            if last_values is values and last_alpha == alpha and last_beta == beta:
+                for place, name in buffers:
+                    built.set_arg(place, memory[name])
+            else:
+                arguments, given = values[:], {**memory, **Factor.values(alpha, beta)}
+                for place, name in (*buffers, *factors):
+                    arguments[place] = given[name]
+                kernel.last = None, 0, 0  # in case only some get set
+                built.set_args(*arguments)
+                kernel.last = values, alpha, beta
             event = cl.enqueue_nd_range_kernel(
-                queue, kernel, global_size, local_size, None, wait_for
+                queue, built, global_size, local_size, None, wait_for
             )
             wait_for = (event,)
             if needs:

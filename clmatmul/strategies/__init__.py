@@ -1,6 +1,7 @@
 """The ways from memory to the registers. Nothing here needs a live device."""
 
 from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.dot import Dot
 from clmatmul.strategies.emulated import Emulated
 from clmatmul.strategies.image import Image
 from clmatmul.strategies.local import Local
@@ -10,6 +11,7 @@ from clmatmul.strategies.register import Register
 from clmatmul.strategies.skinny import Skinny
 from clmatmul.strategies.tensor import Tensor
 from clmatmul.strategies.tiled import Tiled
+from clmatmul.strategies.tiny import Tiny
 
 AUTO = "auto"
 
@@ -18,5 +20,5 @@ STRATEGIES: dict[str, type[Strategy]] = {
     strategy.name: strategy for strategy in (Naive, Register, Tiled, Local, Image, Tensor)
 }
 # With those that run only when they are named, or when `auto` picks them.
-NATIVE = STRATEGIES | {strategy.name: strategy for strategy in (Skinny, Volkov, Chien)}
+NATIVE = STRATEGIES | {strategy.name: strategy for strategy in (Skinny, Dot, Tiny, Volkov, Chien)}
 NAMED = NATIVE | {Emulated.name: Emulated}

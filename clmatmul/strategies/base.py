@@ -18,7 +18,7 @@ from clmatmul.views import Product, View, ceil_div, dense_strides
 MAX_PARTS_BYTES = 32 * 2**20  # for the sums of all slices of a split K
 _JOB_OVERHEAD_SLABS = 4  # about what starting a job and writing its sums cost
 # Parameters that version 0.1 lacked go unsaid at their default, so the same kernel keeps its name.
-_LATER_DEFAULTS = {("fetch", "free")}
+_LATER_DEFAULTS = {("fetch", "free"), ("widening", "reading")}
 
 # Each is whether it holds, and the rule in words.
 Constraints = Iterator[tuple[bool, str]]
@@ -226,6 +226,14 @@ class Strategy(ABC):
     def result_layout(self, c: View) -> Layout | None:
         return None
 
+    def scalars(self, product: Product) -> dict[str, int]:
+        """The kernel's own arguments, after alpha and beta."""
+        return {}
+
+    def suits(self, product: Product) -> bool:
+        """Whether `auto` need consider it."""
+        return True
+
     def access_pattern(self, product: Product) -> str:
         """Words for what, in how the packed operands lie, changes the kernel's speed."""
         return ""
@@ -234,7 +242,7 @@ class Strategy(ABC):
         """A guess at how many times longer a step takes, where nobody has measured it."""
         return 1.2 if "unaligned" in access_pattern else 1
 
-    def busy_share(self, c: View) -> float:
+    def busy_share(self, product: Product) -> float:
         """The share of a block that takes time, on average."""
         return 1
 

@@ -6,7 +6,7 @@ from clmatmul.hardware.description import Description
 from clmatmul.records import Params
 from clmatmul.strategies.base import parameter
 from clmatmul.strategies.blocked import Blocked
-from clmatmul.views import Product, View
+from clmatmul.views import Product
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,12 +26,12 @@ class Direct(Blocked):
         """Whether the kernel asks for cache lines ahead of its loads."""
         return False
 
-    def busy_share(self, c: View) -> float:
+    def busy_share(self, product: Product) -> float:
         """A CPU skips the tiles that lie outside C."""
         if self.device.kind != "cpu":
             return 1
-        tiles = c.blocks(self.tile_m, self.tile_n)
-        return tiles / (c.blocks(self.block_m, self.block_n) * self.work_items)
+        tiles = product.c.blocks(self.tile_m, self.tile_n)
+        return tiles / (self.blocks(product) * self.work_items)
 
     def fragment_bytes(self, product: Product) -> int:
         """Each work-item of each wave that touches C loads both its fragments at every step."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from clmatmul.dtypes import DType
+from clmatmul.strategies.base import parameter
 from clmatmul.strategies.blocked import TiledSide
 from clmatmul.strategies.layouts import Layout
 from clmatmul.strategies.register import Register
@@ -15,11 +16,14 @@ class Tiled(Register):
     cpu_feed = 1
     foresees = False  # for templates that were saved from version 0.1 and gave their own hints
 
+    widening: str = parameter(("reading", "packing"), default="reading")  # of 16-bit elements
+
     @property
     def dtype(self) -> DType:
         """A CPU would spend longer on widening 8-bit elements at every step than on multiplying."""
         inputs = self.precision.inputs
-        return inputs.widened if self.device.kind == "cpu" and inputs.size == 1 else inputs
+        is_early = self.widening == "packing" or (self.device.kind == "cpu" and inputs.size == 1)
+        return inputs.widened if is_early else inputs
 
     def packing(self, operand: str, view: View) -> Layout:
         return self._layout(self.side(operand))

@@ -33,6 +33,7 @@
 //   a_scales     For each row of A, the power of two that undoes its scaling.
 //   b_scales     The same for each column of B.
 % endif
+${self.more_arguments()}\
 % if context.get("runs_if") is not None:
 //   verdict      Whether the guard allows emulation. The kernel does nothing unless it is ${context["runs_if"]}.
 % endif
@@ -49,7 +50,7 @@ ${assumption("c", "N", c_layout, c_dtype)}\
 // The host packs an operand that lies otherwise, or builds another source.
 % endif
 
-${types.declare([dtype, c_dtype, precision.sums], strategy.widths)}
+${types.declare([dtype, c_dtype, precision.sums, *(each.real for each, _ in context.get("sources", ()))], strategy.widths)}
 typedef ${stored(dtype)} stored;  // an element of a or b
 typedef ${stored(c_dtype)} result;  // an element of c
 typedef ${stored(precision.sums)} real;  // a sum
@@ -94,6 +95,10 @@ ${next.body()}
 
 <%def name="operand(name)">global const stored *restrict ${name}</%def>
 
+## For a strategy with `scalars`: what the header says of them, and their declarations.
+<%def name="more_arguments()"></%def>
+<%def name="more_parameters()"></%def>
+
 <%def name="signature()">\
 kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1)))
 void gemm(${self.operand("a")}, const View a_view,
@@ -111,6 +116,7 @@ void gemm(${self.operand("a")}, const View a_view,
 ,
           const real alpha, const real beta${", const int slice_depth" if splits else ""}\
 % endif
+${self.more_parameters()}\
 % if precision.has_halves:
 ,
           global const real *restrict a_scales, const View a_scales_view,

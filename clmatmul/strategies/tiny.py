@@ -1,0 +1,136 @@
+"""The path for stacks of small matrices, which memory bandwidth bounds."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from clmatmul.compile.render import Source
+from clmatmul.hardware.description import Description
+from clmatmul.precisions import Precision
+from clmatmul.records import Params
+from clmatmul.strategies.base import Constraints, Strategy, Traffic, parameter
+from clmatmul.views import Product, View, ceil_div, round_up
+
+_LONGEST_SIDE = 64  # of those that `auto` tries it on. One of M and N may be any length.
+_MOST_ROOM = 2**13  # so that the kernel's quick division is exact
+
+
+class Share(NamedTuple):
+    """What one work-group takes: whole matrices, or else a block of one."""
+
+    matrices: int
+    rows: int
+    cols: int
+    depth: int  # of K at a time
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tiny(Strategy):
+    """A work-group has room for `block_m` x `block_n` elements of each operand."""
+
+    name = "tiny"
+    cpu_feed = 0.1
+    gpu_feed = 2
+
+    tile_m: int = parameter(range(1, 17))
+    tile_n: int = parameter((1, 2, 4, 8, 16))
+
+    @classmethod
+    def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
+        block = dict(block_m=32, block_n=256 // precision.sums.size)
+        if device.kind == "cpu":
+            yield block | dict(tile_m=4, tile_n=4)
+            yield block | dict(tile_m=8, tile_n=device.vector_bytes // precision.sums.size)
+        else:
+            yield block | dict(tile_m=2, tile_n=1)
+            yield block | dict(tile_m=4, tile_n=2)
+        yield dict(block_m=8, block_n=8, tile_m=1, tile_n=1)
+
+    def constraints(self) -> Constraints:
+        yield self.room <= _MOST_ROOM, f"block_m x block_n must be at most {_MOST_ROOM}"
+        needed, limit = (2 * self.room + 16) * self.precision.sums.size, self.device.local_bytes
+        yield (
+            needed <= limit,
+            f"this block needs {needed} bytes of local memory, and there are {limit}",
+        )
+
+    @property
+    def room(self) -> int:
+        return self.block_m * self.block_n
+
+    @property
+    def work_items(self) -> int:
+        """A CPU runs a work-group on one core, and does better with plain loops."""
+        if self.device.kind == "cpu":
+            return 1
+        return min(256, self.device.max_work_group, round_up(ceil_div(self.room, 8), 32))
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return 1, self.tile_n
+
+    @property
+    def resident(self) -> int:
+        return 1 if self.device.kind == "cpu" else 6
+
+    def suits(self, product: Product) -> bool:
+        m, n, k = product.c.rows, product.c.cols, product.b.rows
+        return max(min(m, n), k) <= _LONGEST_SIDE
+
+    def packing(self, operand: str, view: View) -> None:
+        """It converts any type and layout on the way to local memory."""
+
+    def share(self, product: Product) -> Share:
+        m, n, k, room = product.c.rows, product.c.cols, product.b.rows, self.room
+        if fitting := room // max(m * k, k * n, m * n):
+            spread = ceil_div(math.prod(product.c.batch), self.device.compute_units)
+            return Share(min(fitting, spread), m, n, k)
+        rows, cols = min(m, self.block_m), min(n, self.block_n)
+        if (depth := room // max(rows, cols)) >= k:
+            cols = min(n, room // k, room // rows)
+            return Share(1, min(m, room // k, room // cols), cols, k)
+        # Sums that wait for more of K stay in registers, so each work-item has only one tile.
+        cols = min(cols, self.work_items * self.tile_n)
+        rows = min(rows, self.work_items // ceil_div(cols, self.tile_n) * self.tile_m)
+        return Share(1, rows, cols, depth)
+
+    def scalars(self, product: Product) -> dict[str, int]:
+        return {f"share_{name}": size for name, size in self.share(product)._asdict().items()}
+
+    def source(self, product: Product, **values: object) -> Source:
+        sources = tuple((view.dtype, view.expansion) for view in (product.a, product.b))
+        return super().source(product, sources=sources, **values)
+
+    def blocks(self, product: Product) -> int:
+        share, c = self.share(product), product.c
+        stacks = ceil_div(math.prod(c.batch), share.matrices)
+        return stacks * ceil_div(c.rows, share.rows) * ceil_div(c.cols, share.cols)
+
+    def busy_share(self, product: Product) -> float:
+        matrices, rows, cols, _ = self.share(product)
+        tiles = matrices * ceil_div(rows, self.tile_m) * ceil_div(cols, self.tile_n)
+        return round_up(tiles, self.work_items) * self.tile_m * self.tile_n / self.room
+
+    @property
+    def flops_per_element(self) -> float:
+        return 2 * self.tile_m * self.tile_n / (self.tile_m + self.tile_n)
+
+    def slowdown(self, access_pattern: str) -> float:
+        """Sides that are known only at run time cost arithmetic on addresses."""
+        return 2
+
+    def traffic(self, product: Product) -> Traffic:
+        share, c = self.share(product), product.c
+        steps = math.prod(c.batch) * product.extent("k")
+
+        def tiles(length: int, block: int, tile: int) -> int:
+            return length // block * ceil_div(block, tile) + ceil_div(length % block, tile)
+
+        count = tiles(c.rows, share.rows, self.tile_m) * tiles(c.cols, share.cols, self.tile_n)
+        of_a = c.rows * ceil_div(c.cols, share.cols) * product.a.dtype.size
+        of_b = c.cols * ceil_div(c.rows, share.rows) * product.b.dtype.size
+        return Traffic(
+            local=steps * count * (self.tile_m + self.tile_n) * self.precision.sums.size,
+            cached=steps * (of_a + of_b),
+        )
