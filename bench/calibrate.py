@@ -22,7 +22,7 @@ import numpy as np
 import pyopencl as cl
 
 from clmatmul.auto import costs, rule
-from clmatmul.auto.costs import Machine, Rounds, Speed, Work
+from clmatmul.auto.costs import Machine, Model, Speed, Work
 from clmatmul.auto.ranking import guesses
 from clmatmul.dtypes import as_bytes
 from clmatmul.hardware.description import Description
@@ -91,6 +91,16 @@ def random_problems(precision: Precision, count: int, shrink: int = 0) -> Iterat
             yield problem
 
 
+def random_stacks(precision: Precision, count: int, shrink: int = 0) -> Iterator[Problem]:
+    """Of small matrices, and half of them square. There are fewer with `shrink`."""
+    random = np.random.default_rng(precision.inputs.size)
+    for index in range(count):
+        sides = [round(2 ** random.uniform(0.5, 6)) for _ in "mnk"]
+        m, n, k = sides if index % 2 else sides[:1] * 3
+        elements = 2 ** random.uniform(14, 24 - 1.5 * shrink)
+        yield Problem(m, n, k, precision, batch=int(elements / max(m * n, m * k, n * k)))
+
+
 def _rounded_up(side: int, step: int) -> int:
     return side if side < 8 else side | 1 if step == 1 else round_up(side, step)
 
@@ -100,10 +110,10 @@ def worth_timing(strategies: dict[int, Strategy], problem: Problem) -> Iterator[
     guessed = {entry: guesses(strategy, product) for entry, strategy in strategies.items()}
     best = min(ways[0].clocks for ways in guessed.values())
     for entry, ways in guessed.items():
-        # Only the skinny kernel's speed depends much on a transpose, and each costs a build.
-        if problem.trans == "NN" or strategies[entry].name == "skinny":
+        # Only these kernels' speeds depend much on a transpose, and each costs a build.
+        if problem.trans == "NN" or strategies[entry].name in ("skinny", "dot"):
             for rank, (clocks, strategy) in enumerate(ways):
-                is_likely = rank < SPLITS_TRIED or strategy.params["split_k"] == 1
+                is_likely = rank < SPLITS_TRIED or strategy.split_k == 1
                 if is_likely and clocks < PLAUSIBLE * best:
                     yield Timing(entry, strategy, problem)
 
@@ -148,11 +158,11 @@ def measure(file: Any, device: cl.Device, shapes: int, workers: list[Worker]) ->
             for index, entry in enumerate(file["configurations"])
             if entry["dtypes"][0] == precision.name
         }
-        wanted = [
-            t
-            for each in random_problems(precision, shapes, shrink)
-            for t in worth_timing(strategies, each)
-        ]
+        problems = (
+            *random_problems(precision, shapes, shrink),
+            *random_stacks(precision, shapes // 3, shrink),
+        )
+        wanted = [timing for each in problems for timing in worth_timing(strategies, each)]
         plans = [each.plan for each in wanted]
         pairs = list(zip(wanted, plans, strict=True))
         sources = {launch.source: each for each, plan in pairs for launch in plan.launches}
@@ -185,15 +195,14 @@ class Group(NamedTuple):
 def _groups(timings: list[Timing], device: Description) -> dict[tuple[int, str], Group]:
     found = defaultdict(list)
     for each in timings:
-        for split_k, access_pattern, work in costs.estimates(each.strategy, each.product):
-            if split_k == each.strategy.params["split_k"]:
-                found[each.entry, access_pattern].append((each, work))
+        (split_k,), _, (access_pattern,), work = Model([each.strategy]).estimates(each.product)
+        column = list(split_k).index(each.strategy.split_k)
+        own = (np.broadcast_to(x, (*x.shape[:-1], len(split_k)))[..., 0, column] for x in work)
+        found[each.entry, access_pattern].append((each, tuple(own)))
     groups = {}
     for (entry, access_pattern), pairs in found.items():
         if len(pairs) >= FEWEST_TIMINGS:
-            columns: Any = [np.array(each) for each in zip(*(w for _, w in pairs), strict=True)]
-            columns[0] = [Rounds(*each) for each in columns[0].transpose(1, 2, 0)]
-            work = Work(*columns)
+            work = Work(*(np.stack(x, -1) for x in zip(*(w for _, w in pairs), strict=True)))
             clocks = np.array([each.seconds for each, _ in pairs]) * device.clock_mhz * 1e6
             groups[entry, access_pattern] = Group(
                 work, clocks, rule.guessed_speed(pairs[0][0].strategy, access_pattern)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -53,7 +54,7 @@ class DType:
     def real(self) -> "DType":
         return self.part or self
 
-    @property
+    @cached_property
     def largest(self) -> float:
         return float((ml_dtypes.iinfo if self.is_integer else ml_dtypes.finfo)(self.numpy).max)
 

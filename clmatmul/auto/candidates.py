@@ -7,13 +7,17 @@ from importlib.resources import files
 from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from clmatmul.auto import rule
-from clmatmul.auto.costs import Machine, Speed
+from clmatmul.auto.costs import Machine, Model, Speed
 from clmatmul.errors import BrokenConstraint, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
 from clmatmul.strategies import NAMED
 from clmatmul.strategies.base import Strategy
+
+_UNKNOWN = Speed(*[np.nan] * len(Speed._fields))
 
 
 class Candidate(NamedTuple):
@@ -21,9 +25,24 @@ class Candidate(NamedTuple):
     speeds: dict[str, Speed] | None  # by access pattern; None if they are to be guessed
 
 
-class Shortlist(NamedTuple):
-    machine: Machine
-    candidates: list[Candidate]
+class Shortlist:
+    def __init__(self, machine: Machine, candidates: list[Candidate]) -> None:
+        self.machine, self.candidates = machine, candidates
+        self._speeds: dict[tuple[str, ...], Speed] = {}
+
+    @functools.cached_property
+    def model(self) -> Model:
+        return Model([each.strategy for each in self.candidates])
+
+    def speeds(self, access_patterns: tuple[str, ...]) -> Speed:
+        """Columns, with NaN for a candidate that was measured, but not with its access pattern."""
+        if access_patterns not in self._speeds:
+            rows = [
+                known.get(pattern, _UNKNOWN) if known else rule.guessed_speed(strategy, pattern)
+                for (strategy, known), pattern in zip(self.candidates, access_patterns, strict=True)
+            ]
+            self._speeds[access_patterns] = Speed(*np.transpose(rows)[..., None].copy())
+        return self._speeds[access_patterns]
 
 
 @functools.lru_cache

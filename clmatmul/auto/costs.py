@@ -6,12 +6,15 @@ and gathering are launches of their own.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
 
-from clmatmul.strategies.base import Strategy
-from clmatmul.views import Product, View, ceil_div, round_up
+import numpy as np
+
+from clmatmul.strategies.base import MAX_PARTS_BYTES, Strategy, slicing
+from clmatmul.views import Product
+
+Array = Any  # NumPy's, of whatever shapes broadcast together
 
 
 class Machine(NamedTuple):
@@ -33,91 +36,126 @@ class Speed(NamedTuple):
     sliced: float = 1  # how much longer a step takes in the kernel that splits K
 
 
-class Rounds(NamedTuple):
-    number: int = 0
-    depth: float = 0
-    together: int = 1  # work-groups on the busiest compute unit
-
-
 class Work(NamedTuple):
-    """Bytes are for each compute unit. The fit puts arrays in place of the numbers."""
+    """Arrays, with an element for each way to run a product. Bytes are for each compute unit."""
 
-    rounds: tuple[Rounds, Rounds, Rounds]
-    slices: int  # 0 if K is not split
-    packs: int
-    memory_bytes: float
-    packed_bytes: float
-    gathered_bytes: float
+    # These three have a further first axis: whole blocks, then a full and a last round of the rest.
+    rounds: Array
+    depth: Array
+    together: Array  # work-groups on the busiest compute unit
+    slices: Array  # 0 if K is not split
+    packs: Array
+    memory_bytes: Array
+    packed_bytes: Array
+    gathered_bytes: Array
 
 
-def clocks(work: Work, speed: Speed, machine: Machine) -> float:
+def clocks(work: Work, speed: Speed, machine: Machine) -> Array:
     gathers = work.slices > 0
-    multiply = sum(
-        number
-        * depth
-        * _slower(together * speed.step_busy, speed.step_idle)
-        * speed.sliced**gathers
-        + number * _slower(together * speed.ends_busy, speed.ends_idle)
-        for number, depth, together in work.rounds
-    )
+    steps = _slower(work.together * speed.step_busy, speed.step_idle) * work.depth
+    steps *= np.where(gathers, speed.sliced, 1)
+    ends = _slower(work.together * speed.ends_busy, speed.ends_idle)
+    multiply = (work.rounds * (steps + ends)).sum(axis=0)
     return (
-        machine.launch
-        + (work.packs + gathers) * machine.relaunch
-        + work.packed_bytes / machine.packing
-        + _slower(multiply, work.memory_bytes / machine.memory)
+        _slower(multiply, work.memory_bytes / machine.memory)
+        + (machine.launch + work.packs * machine.relaunch + work.packed_bytes / machine.packing)
+        + gathers * machine.relaunch
         + work.gathered_bytes / machine.gathering
         + work.slices * machine.slice
     )
 
 
-def _slower(one: float, other: float) -> float:
-    """A soft maximum: two limits that are close never overlap perfectly."""
-    return (one**4 + other**4) ** 0.25  # type: ignore[no-any-return]
+def _slower(one: Array, other: Array) -> Array:
+    """A soft maximum, the 4-norm: two limits that are close never overlap perfectly."""
+    return np.sqrt(np.sqrt(np.square(one * one) + np.square(other * other)))
 
 
-def estimates(strategy: Strategy, product: Product) -> Iterator[tuple[int, str, Work]]:
-    """Each `split_k` that is worth trying, with the kernel's access pattern and the work."""
-    product = product.real
-    a, b = (_readable(strategy, name, getattr(product, name)) for name in "ab")
-    packed = [(old, new) for old, new in ((product.a, a), (product.b, b)) if new is not old]
-    access_pattern, c = strategy.access_pattern(replace(product, a=a, b=b)), product.c
-    units, slots, blocks = strategy.device.compute_units, strategy.slots, strategy.blocks(product)
-    depth, filled = round_up(product.extent("k"), strategy.slab_depth), strategy.busy_share(product)
+class Estimates(NamedTuple):
+    """With a row for each configuration, and a column for each `split_k`. The first is 1."""
 
-    def rounds(jobs: int, depth: int) -> tuple[Rounds, Rounds]:
-        full, rest = divmod(jobs, slots)
-        last = Rounds(1, depth * filled, ceil_div(rest, units)) if rest else Rounds()
-        return Rounds(full, depth * filled, slots // units), last
-
-    whole, last = rounds(blocks, depth)
-    work = Work(
-        rounds=(whole, last, Rounds()),
-        slices=0,
-        packs=len(packed),
-        memory_bytes=(a.nbytes + b.nbytes + c.nbytes) / units,
-        packed_bytes=sum(old.nbytes + new.nbytes for old, new in packed) / units,
-        gathered_bytes=0,
-    )
-    yield 1, access_pattern, work
-    if not (shared := blocks % slots):
-        return
-    if strategy.device.kind == "cpu" and blocks > slots:
-        return  # its cores drift apart, so there is no last round to speak of
-    block_bytes = math.prod(c.shape) / blocks * strategy.precision.sums.size
-    fitting = slots // shared
-    counts = {2, 3, 4, 6, 8, units // shared, fitting // 4, fitting // 2, fitting, fitting + 1}
-    splits = {strategy.split(blocks, depth, count): count for count in sorted(counts - {0})[::-1]}
-    for split, count in splits.items():
-        if split is None:
-            continue
-        full, last = rounds(shared * split.slices, split.depth)
-        if strategy.fills_gaps and shared * (split.slices - 1) < slots < shared * split.slices:
-            last = last._replace(depth=0)  # the short slices run alongside
-        gathered = shared * split.slices * block_bytes / units
-        sliced = work._replace(rounds=(whole, full, last), slices=split.slices)
-        yield count, access_pattern, sliced._replace(gathered_bytes=gathered)
+    split_k: Array
+    is_distinct: Array  # false where K could not be split
+    access_patterns: tuple[str, ...]
+    work: Work
 
 
-def _readable(strategy: Strategy, operand: str, view: View) -> View:
-    layout = strategy.packing(operand, view)
-    return layout.view(view, operand, strategy.dtype) if layout else view
+class _Reading(NamedTuple):
+    access_pattern: str
+    packs: int
+    memory_bytes: int
+    packed_bytes: int
+
+
+class Model:
+    """Of several configurations at once: one by one, a first call would take milliseconds."""
+
+    def __init__(self, strategies: Sequence[Strategy]) -> None:
+        self.strategies, self._device = strategies, strategies[0].device
+        readers: dict[Hashable, Strategy] = {}
+        for each in strategies:
+            readers.setdefault(each.reading, each)
+        self._readers = list(readers.values())
+        self._reader_of = [list(readers).index(each.reading) for each in strategies]
+
+        def column(value: Callable[[Strategy], int]) -> Array:
+            return np.array([[value(each)] for each in strategies])
+
+        self._slots = column(lambda each: each.slots)
+        self._slab_depth = column(lambda each: each.slab_depth)
+        self._sum_size = column(lambda each: each.precision.sums.size)
+        self._block_bytes = column(lambda each: each.block_bytes)
+        self._may_split = column(lambda each: "split_k" in each.params)
+        self._fills_gaps = column(lambda each: each.fills_gaps)
+        self._counts = np.tile([1, 2, 3, 4, 6, 8, 0, 0, 0, 0, 0], (len(strategies), 1))
+
+    def estimates(self, product: Product) -> Estimates:
+        product, units, slots = product.real, self._device.compute_units, self._slots
+        found = [_reading(each, product) for each in self._readers]
+        patterns, *numbers = zip(*(found[index] for index in self._reader_of), strict=True)
+        packs, memory_bytes, packed_bytes = np.array(numbers, float)[..., None]
+        blocks = np.array([each.blocks(product) for each in self.strategies])[:, None]
+        filled = np.array([each.busy_share(product) for each in self.strategies])[:, None]
+
+        whole, shared = np.divmod(blocks, slots)
+        some = np.maximum(shared, 1)
+        fitting, counts = slots // some, self._counts.copy()
+        counts[:, -5:-2], counts[:, -2:-1] = fitting // (4, 2, 1), fitting + 1
+        counts[:, -1:] = units // some
+        counts = np.maximum(counts, 1)
+        counts.sort()
+        may_split = self._may_split & (shared > 0)
+        if is_cpu := self._device.kind == "cpu":  # its cores drift apart, so rounds are not even
+            may_split &= whole == 0
+        most = np.maximum(MAX_PARTS_BYTES // (some * self._block_bytes) * may_split, 1)
+        slabs = -(-product.extent("k") // self._slab_depth)
+        slices, each = slicing(some, slabs, np.minimum(counts, most), slots, self._fills_gaps)
+
+        jobs, slab_steps = shared * slices, self._slab_depth * filled
+        rounds, depth, together = np.empty((3, 3, *counts.shape))
+        rounds[1], rest = np.divmod(jobs, slots)
+        rounds[0], rounds[2] = whole, rest > 0
+        depth[0], depth[1:] = slabs * slab_steps, each * slab_steps
+        depth[2] *= ~(self._fills_gaps & (jobs - shared < slots) & (slots < jobs))  # run alongside
+        together[:2], together[2] = slots // units, -(-rest // units)
+        is_distinct = slices > 1
+        slices *= is_distinct
+        gathered = shared * self._sum_size * (math.prod(product.c.shape) / units) / blocks * slices
+        is_distinct[:, 0] = True
+        # A GPU's speeds say what one unit can draw. A CPU's cores each add to the bandwidth.
+        readers = np.minimum(blocks + jobs - shared, units) if is_cpu else units
+        bytes_moved = memory_bytes / readers, packed_bytes / units, gathered
+        work = Work(rounds, depth, together, slices, packs, *bytes_moved)
+        return Estimates(counts, is_distinct, patterns, work)
+
+
+def _reading(strategy: Strategy, product: Product) -> _Reading:
+    views, packs, packed_bytes = [], 0, 0
+    for operand, view in ("a", product.a), ("b", product.b):
+        if layout := strategy.packing(operand, view):
+            views.append(layout.view(view, operand, strategy.dtype))
+            packs, packed_bytes = packs + 1, packed_bytes + view.nbytes + views[-1].nbytes
+        else:
+            views.append(view)
+    (a, b), c = views, product.c
+    pattern = strategy.access_pattern(Product(a, b, c) if packs else product)
+    return _Reading(pattern, packs, a.nbytes + b.nbytes + c.nbytes, packed_bytes)

@@ -63,12 +63,14 @@ def _clocks(strategy: Emulated, product: Product, rate: float) -> float:
     depth = narrow.extent("k") * (1 if scheme.planes else scheme.products / 2)
     block = 2 * strategy.block_m * strategy.block_n * depth / rate + _BLOCK_ENDS
     moved = 2 * (product.a.nbytes + product.b.nbytes) + narrow.a.nbytes + narrow.b.nbytes
+    pieces = ceil_div(product.extent("k"), scheme.depth)
+    moved += 2 * (pieces - 1) * product.c.nbytes
     if scheme.planes:
-        moved += narrow.c.nbytes + product.c.nbytes
+        moved += pieces * narrow.c.nbytes + product.c.nbytes
     measured = candidates.was_measured(device) and candidates.shipped(device, strategy.precision)
     machine = measured.machine if measured else rule.machine(device)
     return (
         ceil_div(strategy.narrow.blocks(narrow), units) * block
         + moved / units / machine.packing
-        + _EXTRA_LAUNCHES * machine.relaunch
+        + pieces * _EXTRA_LAUNCHES * machine.relaunch
     )

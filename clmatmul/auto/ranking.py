@@ -1,8 +1,9 @@
 """Configurations in the order of their predicted time on one product."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from clmatmul.auto import candidates, costs, rule
 from clmatmul.hardware.description import Description
@@ -29,17 +30,17 @@ def ranked(
 
 
 def _in_order(shortlist: candidates.Shortlist, product: Product) -> Iterator[Strategy]:
-    scored = []
-    for strategy, speeds in shortlist.candidates:
-        times = [
-            (costs.clocks(work, speed, shortlist.machine) * _SPLIT_MARGIN ** (split_k > 1), split_k)
-            for split_k, pattern, work in costs.estimates(strategy, product)
-            if (speed := speeds.get(pattern) if speeds else rule.guessed_speed(strategy, pattern))
-        ]
-        if times:
-            scored.append((min(times), strategy))
-    for (_, split_k), strategy in sorted(scored, key=lambda each: each[0]):
-        yield replace(strategy, split_k=split_k)
+    if not shortlist.candidates:
+        return
+    split_k, is_distinct, patterns, work = shortlist.model.estimates(product)
+    times = costs.clocks(work, shortlist.speeds(patterns), shortlist.machine)
+    times[:, 1:] *= _SPLIT_MARGIN
+    times[~is_distinct] = np.inf
+    best = times.min(axis=1)
+    for row in best.argsort(kind="stable"):
+        if best[row] < np.inf:
+            strategy = shortlist.candidates[row].strategy
+            yield strategy.with_split(int(split_k[row, times[row].argmin()]))
 
 
 def guesses(strategy: Strategy, product: Product) -> list[Guess]:
@@ -47,8 +48,12 @@ def guesses(strategy: Strategy, product: Product) -> list[Guess]:
 
     They use the rule's guessed speeds, which put any two configurations on one scale.
     """
-    machine, found = rule.machine(strategy.device), []
-    for split_k, pattern, work in costs.estimates(strategy, product):
-        clocks = costs.clocks(work, rule.guessed_speed(strategy, pattern), machine)
-        found.append(Guess(clocks, replace(strategy, split_k=split_k)))
-    return sorted(found, key=lambda guess: guess.clocks)
+    (split_k,), (is_distinct,), (pattern,), work = costs.Model([strategy]).estimates(product)
+    (times,) = costs.clocks(
+        work, rule.guessed_speed(strategy, pattern), rule.machine(strategy.device)
+    )
+    # Several values may cut K alike. The smallest stands for them.
+    found = dict(
+        zip(times[is_distinct][::-1].tolist(), split_k[is_distinct][::-1].tolist(), strict=True)
+    )
+    return [Guess(clocks, strategy.with_split(found[clocks])) for clocks in sorted(found)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from clmatmul.auto.costs import Machine, Speed
 from clmatmul.errors import BrokenConstraint, Unsuitable
@@ -11,8 +12,10 @@ from clmatmul.records import Params
 from clmatmul.strategies import NAMED
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.blocked import shape
+from clmatmul.strategies.dot import Dot
 from clmatmul.strategies.skinny import Skinny
 from clmatmul.strategies.tensor import Tensor
+from clmatmul.strategies.tiny import Tiny
 
 _GPU = Machine(launch=10_000, relaunch=8_000, memory=8, packing=6, gathering=10, slice=100)
 _CPU = Machine(launch=60_000, relaunch=40_000, memory=4, packing=2, gathering=2, slice=100)
@@ -41,6 +44,10 @@ def configurations(device: Description, precision: Precision) -> Iterator[Strate
     if device.kind == "gpu":
         wanted += [(family, params) for params in _SMALLER_BLOCKS]
         wanted += [(Skinny, dict(params)) for params in _SKINNY_BLOCKS]
+    elif device.kind == "cpu":
+        wanted = [(family, {"widening": "packing"} if precision.inputs.size == 2 else {})]
+        wanted += [(Dot, params) for params in Dot.candidates(device, precision)]
+    wanted += [(Tiny, params) for params in islice(Tiny.candidates(device, precision), 2)]
     # AMD's matrix-core kernels have never been timed, so there only `tune` can choose them.
     if device.maker == "nvidia":
         wanted += [(Tensor, params) for params in Tensor.candidates(device, precision)]

@@ -13,6 +13,7 @@ from clmatmul.hardware.description import Description
 from clmatmul.precisions import PRECISIONS
 from clmatmul.results.tables.blocks import WIDTH
 from clmatmul.strategies import STRATEGIES
+from clmatmul.strategies.emulated import Emulated
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -77,3 +78,5 @@ def _abilities(device: Description) -> Iterator[str]:
         types["; ".join([runs, *refused])].append(precision.name)
     for ability, names in types.items():
         yield f"{', '.join(names)}: {ability}"
+    if names := [n for n, each in PRECISIONS.items() if Emulated.has_matrix_cores(device, each)]:
+        yield f"emulated on the matrix cores: {', '.join(names)}"

@@ -13,6 +13,8 @@ from clmatmul.runtime.launches import scaling_type
 from clmatmul.runtime.operands import Fields, Operand, as_product, resolve
 from clmatmul.runtime.session import Executable, Session
 from clmatmul.strategies import AUTO, NAMED
+from clmatmul.strategies.base import Strategy
+from clmatmul.views import Product
 
 _CALLS_KEPT = 256
 
@@ -95,9 +97,9 @@ def _prepare(
     if product.complex_factors and not product.c.dtype.is_complex:
         name = "alpha" if are_complex[0] else "beta"
         raise TypeError(f"{name} must be a real number, since the result is {result.dtype}")
-    precision, params = _rounded_if_allowed(precision, options), dict(options.params)
+    precision = _rounded_if_allowed(precision, options)
     if options.strategy != AUTO:  # refused alike, whether or not there is anything to multiply
-        NAMED[options.strategy].configure(device, precision, params)
+        NAMED[options.strategy].configure(device, precision, dict(options.params))
     if product.c.dtype.real is DOUBLE and not device.float64:
         raise Unsuitable(f"out is {product.c.dtype}, and the device has no float64")
     size = math.prod(product.c.shape)
@@ -110,24 +112,40 @@ def _prepare(
             sizes["the result"] = size * product.c.dtype.size
         plan.check_room(device, sizes)
         if has_terms:
-            strategy = choose(
-                session,
-                options.strategy,
-                precision,
-                product,
-                params,
-                allow_emulation=options.allow_emulation,
-            )
-            steps = plan.plan_product(strategy, product, overlaps=aliasing == "overlapping")
+            executable = _built(session, precision, product, options, aliasing, sizes)
         else:
-            steps = plan.plan_scaling(device, product.c)
-        plan.check_room(device, sizes | steps.scratch_sizes)
-        executable = session.build(steps)
+            executable = session.build(plan.plan_scaling(device, product.c))
     sums = precision.sums
     factor_type = scaling_type(sums, product.c.dtype) if sums.is_integer else sums
     is_plain = not (factor_type.is_integer or product.complex_factors)
     largest = factor_type.largest if is_plain else -1
     return Call(executable, result, size, factor_type, largest, {})
+
+
+def _built(
+    session: Session,
+    precision: Precision,
+    product: Product,
+    options: Options,
+    aliasing: Aliasing,
+    sizes: dict[str, int],
+) -> Executable:
+    tried: dict[Strategy, Executable] = {}
+
+    def planned(strategy: Strategy) -> plan.Plan:
+        return plan.plan_product(strategy, product, overlaps=aliasing == "overlapping")
+
+    def try_out(strategy: Strategy) -> None:
+        tried[strategy] = session.build(planned(strategy))
+
+    strategy = choose(
+        session, options.strategy, precision, product, dict(options.params),
+        allow_emulation=options.allow_emulation, build=try_out,
+    )  # fmt: skip
+    executable = tried.get(strategy)
+    steps = executable.plan if executable else planned(strategy)
+    plan.check_room(session.device, sizes | steps.scratch_sizes)
+    return executable or session.build(steps)
 
 
 def _rounded_if_allowed(precision: Precision, options: Options) -> Precision:

@@ -3,7 +3,7 @@
 import functools
 import threading
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from weakref import WeakKeyDictionary
@@ -43,7 +43,9 @@ def choose(
     overrides: Mapping[str, int | str],
     untuned: bool = False,
     allow_emulation: bool = False,
+    build: Callable[[Strategy], object] | None = None,
 ) -> Strategy:
+    """`build` tries a candidate that the driver may refuse, for a caller who keeps the result."""
     if name != AUTO:
         strategy = NAMED[name].configure(session.device, precision, overrides)
         return _with_native(session, sound(session, strategy, overrides), product)
@@ -61,7 +63,7 @@ def choose(
             if strategy is not preferred and not overrides:  # its blocks need their own split
                 strategy = guesses(strategy, product)[0].strategy
             if strategy.uses_matrix_cores or may_refuse:  # the check did not build this very kernel
-                session.build(plan_product(strategy, product))
+                build(strategy) if build else session.build(plan_product(strategy, product))
         except Error as error:
             _warn_once(session.device, error)
         else:

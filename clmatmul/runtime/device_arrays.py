@@ -65,7 +65,7 @@ def multiply(
         call = prepare(session, left, right, target, options, alpha, beta, aliasing)
         alpha, beta = call.checked(alpha, beta)
         if out is None:
-            shape, strides, dtype = call.result[:3]
+            shape, strides, dtype, _, _ = call.result
             # pyopencl's own operators take this short cut; the checks cost more than a launch.
             out = Array(
                 None, shape, dtype, allocator=a.allocator or b.allocator, strides=strides,

@@ -11,7 +11,6 @@ from clmatmul.runtime.calls import Options, prepare
 from clmatmul.runtime.operands import Operand
 from clmatmul.runtime.scratch import upload
 from clmatmul.runtime.session import Executable, Session, paced
-from clmatmul.runtime.transfers import WORTH_PINNING
 from clmatmul.views import dense_strides
 
 # A smaller array is copied even to a CPU: that takes no time, and the copy is aligned.
@@ -79,9 +78,8 @@ def multiply(
         if out is not None and product.may_lend:
             product.may_lend = _may_write_in_place(call.executable, out, a, b)
         run = partial(_run, queue, session, call.executable, alpha, beta)
-        largest = max(each.values.nbytes for each in (product, *inputs.values()))
-        if session.device.kind == "gpu" and largest >= WORTH_PINNING:
-            _through_pinned_memory(session, run, inputs, product, reads_c=beta != 0)
+        if session.device.kind == "gpu":
+            _over_the_bus(session, run, inputs, product, reads_c=beta != 0)
         else:
             _directly(queue, run, inputs, product, reads_c=beta != 0)
     return result[()] if out is None and not result.ndim else result
@@ -126,13 +124,15 @@ def _directly(
         buffer = cl.Buffer(context, _FLAGS.READ_WRITE, c.values.nbytes)
     run(memory | {"c": buffer})
     if c.may_lend:  # a driver may have worked on a copy, which mapping writes back
-        mapped, _ = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.READ, 0, buffer.size, np.uint8)
+        mapped, _ = cl.enqueue_map_buffer(
+            queue, buffer, cl.map_flags.READ, 0, buffer.size, np.uint8
+        )
         mapped.base.release(queue).wait()
     else:
         c.receive(lambda dense: cl.enqueue_copy(queue, dense, buffer))
 
 
-def _through_pinned_memory(
+def _over_the_bus(
     session: Session, run: Run, inputs: dict[str, _Transfer], c: _Transfer, reads_c: bool
 ) -> None:
     transfers, arrays = session.transfers, inputs | {"c": c}

@@ -53,7 +53,7 @@ def matmul(
         params: Kernel parameters to override, such as `{"block_k": 16}`.
         allow_tf32: Lets matrix cores round float32 inputs to 11 significant bits.
         allow_emulation: Lets "auto" build float32 and float64 results from narrower products on
-            the matrix cores, where that is faster. No accuracy is lost.
+            the matrix cores, where that is faster. The error is about the same or less.
         device: A `pyopencl.Device`, or an index or name as `clmatmul devices` lists them.
         queue: Where to run. By default the first that `a`, `b` or `out` has.
         wait_for: Events to wait for, beside the arrays' own.

@@ -7,7 +7,6 @@ from clmatmul.errors import Unsuitable
 from clmatmul.runtime.launches import Launch, pack
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.emulated import Emulated
-from clmatmul.strategies.emulated.schemes import MAX_DEPTH
 from clmatmul.strategies.layouts import Scratch
 from clmatmul.views import BATCH_AXES, Axis, Product, View, round_up
 
@@ -101,7 +100,7 @@ class Limits:
         narrow = strategy.narrowed(piece.real)
         if len(narrow.c.batch) > BATCH_AXES:
             return 0
-        if piece.real.extent("k") > MAX_DEPTH:
+        if piece.real.extent("k") > strategy.scheme.depth:
             return "k"
         # Each cut along K costs another pass over C, so it comes last.
         cuts: dict[str, Axis] = {

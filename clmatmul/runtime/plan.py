@@ -34,7 +34,7 @@ class Plan:
         self.launches.append(launch)
         for view in launch.views.values():
             if view.memory not in (given.a.memory, given.b.memory, given.c.memory):
-                elements = view.offset + math.prod(view.once().shape)
+                elements = view.offset + view.elements
                 self.reserve(view.memory, Scratch(view.dtype, elements))
 
 

@@ -30,7 +30,10 @@ class ScratchPool:
         self._in_order = is_in_order(queue)
         self._most_kept = device.memory_bytes // 16
         self._kept: dict[str, tuple[Scratch, cl.MemoryObject]] = {}
-        self._last_taken: tuple[object, dict[str, cl.MemoryObject]] = None, {}  # and for which needs
+        self._last_taken: tuple[object, dict[str, cl.MemoryObject]] = (
+            None,
+            {},
+        )
         self.last_use: cl.Event | None = None
 
     def take(

@@ -1,7 +1,7 @@
-"""Large copies between NumPy's memory and a GPU's.
+"""Copies between NumPy's memory and a GPU's.
 
 A GPU copies only from pinned memory. Given any other, the driver moves the data through some of its
-own on one thread, at a fraction of the bus's speed. Here several threads do that.
+own on one thread, at a fraction of the bus's speed. For a large array, several threads here do that.
 """
 
 import os
@@ -18,9 +18,9 @@ from clmatmul.hardware.description import Description
 from clmatmul.runtime.scratch import ScratchPool
 from clmatmul.strategies.layouts import Scratch
 
-_CHUNK_BYTES = 2**21
+_CHUNK_BYTES = 2**22
 _MOST_THREADS = 8
-WORTH_PINNING = 4 * _CHUNK_BYTES  # below this, starting the threads takes longer than they save
+_WORTH_PINNING = 2 * _CHUNK_BYTES  # below this, starting the threads takes longer than they save
 
 
 class Transfers:
@@ -57,18 +57,30 @@ class Transfers:
     def to_device(self, buffer: cl.MemoryObject, data: HostArray) -> None:
         def copy(part: HostArray, pinned: HostArray, offset: int) -> None:
             pinned[:] = part
-            cl.enqueue_copy(self._queue, buffer, pinned, dst_offset=offset, is_blocking=False).wait()
+            cl.enqueue_copy(
+                self._queue, buffer, pinned, dst_offset=offset, is_blocking=False
+            ).wait()
 
-        self._in_chunks(copy, data)
+        if data.size < _WORTH_PINNING:
+            cl.enqueue_copy(self._queue, buffer, data, is_blocking=False).wait()
+        else:
+            self._in_chunks(copy, data)
 
     def to_host(self, data: HostArray, buffer: cl.MemoryObject) -> None:
         def copy(part: HostArray, pinned: HostArray, offset: int) -> None:
-            cl.enqueue_copy(self._queue, pinned, buffer, src_offset=offset, is_blocking=False).wait()
+            cl.enqueue_copy(
+                self._queue, pinned, buffer, src_offset=offset, is_blocking=False
+            ).wait()
             part[:] = pinned
 
-        self._in_chunks(copy, data)
+        if data.size < _WORTH_PINNING:
+            cl.enqueue_copy(self._queue, data, buffer)
+        else:
+            self._in_chunks(copy, data)
 
-    def _in_chunks(self, copy: Callable[[HostArray, HostArray, int], None], data: HostArray) -> None:
+    def _in_chunks(
+        self, copy: Callable[[HostArray, HostArray, int], None], data: HostArray
+    ) -> None:
         pinned, offsets = self._pinned, range(0, data.size, _CHUNK_BYTES)
         count = min(len(pinned), len(offsets))
 

@@ -1,7 +1,7 @@
 """What a strategy is: an instance is one kernel configuration for one device and real precision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -64,6 +64,19 @@ class Side:
     def letters(self) -> tuple[str, str, str]:
         """For a template that is written for `a`, `A` and `M`, and repeated for the other side."""
         return self.operand, self.operand.upper(), self.axis.upper()
+
+
+def slicing(blocks: Any, slabs: Any, most: Any, slots: Any, fills_gaps: Any) -> tuple[Any, Any]:
+    """The slices of each block, and the slabs in all but the last. It takes arrays too."""
+    # Where equal slices would start another round, the last ones are so short that the spare slots
+    # finish them all, in `turns`, while the others run.
+    spare = slots - blocks * (most - 1)
+    takers = blocks + (spare - blocks) * (fills_gaps & (spare > 0) & (spare < blocks))
+    turns = ceil_div(blocks, takers)
+    each = ceil_div(
+        turns * (slabs + _JOB_OVERHEAD_SLABS) - _JOB_OVERHEAD_SLABS, turns * (most - 1) + 1
+    )
+    return ceil_div(slabs, each), each
 
 
 def split_k_parameter() -> Any:
@@ -176,6 +189,17 @@ class Strategy(ABC):
         """As files and tables have them."""
         return dict(each for each in self.all_params.items() if each not in _LATER_DEFAULTS)
 
+    def with_split(self, split_k: int) -> "Strategy":
+        """The same object every time, with all that it has worked out so far."""
+        if split_k not in self._by_split:
+            other = self._by_split[split_k] = replace(self, split_k=split_k)
+            vars(other)["_by_split"] = self._by_split
+        return self._by_split[split_k]
+
+    @cached_property
+    def _by_split(self) -> dict[int, "Strategy"]:
+        return {self.split_k: self}
+
     @property
     def kernel(self) -> "Strategy":
         """The one whose kernel multiplies: itself, unless it stands on another."""
@@ -230,9 +254,10 @@ class Strategy(ABC):
         """The kernel's own arguments, after alpha and beta."""
         return {}
 
-    def suits(self, product: Product) -> bool:
-        """Whether `auto` need consider it."""
-        return True
+    @property
+    def reading(self) -> Hashable:
+        """Configurations for which this is equal have the same `packing` and `access_pattern`."""
+        return self
 
     def access_pattern(self, product: Product) -> str:
         """Words for what, in how the packed operands lie, changes the kernel's speed."""
@@ -258,7 +283,7 @@ class Strategy(ABC):
     def source(self, product: Product, **values: object) -> Source:
         """The multiply kernel for operands that are packed as `packing` asked."""
         # The kernel learns the number of slices at run time, so one build serves them all.
-        unsplit = replace(self, split_k=1)
+        unsplit = self.with_split(1)
         return Source.of(
             f"gemm/{self.template}",
             strategy=unsplit,
@@ -294,26 +319,23 @@ class Strategy(ABC):
     def slots(self) -> int:
         return self.device.compute_units * self.resident
 
+    @property
+    def block_bytes(self) -> int:
+        """Of a block's sums."""
+        return self.block_m * self.block_n * self.precision.sums.size
+
     def split(self, blocks: int, depth: int, split_k: int) -> Split | None:
         """Slices the blocks of the last round, which would otherwise leave compute units idle."""
         shared, slabs = blocks % self.slots, ceil_div(depth, self.slab_depth)
         if not (shared and slabs and "split_k" in self.params):
             return None
-        slice_bytes = shared * self.block_m * self.block_n * self.precision.sums.size
-        slices = min(split_k, max(1, MAX_PARTS_BYTES // slice_bytes))
-        spare = self.slots - shared * (slices - 1)
-        if self.fills_gaps and 0 < spare < shared:
-            # Equal slices would start another round. Instead the last ones are so short that the
-            # spare slots finish them all, in `turns`, while the others run.
-            turns = ceil_div(shared, spare)
-            work = turns * slabs + (turns - 1) * _JOB_OVERHEAD_SLABS
-            each = ceil_div(work, turns * (slices - 1) + 1)
-        else:
-            each = ceil_div(slabs, slices)
-        slices = ceil_div(slabs, each)
+        most = max(1, MAX_PARTS_BYTES // (shared * self.block_bytes))
+        slices, each = slicing(shared, slabs, min(split_k, most), self.slots, self.fills_gaps)
         return Split(shared, slices, each * self.slab_depth) if slices > 1 else None
 
     def split_of(self, product: Product) -> Split | None:
+        if self.split_k == 1:
+            return None
         return self.split(self.blocks(product), product.extent("k"), self.split_k)
 
     def parts(self, split: Split) -> View:

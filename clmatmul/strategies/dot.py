@@ -1,6 +1,7 @@
 """Dot products in a CPU's SIMD registers: its path for few rows and columns, and a long K."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from clmatmul.hardware.description import Description
@@ -58,10 +59,14 @@ class Dot(Strategy):
     def flops_per_element(self) -> float:
         return 2 * self.block_m * self.block_n / (self.block_m + self.block_n)
 
+    @property
+    def reading(self) -> Hashable:
+        return Dot, self.dtype
+
     def packing(self, operand: str, view: View) -> Layout | None:
         if view.holds(self.dtype) and (view.strides[-2] == 1 or view.rows == 1):
             return None
-        return Layout.rows_of(self.dtype.texel, along_k=True)
+        return Layout.rows_of(math.gcd(view.rows, self.dtype.texel), along_k=True)  # no padding
 
     def layouts(self, product: Product) -> tuple[Layout, ...]:
         return (Layout.rows_of(1, along_k=True),) * 2

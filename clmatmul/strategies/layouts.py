@@ -1,6 +1,5 @@
 """The layouts that operands are packed into, and the memory that each needs."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -72,7 +71,7 @@ class Layout:
         return View(memory, dtype, (*source.batch, rows, cols), (*batch_strides, *strides))
 
     def scratch(self, packed: View) -> Scratch:
-        elements = math.prod(packed.once().shape)
+        elements = packed.elements
         if not self.image:
             return Scratch(packed.dtype, elements)
         texels = elements // packed.dtype.texel

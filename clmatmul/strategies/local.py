@@ -1,8 +1,9 @@
 """A register tile fed from slabs in local memory: the fast path on a GPU."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from clmatmul.compile.render import Source
 from clmatmul.hardware.description import Description
@@ -126,20 +127,34 @@ class Local(Vectorised):
             alignment=vector * self.precision.sums.size,
         )  # fmt: skip
 
+    @cached_property
+    def _ways(self) -> dict[str, list[Copy]]:
+        """To fetch each operand, the widest first."""
+        return {
+            side.operand: [
+                self._copy(side, along_k, aligned=aligned)
+                for aligned in (True, False)
+                for along_k in (False, True)
+            ]
+            for side in self.sides
+        }
+
     def _copy_of(self, side: TiledSide, view: View) -> Copy | None:
         """The widest way to fetch an operand where it lies, if it is contiguous either way."""
         if self.layout == "tiled":
-            return self._copy(side, along_k=False)
-        for aligned in (True, False):
-            for along_k in (False, True):
-                copy = self._copy(side, along_k, aligned=aligned)
-                if (view.transposed() if along_k else view).has_vector_rows(copy.width):
-                    return copy
+            return self._ways[side.operand][0]
+        for copy in self._ways[side.operand]:
+            if (view.transposed() if copy.along_k else view).has_vector_rows(copy.width):
+                return copy
         return None
 
+    @property
+    def reading(self) -> Hashable:
+        widths = tuple(copy.width for ways in self._ways.values() for copy in ways)
+        return self if self.layout == "tiled" else (type(self), self.dtype, widths)
+
     def packing(self, operand: str, view: View) -> Layout | None:
-        side = self.side(operand)
-        width = self._copy(side, along_k=False).width
+        side, width = self.side(operand), self._ways[operand][0].width
         if self.layout == "tiled":
             return Layout(side.block, width, tiled=True)
         in_place = view.holds(self.dtype) and self._copy_of(side, view)

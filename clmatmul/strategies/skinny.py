@@ -1,8 +1,9 @@
 """The path for a product with very few rows or columns, which memory bandwidth bounds."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from clmatmul.compile.render import Source
@@ -60,7 +61,7 @@ class Skinny(Strategy):
             f"the sums need {needed} bytes of local memory, and there are {limit}",
         )
 
-    @property
+    @cached_property
     def sides(self) -> tuple[Side, Side]:
         """The thin one and the wide one."""
         m, n = super().sides
@@ -70,7 +71,7 @@ class Skinny(Strategy):
     def work_items(self) -> int:
         return math.gcd(self.device.max_work_group, 32 if self.device.kind == "cpu" else 512)
 
-    @property
+    @cached_property
     def _widest(self) -> int:
         return min(16 // self.dtype.size, 8, self.sides[1].block)
 
@@ -85,6 +86,10 @@ class Skinny(Strategy):
     @property
     def resident(self) -> int:
         return 2
+
+    @property
+    def reading(self) -> Hashable:
+        return Skinny, self.dtype, self.sides[0].operand, self._widest
 
     def packing(self, operand: str, view: View) -> Layout | None:
         if not view.holds(self.dtype):

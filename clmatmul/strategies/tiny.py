@@ -1,16 +1,17 @@
 """The path for stacks of small matrices, which memory bandwidth bounds."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from clmatmul.compile.render import Source
+from clmatmul.dtypes import DType
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
 from clmatmul.records import Params
 from clmatmul.strategies.base import Constraints, Strategy, Traffic, parameter
-from clmatmul.views import Product, View, ceil_div, round_up
+from clmatmul.views import Expansion, Product, View, ceil_div, round_up
 
 _LONGEST_SIDE = 64  # of those that `auto` tries it on. One of M and N may be any length.
 _MOST_ROOM = 2**13  # so that the kernel's quick division is exact
@@ -23,6 +24,15 @@ class Share(NamedTuple):
     rows: int
     cols: int
     depth: int  # of K at a time
+
+
+class Staging(NamedTuple):
+    """How an operand gets to local memory."""
+
+    dtype: DType
+    expansion: Expansion | None
+    along_k: bool  # whether it is contiguous that way there
+    is_dense: bool  # whether a work-group's part of it has no gaps, so that it is a plain copy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +59,10 @@ class Tiny(Strategy):
 
     def constraints(self) -> Constraints:
         yield self.room <= _MOST_ROOM, f"block_m x block_n must be at most {_MOST_ROOM}"
-        needed, limit = (2 * self.room + 16) * self.precision.sums.size, self.device.local_bytes
+        needed, limit = (
+            (2 * self.local_elements + 16) * self.precision.sums.size,
+            self.device.local_bytes,
+        )
         yield (
             needed <= limit,
             f"this block needs {needed} bytes of local memory, and there are {limit}",
@@ -58,6 +71,10 @@ class Tiny(Strategy):
     @property
     def room(self) -> int:
         return self.block_m * self.block_n
+
+    @property
+    def local_elements(self) -> int:
+        return round_up(self.room, self.work_items)
 
     @property
     def work_items(self) -> int:
@@ -74,9 +91,13 @@ class Tiny(Strategy):
     def resident(self) -> int:
         return 1 if self.device.kind == "cpu" else 6
 
-    def suits(self, product: Product) -> bool:
+    @property
+    def reading(self) -> Hashable:
+        return Tiny
+
+    def access_pattern(self, product: Product) -> str:
         m, n, k = product.c.rows, product.c.cols, product.b.rows
-        return max(min(m, n), k) <= _LONGEST_SIDE
+        return "large" if max(min(m, n), k) > _LONGEST_SIDE else ""
 
     def packing(self, operand: str, view: View) -> None:
         """It converts any type and layout on the way to local memory."""
@@ -99,8 +120,16 @@ class Tiny(Strategy):
         return {f"share_{name}": size for name, size in self.share(product)._asdict().items()}
 
     def source(self, product: Product, **values: object) -> Source:
-        sources = tuple((view.dtype, view.expansion) for view in (product.a, product.b))
-        return super().source(product, sources=sources, **values)
+        share, views = self.share(product), (product.a, product.b, product.c)
+        stagings = (
+            _staging(product.a, share, share.rows, not _lies_along_k(product.a.transposed())),
+            # A tile reads a row of b as one vector.
+            _staging(product.b, share, share.cols, self.tile_n == 1 and _lies_along_k(product.b)),
+        )
+        # For the usual case, a GPU's kernel needs a third of the registers.
+        is_usual = len(product.c.batch) < 2 and share.depth == product.b.rows
+        is_usual &= all(view.reach < 2**31 for view in views)
+        return super().source(product, stagings=stagings, is_usual=is_usual, **values)
 
     def blocks(self, product: Product) -> int:
         share, c = self.share(product), product.c
@@ -117,8 +146,8 @@ class Tiny(Strategy):
         return 2 * self.tile_m * self.tile_n / (self.tile_m + self.tile_n)
 
     def slowdown(self, access_pattern: str) -> float:
-        """Sides that are known only at run time cost arithmetic on addresses."""
-        return 2
+        """Its sides are known only at run time. With long ones, `auto` must never pick it."""
+        return 1000 if access_pattern else 2
 
     def traffic(self, product: Product) -> Traffic:
         share, c = self.share(product), product.c
@@ -134,3 +163,20 @@ class Tiny(Strategy):
             local=steps * count * (self.tile_m + self.tile_n) * self.precision.sums.size,
             cached=steps * (of_a + of_b),
         )
+
+
+def _lies_along_k(view: View) -> bool:
+    return min(view.rows, view.cols) > 1 and abs(view.strides[-2]) < abs(view.strides[-1])
+
+
+def _staging(view: View, share: Share, width: int, along_k: bool) -> Staging:
+    lying = view.transposed() if along_k else view
+    lines, line = (width, share.depth) if along_k else (share.depth, width)
+    *batch, pitch, step = lying.strides
+    is_dense = (
+        not view.expansion
+        and (line == 1 or step == 1)
+        and (lines == 1 or pitch == line == lying.cols)
+        and (share.matrices == 1 or batch == [lines * line])
+    )
+    return Staging(view.dtype, view.expansion, along_k, is_dense)

@@ -50,7 +50,7 @@ ${assumption("c", "N", c_layout, c_dtype)}\
 // The host packs an operand that lies otherwise, or builds another source.
 % endif
 
-${types.declare([dtype, c_dtype, precision.sums, *(each.real for each, _ in context.get("sources", ()))], strategy.widths)}
+${types.declare([dtype, c_dtype, precision.sums, *(each.dtype.real for each in context.get("stagings", ()))], strategy.widths)}
 typedef ${stored(dtype)} stored;  // an element of a or b
 typedef ${stored(c_dtype)} result;  // an element of c
 typedef ${stored(precision.sums)} real;  // a sum

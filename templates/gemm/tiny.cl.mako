@@ -12,7 +12,7 @@
 <% is_alone = strategy.work_items == 1 %>\
 #define TILE_M ${tile_m}
 #define TILE_N ${tile_n}
-#define ROOM (BLOCK_M * BLOCK_N)  // elements of each operand in local memory
+#define ROOM ${strategy.local_elements}  // for each operand: BLOCK_M * BLOCK_N, in whole turns of the work-items
 typedef ${stored(precision.sums, tile_n)} vector;
 
 // Divides a small number by a multiply.
@@ -32,88 +32,69 @@ INLINE uint divide(uint *number, const Divisor by) {
     return whole - *number * by.size;
 }
 
-// Like start_of, but without a division where the stack has one axis.
-INLINE long first_of(const View view, uint matrix) {
-    return view.batch[1] == 1 ? view.offset + matrix * view.batch_stride[0] : start_of(view, matrix);
-}
+% if is_usual:
+// The stack has one axis, and no operand spans 2^31 elements.
+typedef int offset;
+#define FIRST_OF(view, matrix) ((offset)(matrix) * (offset)view.batch_stride[0])
+% else:
+typedef long offset;
+#define FIRST_OF(view, matrix) (start_of(view, matrix) - view.offset)
+% endif
+#define PLACE_OF(view, matrix, row, col) (FIRST_OF(view, matrix) + (offset)(row) * (offset)view.row_stride + (offset)(col) * (offset)view.col_stride)
 
 // The part of an operand that is in local memory: `count` matrices, from row k and column x.
 typedef struct {
     uint matrix, count;
     int k, depth, x, width;
-    bool along_k;  // whether it lies that way there
 } Slab;
-% for name, (source, expansion) in zip("ab", sources):
+% for name, (source, expansion, along_k, is_dense) in zip("ab", stagings):
 <%
-    is_converted = source is not dtype or expansion
-    kind = f"{name}_source" if is_converted else "stored"
-    def read(index):
-        return widen(convert(source, dtype, 1, f"from[{index}]"))
+    inner, outer = ("k", "x") if along_k else ("x", "k")
+    extent = dict(k="slab.depth", x="slab.width")
+    turns = strategy.local_elements // strategy.work_items
+    index = "place" if is_dense else "PLACE_OF(view, slab.matrix + matrix, slab.k + k, slab.x + x)"
+    value = widen(convert(source, dtype, 1, f"from[{index}]"))
+    if expansion:
+        start = f"from + (long)FIRST_OF(view, slab.matrix + matrix) * {source.size // source.real.size}"
+        value = widen(f"{name}_expanded({start}, view, slab.k + k, slab.x + x)")
 %>
-  % if is_converted:
-typedef ${stored(source.real)} ${kind};  // ${name} is in ${source}, and is converted as it is staged
-  % endif
+typedef ${stored(source.real)} ${name}_source;${f"  // {name} is in {source}, and is converted as it is staged" * (source is not dtype)}
   % if expansion:
 <%include file="../lib/expansion.cl.mako" args="source_dtype=source, dtype=dtype, expansion=expansion, prefix=f'{name}_'"/>
   % endif
-INLINE void stage_${name}(local real *to, global const ${kind} *restrict from, const View view, const Slab slab) {
+// In local memory it is contiguous along ${"K" if along_k else "M" if name == "a" else "N"}.${" It lies so already, with no gaps." * is_dense}
+INLINE void stage_${name}(local real *to, global const ${name}_source *from, const View view, const Slab slab) {
+    from += view.offset${f" * {source.size // source.real.size}" * source.is_complex}${" + PLACE_OF(view, slab.matrix, slab.k, slab.x)" * is_dense};
+  % if is_alone and not is_dense:
+    for (uint matrix = 0; matrix < slab.count; matrix++)
+        for (int ${outer} = 0; ${outer} < ${extent[outer]}; ${outer}++)
+            for (int ${inner} = 0; ${inner} < ${extent[inner]}; ${inner}++) *to++ = ${value};
+  % else:
     const uint size = slab.count * slab.depth * slab.width;
-    const int line = slab.along_k ? slab.depth : slab.width, lines = slab.along_k ? slab.width : slab.depth;
-  % if not expansion:
-    const long step = slab.along_k ? view.row_stride : view.col_stride;
-    const long pitch = slab.along_k ? view.col_stride : view.row_stride;
-    from += slab.k * view.row_stride + slab.x * view.col_stride;
-
-    // Without gaps, it is a plain copy.
-    if ((line == 1 || step == 1) && (lines == 1 || pitch == line)
-        && (slab.count == 1 || (view.batch[1] == 1 && view.batch_stride[0] == lines * line))) {
-        from += first_of(view, slab.matrix);
-${copy(read("place"), " " * 8)}\
-        return;
-    }
-
   % endif
-    const Divisor by_line = divisor(line), by_lines = divisor(lines);
-<%
-    steps = "uint matrix = place;", "const uint along = divide(&matrix, by_line), across = divide(&matrix, by_lines);"
-    start = "first_of(view, slab.matrix + matrix)"
-    value = read(f"{start} + across * pitch + along * step")
-    if expansion:
-        steps += ("const uint k = slab.k + (slab.along_k ? along : across), x = slab.x + (slab.along_k ? across : along);",)
-        value = widen(f"{name}_expanded(from + {start} * {source.size // source.real.size}, view, k, x)")
-%>\
-${copy(value, " " * 4, steps)}\
+  % if is_alone and is_dense:
+    for (uint place = 0; place < size; place++) to[place] = ${value};
+  % elif not is_alone:
+    % if not is_dense:
+    const Divisor by_${inner} = divisor(${extent[inner]}), by_${outer} = divisor(${extent[outer]});
+    % endif
+    real held[${turns}];  // all are loaded first, to wait for memory once
+    #pragma unroll
+    for (uint i = 0; i < ${turns}; i++) {
+        const uint place = get_local_id(0) + i * WORK_ITEMS;
+    % if not is_dense:
+        uint matrix = place;
+        const int ${inner} = divide(&matrix, by_${inner}), ${outer} = divide(&matrix, by_${outer});
+    % endif
+        held[i] = place < size ? ${value} : 0;
+    }
+    #pragma unroll
+    for (uint i = 0; i < ${turns}; i++) to[get_local_id(0) + i * WORK_ITEMS] = held[i];
+  % endif
 }
 % endfor
 
-## Gives each `place` of a slab its value.
-<%def name="copy(value, indent, steps=())">\
-% if strategy.work_items == 1:
-${indent}for (uint place = 0; place < size; place++) {
-  % for step in steps:
-${indent}    ${step}
-  % endfor
-${indent}    to[place] = ${value};
-${indent}}
-% else:
-<% turns = -(-strategy.room // strategy.work_items) %>\
-${indent}real held[${turns}];  // all are loaded first, to wait for memory once
-${indent}#pragma unroll
-${indent}for (uint i = 0, place = get_local_id(0); i < ${turns}; i++, place += WORK_ITEMS) {
-  % for step in steps:
-${indent}    ${step}
-  % endfor
-${indent}    if (place < size) held[i] = ${value};
-${indent}}
-${indent}#pragma unroll
-${indent}for (uint i = 0, place = get_local_id(0); i < ${turns}; i++, place += WORK_ITEMS)
-${indent}    if (place < size) to[place] = held[i];
-% endif
-</%def>\
-<%def name="operand(name)">\
-<% source, expansion = sources[name == "b"] %>\
-global const ${f"{name}_source" if source is not dtype or expansion else "stored"} *restrict ${name}\
-</%def>\
+<%def name="operand(name)">global const ${name}_source *restrict ${name}</%def>\
 <%def name="more_arguments()">\
 //   share_matrices, share_rows, share_cols
 //                What a work-group takes of C: so many whole matrices, or a block of one.
@@ -138,60 +119,68 @@ INLINE void write_row(global result *c, const View view, int cols, vector sum, r
     #pragma unroll ${"1" if is_alone else ""}
     for (int j = 0; j < TILE_N; j++) {
         if (j == cols) return;
-        write_element(c + j * view.col_stride, ((real *)&sum)[j], alpha, beta);
+        write_element(c + j * (offset)view.col_stride, ((real *)&sum)[j], alpha, beta);
     }
 % endif
 }
 
 ${self.signature()} {
 ${gate.check()}\
+<% a_along_k, b_along_k = (each.along_k for each in stagings) %>\
     local real a_slab[ROOM], b_slab[ROOM${" + TILE_N" * (tile_n > 1)}];${"  // a tile that crosses the edge reads on" * (tile_n > 1)}
-    const Block block = block_at(get_group_id(0), c_view, share_rows, share_cols, BAND);
-    const uint first = block.matrix * share_matrices;
-    const uint count = min((uint)share_matrices, count_blocks(c_view, c_view.rows, c_view.cols) - first);
+    Block block = {get_group_id(0) * share_matrices, 0, 0};
+    if (share_matrices == 1) block = block_at(get_group_id(0), c_view, share_rows, share_cols, BAND);
+    const uint matrices = ${"c_view.batch[0]" if is_usual else "count_blocks(c_view, c_view.rows, c_view.cols)"};
+    const uint count = min((uint)share_matrices, matrices - block.matrix);
     const int rows = min(share_rows, c_view.rows - block.row), cols = min(share_cols, c_view.cols - block.col);
     const Divisor down = divisor((rows + TILE_M - 1) / TILE_M), across = divisor((cols + TILE_N - 1) / TILE_N);
-    c += block.row * c_view.row_stride + block.col * c_view.col_stride;
+    c += c_view.offset;
 
     vector sum[TILE_M] = {0};
+% if is_usual:
+    const int k = 0, depth = share_depth;
+% else:
     for (int k = 0; k < b_view.rows; k += share_depth) {
-        // An operand keeps its order in local memory${", but for b, whose rows are read as vectors" * (tile_n > 1)}.
-        const int depth = min(share_depth, b_view.rows - k);
-        const Slab of_a = {first, count, k, depth, block.row, rows, abs(a_view.row_stride) < abs(a_view.col_stride)};
-        const Slab of_b = {first, count, k, depth, block.col, cols, ${"false" if tile_n > 1 else "abs(b_view.row_stride) < abs(b_view.col_stride)"}};
-% if not is_alone:
-        barrier(CLK_LOCAL_MEM_FENCE);
+    const int depth = min(share_depth, b_view.rows - k);
+  % if not is_alone:
+    barrier(CLK_LOCAL_MEM_FENCE);
+  % endif
 % endif
-        stage_a(a_slab, a, a_view, of_a);
-        stage_b(b_slab, b, b_view, of_b);
+    const Slab of_a = {block.matrix, count, k, depth, block.row, rows};
+    const Slab of_b = {block.matrix, count, k, depth, block.col, cols};
+    stage_a(a_slab, a, a_view, of_a);
+    stage_b(b_slab, b, b_view, of_b);
 % if not is_alone:
-        barrier(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE);
 % endif
-        const int a_step = of_a.along_k ? 1 : rows, a_pitch = of_a.along_k ? depth : 1;
-        const int b_step = of_b.along_k ? 1 : cols, b_pitch = of_b.along_k ? depth : 1;
 
-        for (uint tile = get_local_id(0); tile < count * down.size * across.size; tile += WORK_ITEMS) {
-            // A tile's rows lie apart, so that neighbouring work-items write neighbouring elements.
-            uint matrix = tile;
-            const int col = divide(&matrix, across) * TILE_N, row = divide(&matrix, down);
-            local const real *a_rows[TILE_M], *b_row = b_slab + matrix * depth * cols + col * b_pitch;
+    #pragma unroll 1
+    for (uint tile = get_local_id(0); tile < count * down.size * across.size; tile += WORK_ITEMS) {
+        // A tile's rows lie apart, so that neighbouring work-items write neighbouring elements.
+        uint matrix = tile;
+        const int col = divide(&matrix, across) * TILE_N, row = divide(&matrix, down);
+        local const real *a_rows[TILE_M], *b_cols = b_slab + matrix * (depth * cols) + col${" * depth" * b_along_k};
+        #pragma unroll
+        for (int i = 0; i < TILE_M; i++) a_rows[i] = a_slab + matrix * (depth * rows) + min(row + i * (int)down.size, rows - 1)${" * depth" * a_along_k};
+
+        #pragma unroll ${1 if is_alone else 4}
+        for (int step = 0; step < depth; step++, b_cols += ${1 if b_along_k else "cols"}) {
+            const vector factors = ${f"vload{tile_n}(0, b_cols)" if tile_n > 1 else "*b_cols"};
             #pragma unroll
-            for (int i = 0; i < TILE_M; i++) a_rows[i] = a_slab + matrix * depth * rows + min(row + i * (int)down.size, rows - 1) * a_pitch;
+            for (int i = 0; i < TILE_M; i++) sum[i] = fma((vector)a_rows[i][step${"" if a_along_k else " * rows"}], factors, sum[i]);
+        }
+% if not is_usual:
+        if (k + depth < b_view.rows) break;
+% endif
 
-            #pragma unroll ${1 if is_alone else 2}
-            for (int at = 0; at != depth * a_step; at += a_step, b_row += b_step) {
-                const vector factors = ${f"vload{tile_n}(0, b_row)" if tile_n > 1 else "*b_row"};
-                #pragma unroll
-                for (int i = 0; i < TILE_M; i++) sum[i] = fma((vector)a_rows[i][at], factors, sum[i]);
-            }
-            if (k + depth < b_view.rows) break;
-
-            global result *corner = c + first_of(c_view, first + matrix) + row * c_view.row_stride + col * c_view.col_stride;
-            #pragma unroll
-            for (int i = 0; i < TILE_M; i++, corner += down.size * c_view.row_stride) {
-                if (row + i * (int)down.size < rows) write_row(corner, c_view, cols - col, sum[i], alpha, beta);
-                sum[i] = 0;
-            }
+        const offset corner = PLACE_OF(c_view, block.matrix + matrix, block.row + row, block.col + col);
+        #pragma unroll
+        for (int i = 0; i < TILE_M; i++) {
+            if (row + i * (int)down.size < rows) write_row(c + (corner + i * (offset)down.size * (offset)c_view.row_stride), c_view, cols - col, sum[i], alpha, beta);
+            sum[i] = 0;
         }
     }
+% if not is_usual:
+    }
+% endif
 }

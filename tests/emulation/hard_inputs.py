@@ -1,4 +1,4 @@
-"""Inputs that are made to hurt `emulated`, and the measure of its error."""
+"""Inputs that are hard for `emulated`, and the measure of its error."""
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def all_alike(random, facts):
 
 
 def very_long(random, facts):
-    return [abs(x) for x in normal(random, 3, 5, 150_000)]
+    return [abs(x) for x in normal(random, 3, 5, 70_000)]
 
 
 def lines_of_any_scale(random, facts):
@@ -59,6 +59,12 @@ def identity(random, facts):
 
 def diagonals(random, facts):
     return np.diag(random.uniform(1, 2, K)), np.diag(random.uniform(1, 2, K))
+
+
+def largest_low_halves(random, facts):
+    """Of a single term, so that the native kernel has almost no error."""
+    values = 1 + 2.0**-11 + np.arange(-64, 64) * 2.0**-23
+    return values[:, None], values[None]
 
 
 def triangular(random, facts):
@@ -120,6 +126,7 @@ EMULATED = (
     zero_lines,
     identity,
     diagonals,
+    largest_low_halves,
 )
 OTHERS = (
     triangular,

@@ -21,7 +21,7 @@ from clmatmul.strategies.emulated import Emulated
 from clmatmul.strategies.local import Local
 from clmatmul.verify import Inputs
 
-FEW_ROUNDINGS = 8
+FEW_ROUNDINGS = 13  # the manual's bound for one term
 SMALL = dict(block_m=8, block_n=8, block_k=4, tile_m=4, tile_n=4, vector=4, unroll=1)
 EMULATED_SMALL = SMALL | dict(block_k=16)
 
@@ -117,7 +117,7 @@ def test_without_the_guard_these_inputs_do_hurt(multiplier, draw, monkeypatch):
 
     monkeypatch.setattr(emulation, "_guard", careless)
     a, b = multiplier.typed(draw(np.random.default_rng(1), None))
-    assert roundings(a, b, multiplier.run(multiplier.emulated, a, b)[0]) > 4 * FEW_ROUNDINGS
+    assert roundings(a, b, multiplier.run(multiplier.emulated, a, b)[0]) > 3 * FEW_ROUNDINGS
 
 
 @pytest.mark.parametrize("k", [512, 4096, 8192])

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,16 +19,18 @@ from clmatmul.hardware.queues import new_queue
 from clmatmul.precisions import COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, TF32
 from clmatmul.problem import Problem
 from clmatmul.records import Row
+from clmatmul.results import load
 from clmatmul.results.bounds import with_bounds
 from clmatmul.results.ceilings import Ceiling, Key
-from clmatmul.results.runs import fastest
+from clmatmul.results.comparison.findings import comparison
+from clmatmul.results.runs import fastest, runs_of
 from clmatmul.results.tables.remarks import remarks
+from clmatmul.results.tables.render import as_text
 from clmatmul.runtime import choice, selfcheck
 from clmatmul.runtime.emulation import is_fallback
 from clmatmul.runtime.plan import plan_product
 from clmatmul.runtime.session import Session
 from clmatmul.strategies.emulated import Emulated
-from clmatmul.strategies.emulated.schemes import MAX_DEPTH
 
 GEFORCE = replace(NVIDIA, architecture="sm_89", compute_units=128)
 SIDES = st.sampled_from([1, 5, 64, 257, 4097, 20_000])
@@ -56,7 +59,7 @@ def test_scratch_memory_is_bounded_and_no_sum_is_too_long(device, problem):
     given_bytes = sum(view.nbytes for view in problem.views)
     assert sum(plan.scratch_sizes.values()) <= 2 * given_bytes + 64 * 2**20
     surveyed = (each.views["from"] for each in plan.launches if "findings" in each.views)
-    assert max(view.rows for view in surveyed) <= MAX_DEPTH
+    assert max(view.rows for view in surveyed) <= (2**16 if problem.precision.is_double else 2**13)
 
 
 @pytest.mark.parametrize("precision", [FLOAT32, FLOAT64], ids=str)
@@ -165,3 +168,9 @@ def test_an_emulated_row_is_not_the_fastest_beside_a_native_one():
     emulated = emulated_row()
     native = replace(emulated, strategy="local", gflops=10.0)
     assert (fastest([emulated, native]), fastest([emulated])) == (native, emulated)
+
+
+def test_a_comparison_says_that_a_row_fell_back():
+    saved = load(Path(__file__).parents[1] / "results/format1.json")
+    runs = runs_of([("run.json", replace(saved, rows=[emulated_row(fell_back=True)]))])
+    assert "fell back to the native kernel on" in as_text(comparison(runs))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from clmatmul.results.labels import one_line
 from clmatmul.results.runs import Run, grouped
 from clmatmul.results.tables.blocks import Block, Column, columns_of
+from clmatmul.results.tables.remarks import about_emulation
 
 # What can change under a device that keeps its name.
 DEVICE_FACTS = "platform", "compute_units", "clock_mhz", "memory_bytes"
@@ -39,10 +40,13 @@ def run_table(runs: Sequence[Run]) -> Block:
 
 
 def warnings(runs: Sequence[Run]) -> Iterator[str]:
-    """What the bench said against its own timings."""
+    """What the bench said against its own timings, and what it said of emulated rows."""
     for text in dict.fromkeys(text for run in runs for text in run.device.get("warnings", ())):
         warned = [run for run in runs if text in run.device.get("warnings", ())]
         yield one_line(f"Warning for {marks(warned)}: {text}")
+    said = [(text, run) for run in runs for text in about_emulation(run.rows)]
+    for text, pairs in grouped(said, lambda pair: pair[0]).items():
+        yield f"In {marks([run for _, run in pairs])}, {text}"
 
 
 def differences(runs: Sequence[Run]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """What a reader must know before believing the order of one device's rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from clmatmul.records import Row
 from clmatmul.results import figures, labels
@@ -17,7 +17,7 @@ def remarks(rows: list[Row]) -> Iterator[str]:
         names = list(dict.fromkeys(map(labels.name, held)))
         more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
         yield f"{', '.join(names[:_MOST_NAMED])}{more}: {cause}."
-    yield from _about_emulation([row for row in rows if row.is_emulated])
+    yield from about_emulation(rows)
     guesses = (row for row in rows if row.params_origin == "guessed" and not row.is_emulated)
     if guessed := dict.fromkeys(row.strategy for row in guesses):
         names = [one_line(name) for name in guessed]
@@ -29,7 +29,8 @@ def remarks(rows: list[Row]) -> Iterator[str]:
         )
 
 
-def _about_emulation(rows: list[Row]) -> Iterator[str]:
+def about_emulation(rows: Iterable[Row]) -> Iterator[str]:
+    rows = [row for row in rows if row.is_emulated and row.status == "ok"]
     ways = dict.fromkeys(
         f"one {scheme.wide} product from {scheme.products} in {scheme.narrow.multiply}"
         for scheme in filter(None, map(scheme_of, rows))
@@ -42,10 +43,12 @@ def _about_emulation(rows: list[Row]) -> Iterator[str]:
         more = " and more" * (len(sizes) > _MOST_NAMED)
         outcome = f"It fell back to the native kernel on {', '.join(sizes[:_MOST_NAMED])}{more}."
     elif any(row.fell_back is None for row in rows):
-        outcome = "Whether it fell back to the native kernel is not known."
+        outcome = "The built-in kernel did not fall back. With your template, that is not known."
+    if not any("instruction" in row.params for row in rows):
+        outcome = f"It ran without matrix cores, which is slow. {outcome}"
     yield (
-        f"emulated builds {' and '.join(ways)}, with no loss of accuracy. Its GFLOP/s count the "
-        f"one product, and its share of peak counts the narrow ones. {outcome}"
+        f"emulated builds {' and '.join(ways)}. Its GFLOP/s count the one product, and its "
+        f"arithmetic rate and share of peak count the narrow ones. {outcome}"
     )
 
 

@@ -17,7 +17,7 @@ from clmatmul.results.tables.by_device import by_device
 
 LEGEND = (
     "A cell has the overall GFLOP/s, then its share of that device's measured peak where that is "
-    "known. Peers take no part in fastest, and auto and emulated do only when alone."
+    "known. Fastest is never a peer. It is auto or emulated only if no other strategy ran."
 )
 RUN_WIDTH = 18
 NAME_WIDTH = 28

@@ -11,8 +11,6 @@ from clmatmul.views import Product, View, round_up
 
 LINE_BYTES = 128  # K is padded to this much of each part, so that every copy is aligned
 _LINE_RECORD_BYTES = 40  # at most, for a line's scale and what the survey finds
-# Up to here, a sum of int8 products stays within 2^30, and the survey's counts within 32 bits.
-MAX_DEPTH = 2**16
 # The most that digits which scaling cuts off may cost, in units of rounding of |A| @ |B|.
 MOST_LOSS = 4
 
@@ -25,6 +23,7 @@ class SplitScheme:
     products: int  # of narrow numbers, for each wide one
     # Of a line's largest element. Outside it, a scale, a square or a sum could leave the type.
     exponents: range
+    depth: int  # the most of K in one piece. The survey's counts fit 32 bits up to 2^16.
     planes: tuple[int, ...] = ()  # a further batch axis, if each product has matrices of its own
 
     @property
@@ -70,11 +69,15 @@ class SplitScheme:
         view: View = getattr(narrow, name)
         if name == "c":
             return view.nbytes if self.planes else 0
-        lines = math.prod(view.once().shape) // (view.rows * math.prod(self.planes))
+        lines = view.elements // (view.rows * math.prod(self.planes))
         return view.nbytes + lines * _LINE_RECORD_BYTES
 
 
 SCHEMES = {
-    FLOAT: SplitScheme(FLOAT16_PAIRS, 3, range(-80, 48)),
-    DOUBLE: SplitScheme(INT8_REMAINDERS, len(MODULI), range(-480, 480), planes=(len(MODULI),)),
+    # A longer float32 sum would round more than a native kernel that splits K.
+    FLOAT: SplitScheme(FLOAT16_PAIRS, 3, range(-80, 48), depth=2**13),
+    # A sum of int8 products then stays within 2^30.
+    DOUBLE: SplitScheme(
+        INT8_REMAINDERS, len(MODULI), range(-480, 480), 2**16, planes=(len(MODULI),)
+    ),
 }

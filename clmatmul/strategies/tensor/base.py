@@ -1,7 +1,7 @@
 """What the matrix-core kernels of all makers share."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -101,6 +101,10 @@ class TensorKernel(Strategy):
     def reads_across(self) -> bool:
         """Whether an operand may also be contiguous along M or N, rather than along K."""
         return self.dtype.size > 1  # no instruction transposes bytes
+
+    @property
+    def reading(self) -> Hashable:
+        return type(self), self.precision
 
     def packing(self, operand: str, view: View) -> Layout | None:
         across = self.reads_across and self.copy_width(view)

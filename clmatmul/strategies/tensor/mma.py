@@ -1,6 +1,6 @@
 """Matrix cores through mma.sync: NVIDIA's Ampere and later."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from clmatmul.hardware.description import Description
@@ -66,10 +66,17 @@ class Mma(NvidiaKernel):
         fragments = 4 * self.words * (self.tile_m + self.tile_n // 2)
         return super().other_registers + fragments * self.precision.has_halves
 
-    def copy_width(self, view: View) -> int:
+    @property
+    def _copy_sizes(self) -> tuple[int, ...]:
         """A small block is for products too small to repay packing, so it takes narrow copies."""
-        sizes = (PIECE_BYTES, 8, 4) if self.block_m * self.block_n <= 64 * 64 else (PIECE_BYTES,)
-        widths = (size // view.dtype.size for size in sizes)
+        return (PIECE_BYTES, 8, 4) if self.block_m * self.block_n <= 64 * 64 else (PIECE_BYTES,)
+
+    @property
+    def reading(self) -> Hashable:
+        return super().reading, self._copy_sizes
+
+    def copy_width(self, view: View) -> int:
+        widths = (size // view.dtype.size for size in self._copy_sizes)
         return next((width for width in widths if width and view.has_vector_rows(width)), 0)
 
     def access_pattern(self, product: Product) -> str:

@@ -110,9 +110,10 @@ class Wgmma(NvidiaKernel):
         return self.precision.multiply in TRANSPOSABLE
 
     def copy_width(self, view: View) -> int:
-        reach = sum((n - 1) * stride for n, stride in zip(view.shape, view.strides, strict=True))
+        if not (width := super().copy_width(view)):
+            return 0
         forwards = min(view.strides) >= 0 and (view.rows == 1 or view.strides[-2] >= view.cols)
-        return super().copy_width(view) if forwards and reach * view.dtype.size < _REACH else 0
+        return width if forwards and view.reach * view.dtype.size < _REACH else 0
 
     def access_pattern(self, product: Product) -> str:
         return super().access_pattern(product) if self.copy_width(product.c) else "unaligned"
