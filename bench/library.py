@@ -1,36 +1,44 @@
-"""Measures clmatmul.matmul's host time, its speed on stacks, and its scratch memory."""
+"""Measures clmatmul.matmul: its host time, transfers, speed on stacks, and scratch memory."""
 
 import argparse
 import json
 import statistics
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array, to_device
+from pyopencl.tools import ImmediateAllocator, MemoryPool
 from tabulate import tabulate
 
 from clmatmul import Error, matmul
+from clmatmul.dtypes import HostArray
 from clmatmul.hardware.discovery import select_devices
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, StrategyGemm
 from clmatmul.measure.peers import open_peers
 from clmatmul.measure.stopwatch import Stopwatch
+from clmatmul.measure.timer import timer_of
 from clmatmul.problem import Problem
 from clmatmul.runtime.choice import choose
 from clmatmul.runtime.plan import Plan
 from clmatmul.runtime.session import Session
 from clmatmul.storage import check_writable, write_atomically
 from clmatmul.strategies import AUTO
-from clmatmul.verify import passes
+from clmatmul.verify import Inputs, passes
 
-FORMAT = 1
+FORMAT = 2
 BURST = 10  # calls between waits: too few to fill a driver's queue
-BURSTS = 200
+ROUNDS = 15  # for each call of a burst
+SMALL = Problem(64, 64, 64)
+TINY = (*((side,) * 3 for side in (*range(1, 9), 12, 16, 32)), (4, 1, 4), (8, 1, 8), (2, 7, 3))
+COPY_BYTES = 3 * 2**26
 STACK = Problem(64, 64, 64, batch=1000)
 REPEATS = 31
 # Stack, M, N and K.
@@ -52,25 +60,76 @@ def first_call(queue: cl.CommandQueue, *arrays: Array) -> Plan:
     return call.executable.plan
 
 
-def host_time(queue: cl.CommandQueue) -> Figures:
-    for depth in (32, 65536):  # a GPU splits the second along K, which takes another launch
-        a, b, c = operands(queue, Problem(32, 32, depth))
-        for arrays in ((a, b, c), (a, b)):
-            launches = len(first_call(queue, *arrays).launches)
-            bursts = []
-            for _ in range(BURSTS):
-                start = time.perf_counter()
-                results = [matmul(*arrays) for _ in range(BURST)]
-                bursts.append(time.perf_counter() - start)
-                queue.finish()
-                del results
-            yield dict(
-                k=depth,
-                out=len(arrays) == 3,
-                launches=launches,
-                microseconds=1e6 * statistics.median(bursts) / BURST,
-                target=30 + 25 * launches,
-            )
+def wall_seconds(call: Callable[[], object], wait: Callable[[], object], calls: int) -> float:
+    """For each call of a burst, until the last has finished."""
+    bursts = []
+    for _ in range(ROUNDS * calls):
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        wait()
+        bursts.append(time.perf_counter() - start)
+    return statistics.median(bursts) / calls
+
+
+def repeated_call(queue: cl.CommandQueue, torch: Any) -> Figures:
+    a, b, c = (each[0] for each in operands(queue, SMALL))
+    pooled = to_device(queue, a.get(), allocator=MemoryPool(ImmediateAllocator(queue)))
+    x, y, z = (torch.ones(SMALL.m, SMALL.m, device="cuda") for _ in "abc")
+    for result, ours, theirs in (
+        ("into out", lambda: matmul(a, b, c), lambda: torch.mm(x, y, out=z)),
+        ("from a pool", lambda: matmul(pooled, b), lambda: torch.mm(x, y)),
+        ("newly allocated", lambda: matmul(a, b), lambda: torch.mm(x, y)),
+    ):
+        seconds = wall_seconds(ours, queue.finish, BURST)
+        ratio = wall_seconds(theirs, torch.cuda.synchronize, BURST) / seconds
+        yield dict(result=result, microseconds=1e6 * seconds, speed_ratio=ratio)
+
+
+def new_shape(queue: cl.CommandQueue) -> Figures:
+    """The median is of calls that need no build, since few do."""
+    for dtype in np.float32, np.float16:
+        memory, times = to_device(queue, np.ones(2**20, dtype)), []
+        for m in range(256, 1024, 8):
+            a, b = memory[: m * 512].reshape(m, 512), memory[: 512**2].reshape(512, 512)
+            start = time.perf_counter()
+            matmul(a, b)
+            times.append(time.perf_counter() - start)
+            queue.finish()
+        yield dict(dtype=dtype.__name__, microseconds=1e6 * statistics.median(times))
+
+
+def numpy_trip(queue: cl.CommandQueue, torch: Any) -> Figures:
+    def through_torch(a: HostArray) -> object:
+        return (torch.from_numpy(a).cuda() @ torch.from_numpy(a).cuda()).cpu().numpy()
+
+    for size in 1024, 4096:
+        a = np.random.default_rng(0).random((size, size), np.float32)
+        ours, theirs = (
+            wall_seconds(call, queue.finish, 1)
+            for call in (partial(matmul, a, a, queue=queue), partial(through_torch, a))
+        )
+        yield dict(size=size, microseconds=1e6 * ours, speed_ratio=theirs / ours)
+
+
+def tiny_stacks(queue: cl.CommandQueue) -> Figures:
+    """Bytes of A, B and C in a second, over those that a copy reads and writes."""
+    stopwatch, timer = Stopwatch(queue), timer_of(queue)
+    for m, n, k in TINY:
+        problem = Problem(m, n, k, batch=2**25 // max(m * n, m * k, n * k))
+        buffers, inputs = Buffers(stopwatch, problem), Inputs.draw(problem)
+        picked = choose(Session.of(queue), AUTO, problem.precision, problem.product, {})
+        gemm = StrategyGemm(picked, buffers)
+        if fault := inputs.check(gemm.compute(inputs)).fault:
+            raise Error(f"{picked.name} is wrong: {fault}")
+        seconds = statistics.median(gemm.time(cold=True).seconds for _ in range(BURST))
+        halves = [cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, COPY_BYTES) for _ in "ab"]
+        copy = partial(cl.enqueue_copy, queue, *halves)
+        copies = [stopwatch.run(copy, queue.flush, cold=True) for _ in range(BURST)]
+        queue.finish()
+        copy_rate = 2 * COPY_BYTES / statistics.median(timer.seconds([each]) for each in copies)
+        share = problem.compulsory_bytes / seconds / copy_rate
+        yield dict(m=m, n=n, k=k, picked=picked.name, share_of_copy=share)
 
 
 def stacked(queue: cl.CommandQueue) -> Figures:
@@ -113,9 +172,20 @@ def run(device: cl.Device, output: Path | None) -> None:
     facts = Session.of(queue).device
     results: dict[str, Any] = dict(format=FORMAT, device=dict(name=facts.name, driver=facts.driver))
     print(f"{facts.name}, driver {facts.driver}")
-    for measure, its_queue in ((host_time, queue), (stacked, timed), (scratch, queue)):
-        rows = results[measure.__name__] = list(measure(its_queue))
-        print(f"\n{measure.__name__}\n{tabulate(rows, 'keys', floatfmt='.2f', missingval='-')}")
+    measures: list[partial[Figures]] = [
+        partial(new_shape, queue),
+        partial(tiny_stacks, timed),
+        partial(stacked, timed),
+        partial(scratch, queue),
+    ]
+    if open_peers(("vendor",), facts, note):
+        measures += (
+            partial(each, queue, import_module("torch")) for each in (repeated_call, numpy_trip)
+        )
+    for measure in measures:
+        name = measure.func.__name__
+        rows = results[name] = list(measure())
+        print(f"\n{name}\n{tabulate(rows, 'keys', floatfmt='.2f', missingval='-')}")
     if output:
         write_atomically(output, json.dumps(results, indent=1) + "\n")
 

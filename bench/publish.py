@@ -28,6 +28,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "suites": tables.suites,
     "cpu": tables.cpu,
     "library": tables.library,
+    "tiny": tables.tiny,
     "counters": tables.counters,
     "again": tables.again,
     "paths": lambda: tables.side_by_side("default", "matched"),

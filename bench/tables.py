@@ -328,17 +328,35 @@ def counters() -> str:
 
 def library() -> str:
     found = _extra("library")
-    slowest: dict[int, float] = {}
-    for row in found["host_time"]:
-        slowest[row["launches"]] = max(row["microseconds"], slowest.get(row["launches"], 0))
+
+    def timed(row: dict[str, Any]) -> str:
+        ratio = f" ({row['speed_ratio']:.2f})" if "speed_ratio" in row else ""
+        return f"{row['microseconds']:.0f} µs{ratio}"
+
     ratio = min(row["speed_ratio"] for row in found["stacked"])
     share = max(row["share_of_bound"] for row in found["scratch"])
     lines = [
         *(
-            (f"host time of a repeated call on device arrays, launches: {count}", f"{time:.0f} µs")
-            for count, time in slowest.items()
+            (text.format(**row), timed(row))
+            for name, text in (
+                ("repeated_call", "a repeated 64-cubed call on device arrays, result {result}"),
+                ("new_shape", "the first call with a new shape in {dtype}, kernels already built"),
+                ("numpy_trip", "NumPy arrays in and out, float32, size {size}"),
+            )
+            for row in found[name]
         ),
         ("1,000 stacked 64-cubed float32 products: ratio to PyTorch, device time", f"{ratio:.2f}"),
         ("scratch memory on shapes that padding inflates: share of the bound", f"{share:.2%}"),
     ]
     return _grid(("figure", escape(found["device"]["name"])), lines)
+
+
+def tiny() -> str:
+    found = _extra("library")
+    lines = (
+        ("{m}x{n}x{k}".format(**row), row["picked"], f"{row['share_of_copy']:.2f}")
+        for row in found["tiny_stacks"]
+    )
+    return _grid(
+        (escape(found["device"]["name"]), "picked", "share of a copy's rate"), lines, left=2
+    )

@@ -1,7 +1,7 @@
 """Copies between NumPy's memory and a GPU's.
 
 A GPU copies only from pinned memory. Given any other, the driver moves the data through some of its
-own on one thread, at a fraction of the bus's speed. For a large array, several threads here do that.
+own on one thread, at a fraction of the bus's speed. Here several threads share a large array.
 """
 
 import os
@@ -20,7 +20,7 @@ from clmatmul.strategies.layouts import Scratch
 
 _CHUNK_BYTES = 2**22
 _MOST_THREADS = 8
-_WORTH_PINNING = 2 * _CHUNK_BYTES  # below this, starting the threads takes longer than they save
+_WORTH_PINNING = 4 * _CHUNK_BYTES  # below this, starting the threads takes longer than they save
 
 
 class Transfers:

@@ -53,8 +53,9 @@ class Tiny(Strategy):
             yield block | dict(tile_m=4, tile_n=4)
             yield block | dict(tile_m=8, tile_n=device.vector_bytes // precision.sums.size)
         else:
+            # With a wider tile, neighbouring work-items would not write neighbouring elements.
             yield block | dict(tile_m=2, tile_n=1)
-            yield block | dict(tile_m=4, tile_n=2)
+            yield block | dict(tile_m=4, tile_n=1)
         yield dict(block_m=8, block_n=8, tile_m=1, tile_n=1)
 
     def constraints(self) -> Constraints:
