@@ -22,7 +22,7 @@ import numpy as np
 import pyopencl as cl
 
 from clmatmul.auto import costs, rule
-from clmatmul.auto.costs import Machine, Model, Speed, Work
+from clmatmul.auto.costs import CostModel, Machine, Speed, Work
 from clmatmul.auto.ranking import guesses
 from clmatmul.dtypes import as_bytes
 from clmatmul.hardware.description import Description
@@ -38,6 +38,7 @@ from clmatmul.runtime.worker import Worker
 from clmatmul.storage import write_atomically
 from clmatmul.strategies import NAMED
 from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.tiny import UNSUITED
 from clmatmul.tune.jobs import precompile
 from clmatmul.views import Product, round_up
 
@@ -195,13 +196,13 @@ class Group(NamedTuple):
 def _groups(timings: list[Timing], device: Description) -> dict[tuple[int, str], Group]:
     found = defaultdict(list)
     for each in timings:
-        (split_k,), _, (access_pattern,), work = Model([each.strategy]).estimates(each.product)
+        (split_k,), _, (access_pattern,), work = CostModel([each.strategy]).estimates(each.product)
         column = list(split_k).index(each.strategy.split_k)
-        own = (np.broadcast_to(x, (*x.shape[:-1], len(split_k)))[..., 0, column] for x in work)
+        own = (array[..., 0, min(column, array.shape[-1] - 1)] for array in work)
         found[each.entry, access_pattern].append((each, tuple(own)))
     groups = {}
     for (entry, access_pattern), pairs in found.items():
-        if len(pairs) >= FEWEST_TIMINGS:
+        if len(pairs) >= FEWEST_TIMINGS and access_pattern != UNSUITED:
             work = Work(*(np.stack(x, -1) for x in zip(*(w for _, w in pairs), strict=True)))
             clocks = np.array([each.seconds for each, _ in pairs]) * device.clock_mhz * 1e6
             groups[entry, access_pattern] = Group(

@@ -38,7 +38,8 @@ BURST = 10  # calls between waits: too few to fill a driver's queue
 ROUNDS = 15  # for each call of a burst
 SMALL = Problem(64, 64, 64)
 TINY = (*((side,) * 3 for side in (*range(1, 9), 12, 16, 32)), (4, 1, 4), (8, 1, 8), (2, 7, 3))
-COPY_BYTES = 3 * 2**26
+TINY_ELEMENTS = 2**25  # in the largest of A, B and C
+NEW_ROWS = range(256, 1024, 8)
 STACK = Problem(64, 64, 64, batch=1000)
 REPEATS = 31
 # Stack, M, N and K.
@@ -90,7 +91,7 @@ def new_shape(queue: cl.CommandQueue) -> Figures:
     """The median is of calls that need no build, since few do."""
     for dtype in np.float32, np.float16:
         memory, times = to_device(queue, np.ones(2**20, dtype)), []
-        for m in range(256, 1024, 8):
+        for m in NEW_ROWS:
             a, b = memory[: m * 512].reshape(m, 512), memory[: 512**2].reshape(512, 512)
             start = time.perf_counter()
             matmul(a, b)
@@ -114,20 +115,20 @@ def numpy_trip(queue: cl.CommandQueue, torch: Any) -> Figures:
 
 def tiny_stacks(queue: cl.CommandQueue) -> Figures:
     """Bytes of A, B and C in a second, over those that a copy reads and writes."""
-    stopwatch, timer = Stopwatch(queue), timer_of(queue)
+    stopwatch, timer, copy_bytes = Stopwatch(queue), timer_of(queue), 6 * TINY_ELEMENTS
     for m, n, k in TINY:
-        problem = Problem(m, n, k, batch=2**25 // max(m * n, m * k, n * k))
+        problem = Problem(m, n, k, batch=TINY_ELEMENTS // max(m * n, m * k, n * k))
         buffers, inputs = Buffers(stopwatch, problem), Inputs.draw(problem)
         picked = choose(Session.of(queue), AUTO, problem.precision, problem.product, {})
         gemm = StrategyGemm(picked, buffers)
         if fault := inputs.check(gemm.compute(inputs)).fault:
             raise Error(f"{picked.name} is wrong: {fault}")
         seconds = statistics.median(gemm.time(cold=True).seconds for _ in range(BURST))
-        halves = [cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, COPY_BYTES) for _ in "ab"]
+        halves = [cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, copy_bytes) for _ in "ab"]
         copy = partial(cl.enqueue_copy, queue, *halves)
         copies = [stopwatch.run(copy, queue.flush, cold=True) for _ in range(BURST)]
         queue.finish()
-        copy_rate = 2 * COPY_BYTES / statistics.median(timer.seconds([each]) for each in copies)
+        copy_rate = 2 * copy_bytes / statistics.median(timer.seconds([each]) for each in copies)
         share = problem.compulsory_bytes / seconds / copy_rate
         yield dict(m=m, n=n, k=k, picked=picked.name, share_of_copy=share)
 

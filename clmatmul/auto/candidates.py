@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clmatmul.auto import rule
-from clmatmul.auto.costs import Machine, Model, Speed
+from clmatmul.auto.costs import CostModel, Machine, Speed
 from clmatmul.errors import BrokenConstraint, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
@@ -31,17 +31,17 @@ class Shortlist:
         self._speeds: dict[tuple[str, ...], Speed] = {}
 
     @functools.cached_property
-    def model(self) -> Model:
-        return Model([each.strategy for each in self.candidates])
+    def model(self) -> CostModel:
+        return CostModel([each.strategy for each in self.candidates])
 
     def speeds(self, access_patterns: tuple[str, ...]) -> Speed:
-        """Columns, with NaN for a candidate that was measured, but not with its access pattern."""
+        """Arrays, with NaN for a candidate that was measured, but not with its access pattern."""
         if access_patterns not in self._speeds:
             rows = [
                 known.get(pattern, _UNKNOWN) if known else rule.guessed_speed(strategy, pattern)
                 for (strategy, known), pattern in zip(self.candidates, access_patterns, strict=True)
             ]
-            self._speeds[access_patterns] = Speed(*np.transpose(rows)[..., None].copy())
+            self._speeds[access_patterns] = Speed(*np.transpose(rows)[..., None])
         return self._speeds[access_patterns]
 
 

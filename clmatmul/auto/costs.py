@@ -15,6 +15,8 @@ from clmatmul.strategies.base import MAX_PARTS_BYTES, Strategy, slicing
 from clmatmul.views import Product
 
 Array = Any  # NumPy's, of whatever shapes broadcast together
+# Values of `split_k`. The zeros make room for those that depend on the product.
+_SPLITS = (1, 2, 3, 4, 6, 8, 0, 0, 0, 0, 0)
 
 
 class Machine(NamedTuple):
@@ -86,7 +88,7 @@ class _Reading(NamedTuple):
     packed_bytes: int
 
 
-class Model:
+class CostModel:
     """Of several configurations at once: one by one, a first call would take milliseconds."""
 
     def __init__(self, strategies: Sequence[Strategy]) -> None:
@@ -106,7 +108,7 @@ class Model:
         self._block_bytes = column(lambda each: each.block_bytes)
         self._may_split = column(lambda each: "split_k" in each.params)
         self._fills_gaps = column(lambda each: each.fills_gaps)
-        self._counts = np.tile([1, 2, 3, 4, 6, 8, 0, 0, 0, 0, 0], (len(strategies), 1))
+        self._counts = np.tile(_SPLITS, (len(strategies), 1))
 
     def estimates(self, product: Product) -> Estimates:
         product, units, slots = product.real, self._device.compute_units, self._slots

@@ -48,7 +48,7 @@ def guesses(strategy: Strategy, product: Product) -> list[Guess]:
 
     They use the rule's guessed speeds, which put any two configurations on one scale.
     """
-    (split_k,), (is_distinct,), (pattern,), work = costs.Model([strategy]).estimates(product)
+    (split_k,), (is_distinct,), (pattern,), work = costs.CostModel([strategy]).estimates(product)
     (times,) = costs.clocks(
         work, rule.guessed_speed(strategy, pattern), rule.machine(strategy.device)
     )

@@ -47,7 +47,7 @@ def configurations(device: Description, precision: Precision) -> Iterator[Strate
     elif device.kind == "cpu":
         wanted = [(family, {"widening": "packing"} if precision.inputs.size == 2 else {})]
         wanted += [(Dot, params) for params in Dot.candidates(device, precision)]
-    wanted += [(Tiny, params) for params in islice(Tiny.candidates(device, precision), 2)]
+    wanted += [(Tiny, params) for params in islice(Tiny.candidates(device, precision), 3)]
     # AMD's matrix-core kernels have never been timed, so there only `tune` can choose them.
     if device.maker == "nvidia":
         wanted += [(Tensor, params) for params in Tensor.candidates(device, precision)]

@@ -9,7 +9,7 @@ import pyopencl as cl
 from clmatmul.dtypes import HostArray, as_bytes
 from clmatmul.runtime.calls import Options, prepare
 from clmatmul.runtime.operands import Operand
-from clmatmul.runtime.scratch import upload
+from clmatmul.runtime.scratch import mapped, upload
 from clmatmul.runtime.session import Executable, Session, paced
 from clmatmul.views import dense_strides
 
@@ -124,10 +124,7 @@ def _directly(
         buffer = cl.Buffer(context, _FLAGS.READ_WRITE, c.values.nbytes)
     run(memory | {"c": buffer})
     if c.may_lend:  # a driver may have worked on a copy, which mapping writes back
-        mapped, _ = cl.enqueue_map_buffer(
-            queue, buffer, cl.map_flags.READ, 0, buffer.size, np.uint8
-        )
-        mapped.base.release(queue).wait()
+        mapped(queue, buffer).base.release(queue).wait()
     else:
         c.receive(lambda dense: cl.enqueue_copy(queue, dense, buffer))
 

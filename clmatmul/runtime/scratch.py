@@ -1,10 +1,11 @@
 """Temporary device memory, kept between products because allocating it can stall the device."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pyopencl as cl
 
-from clmatmul.dtypes import HostArray, as_bytes
+from clmatmul.dtypes import UCHAR, HostArray, as_bytes
 from clmatmul.hardware.description import Description
 from clmatmul.strategies.layouts import Scratch
 
@@ -20,6 +21,13 @@ def is_in_order(queue: cl.CommandQueue) -> bool:
 def upload(context: cl.Context, dense: HostArray) -> cl.Buffer:
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     return cl.Buffer(context, flags, hostbuf=as_bytes(dense))
+
+
+def mapped(queue: cl.CommandQueue, buffer: cl.Buffer) -> Any:
+    """Its bytes, as an array. `base.release` ends the mapping."""
+    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+    found: Any = cl.enqueue_map_buffer(queue, buffer, access, 0, (buffer.size,), UCHAR.numpy)
+    return found[0]
 
 
 class ScratchPool:

@@ -9,13 +9,13 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from typing import Any
 
-import numpy as np
 import pyopencl as cl
 
 from clmatmul.dtypes import UCHAR, HostArray
 from clmatmul.hardware.description import Description
-from clmatmul.runtime.scratch import ScratchPool
+from clmatmul.runtime.scratch import ScratchPool, mapped
 from clmatmul.strategies.layouts import Scratch
 
 _CHUNK_BYTES = 2**22
@@ -45,16 +45,13 @@ class Transfers:
         shape = min(_MOST_THREADS, os.cpu_count() or 1), _CHUNK_BYTES
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
         buffer = cl.Buffer(self._context, flags, shape[0] * shape[1])
-        access = cl.map_flags.READ | cl.map_flags.WRITE
-        mapped: HostArray
-        mapped, _ = cl.enqueue_map_buffer(self._queue, buffer, access, 0, shape, np.uint8)
-        return mapped
+        return mapped(self._queue, buffer).reshape(shape)
 
-    def buffers(self, sizes: Mapping[str, int]) -> dict[str, cl.MemoryObject]:
+    def buffers(self, sizes: Mapping[str, int]) -> dict[str, Any]:
         """Of at least these sizes. They are kept for the next call, as scratch memory is."""
         return self._pool.take({name: Scratch(UCHAR, size) for name, size in sizes.items()}, ())
 
-    def to_device(self, buffer: cl.MemoryObject, data: HostArray) -> None:
+    def to_device(self, buffer: cl.Buffer, data: HostArray) -> None:
         def copy(part: HostArray, pinned: HostArray, offset: int) -> None:
             pinned[:] = part
             cl.enqueue_copy(
@@ -66,7 +63,7 @@ class Transfers:
         else:
             self._in_chunks(copy, data)
 
-    def to_host(self, data: HostArray, buffer: cl.MemoryObject) -> None:
+    def to_host(self, data: HostArray, buffer: cl.Buffer) -> None:
         def copy(part: HostArray, pinned: HostArray, offset: int) -> None:
             cl.enqueue_copy(
                 self._queue, pinned, buffer, src_offset=offset, is_blocking=False

@@ -1,7 +1,7 @@
 """The path for stacks of small matrices, which memory bandwidth bounds."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from clmatmul.records import Params
 from clmatmul.strategies.base import Constraints, Strategy, Traffic, parameter
 from clmatmul.views import Expansion, Product, View, ceil_div, round_up
 
+UNSUITED = "unsuited"  # the access pattern of a product that `auto` must not give it
 _LONGEST_SIDE = 64  # of those that `auto` tries it on. One of M and N may be any length.
 _MOST_ROOM = 2**13  # so that the kernel's quick division is exact
 
@@ -48,14 +49,15 @@ class Tiny(Strategy):
 
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
-        block = dict(block_m=32, block_n=256 // precision.sums.size)
+        block: Params = dict(block_m=32, block_n=256 // precision.sums.size)
         if device.kind == "cpu":
-            yield block | dict(tile_m=4, tile_n=4)
-            yield block | dict(tile_m=8, tile_n=device.vector_bytes // precision.sums.size)
+            yield dict(block, tile_m=4, tile_n=4)
+            yield dict(block, tile_m=8, tile_n=device.vector_bytes // precision.sums.size)
         else:
             # With a wider tile, neighbouring work-items would not write neighbouring elements.
-            yield block | dict(tile_m=2, tile_n=1)
-            yield block | dict(tile_m=4, tile_n=1)
+            yield dict(block, tile_m=2, tile_n=1)
+            yield dict(block, tile_m=4, tile_n=1)
+            yield dict(block, tile_m=1, tile_n=1)
         yield dict(block_m=8, block_n=8, tile_m=1, tile_n=1)
 
     def constraints(self) -> Constraints:
@@ -92,13 +94,12 @@ class Tiny(Strategy):
     def resident(self) -> int:
         return 1 if self.device.kind == "cpu" else 6
 
-    @property
-    def reading(self) -> Hashable:
-        return Tiny
-
     def access_pattern(self, product: Product) -> str:
         m, n, k = product.c.rows, product.c.cols, product.b.rows
-        return "large" if max(min(m, n), k) > _LONGEST_SIDE else ""
+        # With few tiles in a matrix, a wave's writes are scattered, and a smaller tile is faster.
+        tile = self.tile_m * self.tile_n
+        scatters = self.device.kind == "gpu" and tile > 1 and m * n < 4 * tile**2
+        return UNSUITED if scatters or max(min(m, n), k) > _LONGEST_SIDE else ""
 
     def packing(self, operand: str, view: View) -> None:
         """It converts any type and layout on the way to local memory."""
@@ -147,8 +148,8 @@ class Tiny(Strategy):
         return 2 * self.tile_m * self.tile_n / (self.tile_m + self.tile_n)
 
     def slowdown(self, access_pattern: str) -> float:
-        """Its sides are known only at run time. With long ones, `auto` must never pick it."""
-        return 1000 if access_pattern else 2
+        """Sides that are known only at run time cost arithmetic on addresses."""
+        return 1000 if access_pattern == UNSUITED else 2
 
     def traffic(self, product: Product) -> Traffic:
         share, c = self.share(product), product.c

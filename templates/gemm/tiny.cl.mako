@@ -96,8 +96,8 @@ INLINE void stage_${name}(local real *to, global const ${name}_source *from, con
 
 <%def name="operand(name)">global const ${name}_source *restrict ${name}</%def>\
 <%def name="more_arguments()">\
-//   share_matrices, share_rows, share_cols
-//                What a work-group takes of C: so many whole matrices, or a block of one.
+//   share_matrices  How many matrices of the stack a work-group takes. With 1, it may take a block.
+//   share_rows, share_cols  The size of that block, or else of a matrix of C.
 //   share_depth  The rows of K that it takes at a time. If that is not all, it has no more tiles
 //                than work-items.
 </%def>\

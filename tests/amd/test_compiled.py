@@ -102,7 +102,7 @@ def test_every_strategy(name, chip):
     # A complex type runs the kernel of its real one.
     real = (each for each in PRECISIONS.values() if each is each.real)
     precisions = [precision for precision in real if not family.refusal(target, precision)]
-    lacks = {"image": ["gfx942"], "tensor": ["gfx906", "gfx1030"]}
+    lacks = {"image": ["gfx942"], "tensor": ["gfx906", "gfx1030"], "dot": TARGETS}
     assert bool(precisions) == (chip not in lacks.get(name, []))
     if name in ("naive", "register", "tiled", "image") and precisions:  # float32, and one other
         precisions = [precisions[0], *share_of(chip, precisions[1:], 1)]

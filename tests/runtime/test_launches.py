@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from descriptions import DEVICES, NVIDIA
+from descriptions import AVX2, DEVICES, NVIDIA
 from exact_products import Case
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -17,8 +17,11 @@ from clmatmul.strategies import NAMED
 @pytest.mark.parametrize("name", NAMED)
 def test_arguments_have_the_kernels_names_in_its_order(name):
     params = {"split_k": 2} if "split_k" in NAMED[name].allowed() else {}
-    precision = FLOAT32 if NAMED[name].refusal(NVIDIA, FLOAT16) else FLOAT16
-    case = Case(NAMED[name].configure(NVIDIA, precision, params), Problem(33, 31, 999, precision))
+    device, precision = (
+        AVX2 if name == "dot" else NVIDIA,
+        FLOAT32 if name == "emulated" else FLOAT16,
+    )
+    case = Case(NAMED[name].configure(device, precision, params), Problem(33, 31, 999, precision))
     for launch in case.plan.launches + plan_scaling(NVIDIA, case.views[2]).launches:
         signature = re.search(r"(?m)^void \w+\(([^)]*\))", launch.source.render())[1]
         given = [

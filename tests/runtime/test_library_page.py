@@ -26,13 +26,15 @@ def test_every_argument_is_described():
 
 
 def test_the_benchmark_writes_its_figures(description, tmp_path, monkeypatch):
-    small = dict(BURSTS=2, REPEATS=1, STACK=Problem(8, 8, 8, batch=5), AWKWARD=[(1, 20, 20, 9999)])
+    small = dict(ROUNDS=1, REPEATS=1, BURST=1, STACK=Problem(8, 8, 8, batch=5), TINY=[(3, 3, 3)])
+    small |= dict(AWKWARD=[(1, 20, 20, 9999)], TINY_ELEMENTS=2**14, NEW_ROWS=[8, 16])
     for name, value in small.items():
         monkeypatch.setattr(library, name, value)
     monkeypatch.setattr(sys, "argv", ["library", "--device", "0", "-o", str(tmp_path / "x.json")])
     library.main()
     results = json.loads((tmp_path / "x.json").read_text())
-    assert (results["format"], results["device"]["name"]) == (1, description.name)
-    assert [row["out"] for row in results["host_time"]] == [True, False] * 2
+    assert (results["format"], results["device"]["name"]) == (2, description.name)
+    assert [row["dtype"] for row in results["new_shape"]] == ["float32", "float16"]
+    assert results["tiny_stacks"][0]["share_of_copy"] > 0
     assert all(row["clmatmul_microseconds"] > 0 for row in results["stacked"])
     assert 0 < results["scratch"][0]["share_of_bound"] < 1

@@ -1,0 +1,65 @@
+"""How NumPy's arrays reach a device: in place on a CPU, and in chunks over a GPU's bus."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pyopencl.array import to_device
+from runtime.arrays import assert_same, exact, whole_numbers
+
+from clmatmul import matmul
+from clmatmul.runtime import host_arrays, transfers
+from clmatmul.runtime.session import Session
+
+
+@pytest.fixture
+def cpu(description, monkeypatch):
+    if description.kind != "cpu":
+        pytest.skip("needs a CPU")
+    monkeypatch.setattr(host_arrays, "_WORTH_LENDING", 1)
+
+
+def at_offset(values, elements):
+    moved = np.empty(values.size + elements, values.dtype)[elements:].reshape(values.shape)
+    moved[...] = values
+    return moved
+
+
+def test_a_cpu_copies_nothing(cpu, queue, monkeypatch):
+    monkeypatch.setattr(host_arrays, "upload", None)
+    a, b, c = (whole_numbers(50, 3, 3) for _ in "abc")
+    a.flags.writeable, wanted = False, exact(a, b) - c
+    assert matmul(a, b, c, beta=-1, queue=queue) is c
+    assert_same(c, wanted)
+
+
+def test_an_arrays_address_does_not_change_the_bits(cpu, queue):
+    a, b = np.random.default_rng(0).standard_normal((2, 64, 640), np.float32)
+    results = (matmul(at_offset(a[:1], n), at_offset(b, n).T, queue=queue) for n in range(9))
+    assert len({each.tobytes() for each in results}) == 1
+
+
+def test_out_may_be_an_input_that_is_used_in_place(cpu, queue):
+    a = whole_numbers(70, 70)
+    wanted = exact(a, a)
+    assert_same(matmul(a, a, a, strategy="naive", queue=queue), wanted)
+
+
+def test_chunks_arrive_whole_and_in_order(new_queue, monkeypatch):
+    session = Session.of(new_queue)
+    session.device = replace(session.device, kind="gpu")
+    monkeypatch.setattr(transfers, "_CHUNK_BYTES", 1000)
+    monkeypatch.setattr(transfers, "_WORTH_PINNING", 3000)
+    for rows in 300, 20, 431:  # the memory on the device is used again, and then grows
+        a, b, c = whole_numbers(rows, 9), whole_numbers(9, 22), whole_numbers(rows, 44)[:, ::2]
+        wanted = exact(a, b) + 2 * c
+        assert_same(matmul(a, b, c, beta=2, strategy="naive", queue=new_queue), wanted)
+
+
+def test_a_kernel_keeps_no_argument_of_an_earlier_call(new_queue):
+    arrays = [whole_numbers(rows, 5) + shift for rows, shift in ((4, 0), (4, 1), (7, 0))]
+    b = whole_numbers(5, 6)
+    on_device = [to_device(new_queue, each) for each in (*arrays, b)]
+    for index, alpha in (0, 1), (1, 1), (1, 2), (2, 2), (1, 2), (0, 2), (0, 1):
+        result = matmul(on_device[index], on_device[-1], alpha=alpha, strategy="naive")
+        assert_same(result.get(), alpha * exact(arrays[index], b))
