@@ -35,12 +35,13 @@ def allocator(request, queue):
 
 
 @pytest.fixture
-def scratch(monkeypatch):
+def scratch(monkeypatch, new_queue):
     """The size of each piece of scratch memory that is allocated."""
     sizes, allocate = [], ScratchPool._allocate
 
     def recorded(pool, need):
-        sizes.append(need.nbytes)
+        if pool is Session.of(new_queue).scratch:  # and not the memory for NumPy's arrays
+            sizes.append(need.nbytes)
         return allocate(pool, need)
 
     monkeypatch.setattr(ScratchPool, "_allocate", recorded)
