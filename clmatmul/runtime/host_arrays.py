@@ -29,12 +29,12 @@ class _Transfer:
         self.values = values = once.transpose(order)
         self._dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
         self._is_dense = values.flags.c_contiguous and values.dtype.isnative
-        is_usable = shares_memory and self._is_dense and values.flags.aligned
-        self.may_lend = is_usable and values.nbytes >= _WORTH_LENDING
+        is_worth_lending = shares_memory and self._is_dense and values.nbytes >= _WORTH_LENDING
+        self.may_lend = is_worth_lending and values.flags.aligned
         steps = dict(zip(order, dense_strides(values.shape, array.itemsize), strict=True))
         strides = tuple(steps[axis] if stride else 0 for axis, stride in enumerate(array.strides))
         # Its address must not choose the kernel, or equal arrays could give different bits.
-        self.operand = Operand(array.shape, strides, self._dtype, base_aligned=not self.may_lend)
+        self.operand = Operand(array.shape, strides, self._dtype, base_aligned=not is_worth_lending)
 
     @property
     def dense(self) -> HostArray:
@@ -76,7 +76,7 @@ def multiply(
         inputs = {"a": left, "b": right} if alpha != 0 and a.size else {}
         product = transfer(np.asarray(result))
         if out is not None and product.may_lend:
-            product.may_lend = _may_write_in_place(call.executable, out, a, b)
+            product.may_lend = beta == 0 and _may_write_in_place(call.executable, out, a, b)
         run = partial(_run, queue, session, call.executable, alpha, beta)
         if session.device.kind == "gpu":
             _over_the_bus(session, run, inputs, product, reads_c=beta != 0)
@@ -86,9 +86,12 @@ def multiply(
 
 
 def _may_write_in_place(executable: Executable, out: HostArray, *inputs: HostArray) -> bool:
-    """Not if Ctrl-C could come between two multiplies, since it must leave `out` as it was."""
+    """Not if Ctrl-C could come between two multiplies, and leave half a result in `out`."""
     multiplies = sum(bool(launch.product) for launch in executable.plan.launches)
-    return multiplies <= 1 and not any(np.may_share_memory(out, each) for each in inputs)
+    owner = out.base if isinstance(out.base, np.ndarray) else out
+    # Memory that is not NumPy's own, such as a file's, may also be an input at another address.
+    is_apart = owner.flags.owndata and not any(np.may_share_memory(out, each) for each in inputs)
+    return multiplies <= 1 and is_apart
 
 
 def _run(

@@ -118,7 +118,7 @@ def _factor(name: str, value: Any) -> complex:
             number = complex(value)
         except OverflowError:
             raise ValueError(f"{name} is too large for any float type") from None
-        return number if number.imag else number.real
+        return number + 0.0 if number.imag else number.real  # equal factors get equal bits
     raise TypeError(f"{name} must be a real number or a complex one, not {type(value).__name__}")
 
 

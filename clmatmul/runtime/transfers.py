@@ -58,10 +58,8 @@ class Transfers:
                 self._queue, buffer, pinned, dst_offset=offset, is_blocking=False
             ).wait()
 
-        if data.size < _WORTH_PINNING:
+        if not self._in_chunks(copy, data):
             cl.enqueue_copy(self._queue, buffer, data, is_blocking=False).wait()
-        else:
-            self._in_chunks(copy, data)
 
     def to_host(self, data: HostArray, buffer: cl.Buffer) -> None:
         def copy(part: HostArray, pinned: HostArray, offset: int) -> None:
@@ -70,14 +68,15 @@ class Transfers:
             ).wait()
             part[:] = pinned
 
-        if data.size < _WORTH_PINNING:
+        if not self._in_chunks(copy, data):
             cl.enqueue_copy(self._queue, data, buffer)
-        else:
-            self._in_chunks(copy, data)
 
     def _in_chunks(
         self, copy: Callable[[HostArray, HostArray, int], None], data: HostArray
-    ) -> None:
+    ) -> bool:
+        """Whether it did the copy."""
+        if data.size < _WORTH_PINNING:
+            return False
         pinned, offsets = self._pinned, range(0, data.size, _CHUNK_BYTES)
         count = min(len(pinned), len(offsets))
 
@@ -87,4 +86,9 @@ class Transfers:
                 copy(part, pinned[thread, : part.size], offset)
 
         with ThreadPoolExecutor(count) as threads:
-            list(threads.map(work, range(count)))
+            try:
+                shares = threads.map(work, range(count))
+            except RuntimeError:  # Python starts no threads once the main one has ended
+                return False
+            list(shares)
+        return True

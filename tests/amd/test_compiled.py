@@ -106,7 +106,7 @@ def test_every_strategy(name, chip):
     assert bool(precisions) == (chip not in lacks.get(name, []))
     if name in ("naive", "register", "tiled", "image") and precisions:  # float32, and one other
         precisions = [precisions[0], *share_of(chip, precisions[1:], 1)]
-    elif name not in STRATEGIES:
+    elif name not in STRATEGIES and precisions:
         precisions = share_of(chip, precisions, 1)
     for precision in precisions:
         strategy = family.configure(target, precision)

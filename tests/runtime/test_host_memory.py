@@ -28,8 +28,9 @@ def at_offset(values, elements):
 def test_a_cpu_copies_nothing(cpu, queue, monkeypatch):
     monkeypatch.setattr(host_arrays, "upload", None)
     a, b, c = (whole_numbers(50, 3, 3) for _ in "abc")
-    a.flags.writeable, wanted = False, exact(a, b) - c
-    assert matmul(a, b, c, beta=-1, queue=queue) is c
+    a.flags.writeable, wanted = False, exact(a, b)
+    monkeypatch.setattr(host_arrays._Transfer, "receive", None)
+    assert matmul(a, b, c, queue=queue) is c
     assert_same(c, wanted)
 
 
@@ -45,7 +46,16 @@ def test_out_may_be_an_input_that_is_used_in_place(cpu, queue):
     assert_same(matmul(a, a, a, strategy="naive", queue=queue), wanted)
 
 
-def test_chunks_arrive_whole_and_in_order(new_queue, monkeypatch):
+def test_out_may_be_another_mapping_of_an_inputs_file(cpu, queue, tmp_path):
+    values = whole_numbers(70, 70)
+    np.save(tmp_path / "a.npy", values)
+    a, out = (np.load(tmp_path / "a.npy", mmap_mode=mode) for mode in ("r", "r+"))
+    assert_same(matmul(a, a, out, strategy="naive", queue=queue), exact(values, values))
+
+
+@pytest.mark.parametrize("has_threads", [True, False])
+def test_chunks_arrive_whole_and_in_order(new_queue, monkeypatch, has_threads):
+    monkeypatch.setattr("concurrent.futures.thread._shutdown", not has_threads)
     session = Session.of(new_queue)
     session.device = replace(session.device, kind="gpu")
     monkeypatch.setattr(transfers, "_CHUNK_BYTES", 1000)
