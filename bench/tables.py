@@ -218,11 +218,11 @@ def cpu() -> str:
 
 
 def side_by_side(*names: str) -> str:
-    """GFLOP/s of each row of these files, on each device."""
+    """GFLOP/s of each native row of these files, on each device."""
     cells: dict[str, dict[str, str]] = {}
     for run in (run for name in names for run in runs(name)):
         for row in run.rows:
-            if row.strategy not in PEERS and row.status != "skipped":
+            if row.strategy not in PEERS and row.status != "skipped" and not row.is_emulated:
                 cells.setdefault(labels.name(row), {})[_title(run)] = figures.rate(_speed(row))
     titles = [_title(run) for run in runs(names[0])]
     lines = ((f"`{name}`", *(at.get(title, "-") for title in titles)) for name, at in cells.items())

@@ -180,7 +180,7 @@ def test_set_reaches_macros_in_their_own_case_and_strategies_in_any(request_of):
     assert [each.label for each in request.kernels] == ["x.cl T=4 -DX", "x.cl T=Wide -DX"]
     assert request.overrides == {"unroll": (2, 4)}
     assert request_of(x=FILE).strategies == request_of("--samples").strategies == ("auto",)
-    assert len(request_of().strategies) == 6
+    assert len(set(request_of().strategies) - {"emulated"}) == 6
 
 
 def test_each_launch_line_is_a_row_and_the_flag_serves_files_without_one(request_of):

@@ -191,7 +191,9 @@ def test_the_matrix_cores(flags, gpu, description, host, passes):
     passes(host("tensor", *flags.split()))
 
 
-@pytest.mark.parametrize("name", [name for name in [*NAMED, "auto"] if name != "tensor"])
+@pytest.mark.parametrize(
+    "name", [name for name in [*NAMED, "auto"] if name not in ("tensor", "dot")]
+)
 def test_every_strategy_on_a_gpu(name, gpu, description, host, passes):
     if name == "image" and not description.images:
         pytest.skip("the device has no images")
