@@ -69,7 +69,7 @@ def clocks(work: Work, speed: Speed, machine: Machine) -> Array:
 
 def _slower(one: Array, other: Array) -> Array:
     """A soft maximum, the 4-norm: two limits that are close never overlap perfectly."""
-    return np.sqrt(np.sqrt(np.square(one * one) + np.square(other * other)))
+    return np.sqrt(np.sqrt((one * one) ** 2.0 + (other * other) ** 2.0))
 
 
 class Estimates(NamedTuple):
@@ -99,23 +99,24 @@ class CostModel:
         self._readers = list(readers.values())
         self._reader_of = [list(readers).index(each.reading) for each in strategies]
 
-        def column(value: Callable[[Strategy], int]) -> Array:
-            return np.array([[value(each)] for each in strategies])
+        def column(value: Callable[[Strategy], int], dtype: type = np.int64) -> Array:
+            """On Windows, NumPy 1 would choose 32 bits."""
+            return np.array([[value(each)] for each in strategies], dtype)
 
         self._slots = column(lambda each: each.slots)
         self._slab_depth = column(lambda each: each.slab_depth)
         self._sum_size = column(lambda each: each.precision.sums.size)
         self._block_bytes = column(lambda each: each.block_bytes)
-        self._may_split = column(lambda each: "split_k" in each.params)
-        self._fills_gaps = column(lambda each: each.fills_gaps)
-        self._counts = np.tile(_SPLITS, (len(strategies), 1))
+        self._may_split = column(lambda each: "split_k" in each.params, bool)
+        self._fills_gaps = column(lambda each: each.fills_gaps, bool)
+        self._counts = np.tile(np.array(_SPLITS, np.int64), (len(strategies), 1))
 
     def estimates(self, product: Product) -> Estimates:
         product, units, slots = product.real, self._device.compute_units, self._slots
         found = [_reading(each, product) for each in self._readers]
         patterns, *numbers = zip(*(found[index] for index in self._reader_of), strict=True)
         packs, memory_bytes, packed_bytes = np.array(numbers, float)[..., None]
-        blocks = np.array([each.blocks(product) for each in self.strategies])[:, None]
+        blocks = np.array([each.blocks(product) for each in self.strategies], np.int64)[:, None]
         filled = np.array([each.busy_share(product) for each in self.strategies])[:, None]
 
         whole, shared = np.divmod(blocks, slots)
