@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import tables
+from bench import extra_tables, tables
 from bench.record import RESULTS
 from clmatmul import cli
 from clmatmul.results.ceilings import Key
@@ -23,13 +23,13 @@ TABLES: dict[str, Callable[[], str]] = {
     "complex": tables.complex_types,
     "eight-bit": tables.eight_bit,
     "emulated": tables.emulated,
-    "emulation": tables.emulation,
+    "emulation": extra_tables.emulation,
     "exact": tables.exact,
     "suites": tables.suites,
     "cpu": tables.cpu,
-    "library": tables.library,
-    "tiny": tables.tiny,
-    "counters": tables.counters,
+    "library": extra_tables.library,
+    "tiny": extra_tables.tiny,
+    "counters": extra_tables.counters,
     "again": tables.again,
     "paths": lambda: tables.side_by_side("default", "matched"),
     "layouts": lambda: tables.side_by_side("layouts", "images"),

@@ -1,13 +1,12 @@
 """The docs' tables, from the files in bench/results."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import geometric_mean
 from typing import Any
 
 from tabulate import tabulate
 
-from bench.record import EXTRAS, RESULTS
+from bench.record import RESULTS
 from clmatmul.plain.samples import SAMPLES, Sample
 from clmatmul.records import PEERS, Row
 from clmatmul.results import Results, figures, labels, load, to_table
@@ -36,7 +35,7 @@ def _title(run: Results) -> str:
     return f"CPU, {device['compute_units']} cores" if is_cpu else escape(device["name"])
 
 
-def _grid(headers: Sequence[str], lines: Iterable[Sequence[object]], left: int = 1) -> str:
+def grid(headers: Sequence[str], lines: Iterable[Sequence[object]], left: int = 1) -> str:
     align = ["left"] * left + ["right"] * (len(headers) - left)
     return str(tabulate(list(lines), headers, "pipe", colalign=align, disable_numparse=True))
 
@@ -81,7 +80,7 @@ def devices() -> str:
         peers = ", ".join(f"{name} ({run.versions[name]})" for name in names)
         return _title(run), escape(f"{device['name']}, driver {device['driver']}"), peers
 
-    return _grid(("device", "as it reports itself", "peer"), map(line, runs("default")), left=3)
+    return grid(("device", "as it reports itself", "peer"), map(line, runs("default")), left=3)
 
 
 def headline() -> str:
@@ -100,7 +99,7 @@ def headline() -> str:
     cells = [(_title(tensor), name, "cuBLAS", _with_speed(pairs)) for name, pairs in lines]
     swept = _with_speed(_pairs(cpu, dtype=["float32"]))
     cells.append((_title(cpu), "float32, 512 to 2048", "NumPy", swept))
-    return _grid(("device", "problem", "peer", "TFLOP/s (ratio to peer)"), cells, left=3)
+    return grid(("device", "problem", "peer", "TFLOP/s (ratio to peer)"), cells, left=3)
 
 
 def large() -> str:
@@ -109,7 +108,7 @@ def large() -> str:
         (size, _with_speed(_pairs(run, m=[size])), _mean(_pairs(run, "clblast", m=[size])))
         for size in ALIGNED
     )
-    return _grid(("size", "TFLOP/s (ratio to cuBLAS)", "ratio to CLBlast"), lines)
+    return grid(("size", "TFLOP/s (ratio to cuBLAS)", "ratio to CLBlast"), lines)
 
 
 def tensor() -> str:
@@ -129,7 +128,7 @@ def tensor() -> str:
     lines = [*(list(line(dtype)) for dtype in TENSOR_TYPES), ["float16, `mma` alone", *mma]]
     sizes = *map(str, ALIGNED), ", ".join(map(str, UNALIGNED))
     headers = "dtype", *sizes, "with beta", "slowest transpose / NN", "error / cuBLAS's"
-    return _grid(headers, lines)
+    return grid(headers, lines)
 
 
 def complex_types() -> str:
@@ -142,7 +141,7 @@ def complex_types() -> str:
         for ours, peer in _pairs(run)
     )  # fmt: skip
     headers = "device", "dtype", "size", "peer", "TFLOP/s (ratio to peer)"
-    return _grid(headers, lines, left=4)
+    return grid(headers, lines, left=4)
 
 
 def eight_bit() -> str:
@@ -160,7 +159,7 @@ def eight_bit() -> str:
         yield f"{peer.error:.2g}" if has_peer else "-"
 
     headers = "dtype", "NT", "NT / cuBLAS's float8", "NN", "error", "cuBLAS's error"
-    return _grid(headers, (list(line(each)) for each in dict.fromkeys(r.dtype for r in run.rows)))
+    return grid(headers, (list(line(each)) for each in dict.fromkeys(r.dtype for r in run.rows)))
 
 
 def emulated() -> str:
@@ -173,7 +172,7 @@ def emulated() -> str:
             yield dtype + suffix, *(_with_speed(pairs) if pairs else "" for pairs in found)
 
     headers = _title(on_gpu("emulated")), *map(str, sizes)
-    return _grid(headers, [*lines("emulated", ""), *lines("emulated-mma", ", `mma`")])
+    return grid(headers, [*lines("emulated", ""), *lines("emulated-mma", ", `mma`")])
 
 
 def suites() -> str:
@@ -190,7 +189,7 @@ def suites() -> str:
                 yield cells
 
     headers = "suite", "dtype", "20 µs or more", "mean", "lowest", "shorter", "mean", "lowest"
-    return _grid(headers, lines(), left=2)
+    return grid(headers, lines(), left=2)
 
 
 def sweep(name: str, dtype: str) -> str:
@@ -205,7 +204,7 @@ def sweep(name: str, dtype: str) -> str:
     ]
     sizes = sorted({size for column in columns for size in column}, key=lambda m: m or 2**31)
     lines = ((m or "geometric mean", *(column.get(m, "-") for column in columns)) for m in sizes)
-    return _grid(("size", *map(_title, runs(name))), lines)
+    return grid(("size", *map(_title, runs(name))), lines)
 
 
 def cpu() -> str:
@@ -214,7 +213,7 @@ def cpu() -> str:
     lines = (
         (dtype, _mean(pairs), f"{min(_ratios(pairs)):.2f}") for dtype, pairs in by_type.items()
     )
-    return _grid(("dtype", "mean ratio to NumPy", "lowest"), lines)
+    return grid(("dtype", "mean ratio to NumPy", "lowest"), lines)
 
 
 def side_by_side(*names: str) -> str:
@@ -226,7 +225,7 @@ def side_by_side(*names: str) -> str:
                 cells.setdefault(labels.name(row), {})[_title(run)] = figures.rate(_speed(row))
     titles = [_title(run) for run in runs(names[0])]
     lines = ((f"`{name}`", *(at.get(title, "-") for title in titles)) for name, at in cells.items())
-    return _grid(("GFLOP/s", *titles), lines)
+    return grid(("GFLOP/s", *titles), lines)
 
 
 def ladder() -> str:
@@ -243,7 +242,7 @@ def ladder() -> str:
     )
     peers = {"gpu": "ratio to cuBLAS", "cpu": "ratio to NumPy"}
     headers = (cell for run in measured for cell in (_title(run), peers[run.devices[0]["kind"]]))
-    return _grid(("sample", "dtype", *headers), lines, left=2)
+    return grid(("sample", "dtype", *headers), lines, left=2)
 
 
 def occupancy() -> str:
@@ -252,7 +251,7 @@ def occupancy() -> str:
         (f"`{labels.name(row)}`", row.registers, row.waves, figures.rate(_speed(row)), row.bound)
         for row, _ in _pairs(run)
     )
-    return _grid((_title(run), "registers", "waves", "GFLOP/s", "bound by"), lines)
+    return grid((_title(run), "registers", "waves", "GFLOP/s", "bound by"), lines)
 
 
 def again() -> str:
@@ -261,7 +260,7 @@ def again() -> str:
         return _title(first), f"{min(_ratios(pairs)):.3f}", f"{max(_ratios(pairs)):.3f}"
 
     headers = "second run / first", "lowest row", "highest row"
-    return _grid(headers, map(line, runs("default"), runs("again")))
+    return grid(headers, map(line, runs("default"), runs("again")))
 
 
 def ceilings(*keys: Key) -> str:
@@ -275,29 +274,7 @@ def ceilings(*keys: Key) -> str:
     measured = runs("limits")
     lines = ([str(key), *(cell for run in measured for cell in cells(run, key))] for key in keys)
     headers = (cell for run in measured for cell in (_title(run), "of theory"))
-    return _grid(("ceiling", *headers), lines)
-
-
-def _extra(name: str) -> Any:
-    """Of the first device that has it, which is a GPU."""
-    return json.loads(min(EXTRAS.glob(f"*/{name}.json")).read_bytes())
-
-
-def emulation() -> str:
-    def line(row: dict[str, Any]) -> Iterator[str]:
-        seconds = row["seconds"]
-        yield from (
-            row["dtype"],
-            str(row["size"]),
-            row["data"],
-            "yes" if row["fell_back"] else "no",
-        )
-        yield from (f"{seconds[name] / seconds['emulated']:.2f}" for name in ("peer", "native"))
-        yield from (f"{row['errors'][name]:.2f}" for name in ("emulated", "native", "peer"))
-
-    headers = "dtype", "size", "data", "fell back", "ratio to cuBLAS", "ratio to native", "error"
-    lines = (list(line(row)) for row in _extra("emulation")["rows"])
-    return _grid((*headers, "native error", "cuBLAS's error"), lines, left=4)
+    return grid(("ceiling", *headers), lines)
 
 
 def exact() -> str:
@@ -308,55 +285,4 @@ def exact() -> str:
         ("matrix cores, emulated", _pairs(on_gpu("emulated"), dtype=["float32"], m=[4096])),
     )
     lines = ((name, figures.rate(_speed(row)), f"{row.error:.1e}") for name, ((row, _),) in found)
-    return _grid((_title(on_gpu("large")), "GFLOP/s", "error"), lines)
-
-
-def counters() -> str:
-    found = _extra("counters")
-    lines = (
-        (f"`{row['strategy']}`", level, *(f"{row[field] / 1e9:.2f}" for field in fields))
-        for row in found["rows"]
-        for level, *fields in (
-            ("LDS", "model_local", "requested_local", "moved_local"),
-            ("L1", "model_global", "requested_global", "moved_l1"),
-        )
-        if row[fields[0]]
-    )
-    where = f"{found['device']}, {found['size']} cubed"
-    return _grid((escape(where), "level", "model", "requested", "moved"), lines, left=2)
-
-
-def library() -> str:
-    found = _extra("library")
-
-    def timed(row: dict[str, Any]) -> str:
-        ratio = f" ({row['speed_ratio']:.2f})" if "speed_ratio" in row else ""
-        return f"{row['microseconds']:.0f} µs{ratio}"
-
-    ratio = min(row["speed_ratio"] for row in found["stacked"])
-    share = max(row["share_of_bound"] for row in found["scratch"])
-    lines = [
-        *(
-            (text.format(**row), timed(row))
-            for name, text in (
-                ("repeated_call", "a repeated 64-cubed call on device arrays, result {result}"),
-                ("new_shape", "the first call with a new shape in {dtype}, kernels already built"),
-                ("numpy_trip", "NumPy arrays in and out, float32, size {size}"),
-            )
-            for row in found[name]
-        ),
-        ("1,000 stacked 64-cubed float32 products: ratio to PyTorch, device time", f"{ratio:.2f}"),
-        ("scratch memory on shapes that padding inflates: share of the bound", f"{share:.2%}"),
-    ]
-    return _grid(("figure", escape(found["device"]["name"])), lines)
-
-
-def tiny() -> str:
-    found = _extra("library")
-    lines = (
-        ("{m}x{n}x{k}".format(**row), row["picked"], f"{row['share_of_copy']:.2f}")
-        for row in found["tiny_stacks"]
-    )
-    return _grid(
-        (escape(found["device"]["name"]), "picked", "share of a copy's rate"), lines, left=2
-    )
+    return grid((_title(on_gpu("large")), "GFLOP/s", "error"), lines)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clmatmul.strategies.base import MAX_PARTS_BYTES, Strategy, slicing
+from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.splitting import MAX_PARTS_BYTES, slicing
 from clmatmul.views import Product
 
 Array = Any  # NumPy's, of whatever shapes broadcast together

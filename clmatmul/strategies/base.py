@@ -13,10 +13,9 @@ from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
 from clmatmul.records import Params
 from clmatmul.strategies.layouts import Layout
+from clmatmul.strategies.splitting import MAX_PARTS_BYTES, Split, slicing
 from clmatmul.views import Product, View, ceil_div, dense_strides
 
-MAX_PARTS_BYTES = 32 * 2**20  # for the sums of all slices of a split K
-_JOB_OVERHEAD_SLABS = 4  # about what starting a job and writing its sums cost
 # Parameters that version 0.1 lacked go unsaid at their default, so the same kernel keeps its name.
 _LATER_DEFAULTS = {("fetch", "free"), ("widening", "reading")}
 
@@ -34,14 +33,6 @@ class Traffic(NamedTuple):
     local: int = 0
     texture: int = 0
     cached: int = 0
-
-
-class Split(NamedTuple):
-    """The last `blocks` blocks are each cut into `slices`, all but the last `depth` rows deep."""
-
-    blocks: int
-    slices: int
-    depth: int
 
 
 @dataclass(frozen=True)
@@ -64,19 +55,6 @@ class Side:
     def letters(self) -> tuple[str, str, str]:
         """For a template that is written for `a`, `A` and `M`, and repeated for the other side."""
         return self.operand, self.operand.upper(), self.axis.upper()
-
-
-def slicing(blocks: Any, slabs: Any, most: Any, slots: Any, fills_gaps: Any) -> tuple[Any, Any]:
-    """The slices of each block, and the slabs in all but the last. It takes arrays too."""
-    # Where equal slices would start another round, the last ones are so short that the spare slots
-    # finish them all, in `turns`, while the others run.
-    spare = slots - blocks * (most - 1)
-    takers = blocks + (spare - blocks) * (fills_gaps & (spare > 0) & (spare < blocks))
-    turns = ceil_div(blocks, takers)
-    each = ceil_div(
-        turns * (slabs + _JOB_OVERHEAD_SLABS) - _JOB_OVERHEAD_SLABS, turns * (most - 1) + 1
-    )
-    return ceil_div(slabs, each), each
 
 
 def split_k_parameter() -> Any:

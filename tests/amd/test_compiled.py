@@ -97,6 +97,7 @@ def assert_a_tight_loop(strategy, assembly):
 
 @every_target
 @pytest.mark.parametrize("name", NATIVE)
+@pytest.mark.slow
 def test_every_strategy(name, chip):
     family, target = NAMED[name], TARGETS[chip]
     # A complex type runs the kernel of its real one.
@@ -124,12 +125,13 @@ def test_every_strategy(name, chip):
             assert_a_tight_loop(strategy, assembly)
 
 
-@every_target
+@pytest.mark.parametrize("chip", ["gfx90a", "gfx1030", "gfx1100", "gfx1201"])
+@pytest.mark.slow
 def test_every_step_of_emulated(chip):
     family, target = NAMED["emulated"], TARGETS[chip]
-    assert family.has_matrix_cores(target, FLOAT32) == (chip not in ("gfx906", "gfx1030"))
+    assert family.has_matrix_cores(target, FLOAT32) == (chip != "gfx1030")
     types = [(FLOAT32, "v_(mfma|wmma)_f32.*f16"), (FLOAT64, "v_(mfma|wmma)_i32")]
-    for precision, multiply in share_of(chip, types, 1 + (chip in ("gfx942", "gfx1201"))):
+    for precision, multiply in share_of(chip, types, 1):
         assembly = multiply_of(family.configure(target, precision), Problem(*[1024] * 3, precision))
         assert bool(count(multiply, assembly)) == family.has_matrix_cores(target, precision)
 

@@ -65,7 +65,9 @@ def params(request, description):
     return {"instruction": "mma"}
 
 
-@pytest.fixture(scope="module", params=[FLOAT32, FLOAT64], ids=str)
+@pytest.fixture(
+    scope="module", params=[FLOAT32, pytest.param(FLOAT64, marks=pytest.mark.slow)], ids=str
+)
 def multiplier(request, queue, description, params):
     if refusal := Emulated.refusal(description, request.param):
         pytest.skip(refusal)

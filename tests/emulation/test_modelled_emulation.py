@@ -55,6 +55,7 @@ def smallest(device, precision):
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
+@pytest.mark.slow
 def test_the_result_has_every_digit(model, queue, chip, precision, configure):
     problem = Problem(21, 72, 100, precision, batch=2, alpha=-2, beta=0.5)
     inputs = Inputs.draw(problem)

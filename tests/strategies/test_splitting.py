@@ -17,8 +17,8 @@ from clmatmul.precisions import FLOAT16, FLOAT32, FLOAT64, PRECISIONS
 from clmatmul.problem import TRANSPOSES, Problem
 from clmatmul.runtime.plan import traffic
 from clmatmul.strategies import NAMED, STRATEGIES
-from clmatmul.strategies.base import MAX_PARTS_BYTES
 from clmatmul.strategies.blocked import shape
+from clmatmul.strategies.splitting import MAX_PARTS_BYTES
 
 LOCAL = NAMED["local"].configure(NVIDIA, FLOAT32)
 ONE_UNIT = replace(NVIDIA, compute_units=1, max_work_group=64)

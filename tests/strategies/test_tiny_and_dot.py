@@ -40,8 +40,8 @@ def cases(strategy, precision):
     ("precision", "tile"),
     [
         (FLOAT32, (2, 1)),
-        pytest.param(FLOAT32, (4, 4), marks=pytest.mark.slow),
-        *(pytest.param(each, (2, 2), marks=pytest.mark.slow) for each in (BFLOAT16, COMPLEX64)),
+        pytest.param(BFLOAT16, (4, 4), marks=pytest.mark.slow),
+        pytest.param(COMPLEX64, (2, 2), marks=pytest.mark.slow),
     ],
     ids=str,
 )

@@ -45,6 +45,7 @@ each_layout = pytest.mark.parametrize(
 
 
 @each_variant
+@pytest.mark.slow
 def test_the_default_goes_round_its_ring_of_slabs(model, variant):
     strategy = default(variant)
     depth = (strategy.stages + 1) * strategy.slab_depth + 8
