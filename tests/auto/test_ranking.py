@@ -115,7 +115,7 @@ def test_either_side_of_where_the_pick_changes(description, queue):
 @pytest.mark.parametrize("share", range(4))  # so that the builds can run side by side
 def test_every_stored_configuration_on_a_gpu(share, precision, gpu, description, queue):
     key = description, precision
-    _, listed = candidates.shipped(*key) or candidates.by_rule(*key)
+    listed = (candidates.shipped(*key) or candidates.by_rule(*key)).candidates
     for strategy in [each for each, _ in listed if each.precision is precision][share::4]:
         m, n = strategy.block_m, strategy.block_n
         shapes = [(35, 79, 19), (m + 1, 2 * n - 1, 1031), (m + 8, 2 * n + 8, 1032)]
