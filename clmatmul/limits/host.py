@@ -13,7 +13,7 @@ from clmatmul.hardware.description import Description
 from clmatmul.limits.probe import TALLY, random_words
 from clmatmul.measure.timer import timer_of
 from clmatmul.results.ceilings import Key
-from clmatmul.runtime.scratch import upload
+from clmatmul.runtime.scratch import mapped, upload
 
 TRANSFERS = tuple(
     Key("transfer", f"{memory} to {target}")
@@ -38,10 +38,9 @@ def transfer_gbs(queue: cl.CommandQueue, key: Key, size: int) -> float:
     if key.variant.startswith("pageable"):
         return size / _copy_seconds(queue, key, data, np.empty_like(data)) / 1e9
     pinned = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, size)
-    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
-    host, _ = cl.enqueue_map_buffer(queue, pinned, access, 0, data.shape, data.dtype)
+    host = mapped(queue, pinned)
     try:
-        return size / _copy_seconds(queue, key, data, host) / 1e9
+        return size / _copy_seconds(queue, key, data, host.view(data.dtype)) / 1e9
     finally:
         host.base.release(queue).wait()
 

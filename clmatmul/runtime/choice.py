@@ -49,7 +49,9 @@ def choose(
     if name != AUTO:
         strategy = NAMED[name].configure(session.device, precision, overrides)
         return _with_native(session, sound(session, strategy, overrides), product)
-    if allow_emulation and not overrides and (found := _emulated(session, precision, product)):
+    build = build or (lambda strategy: session.build(plan_product(strategy, product)))
+    may_emulate = allow_emulation and not overrides
+    if may_emulate and (found := _emulated(session, precision, product, build)):
         return found
     # NVIDIA's and AMD's compilers make a kernel fit its work-group. Others may refuse it.
     may_refuse = session.device.kind == "gpu" and session.device.maker == "other"
@@ -63,7 +65,7 @@ def choose(
             if strategy is not preferred and not overrides:  # its blocks need their own split
                 strategy = guesses(strategy, product)[0].strategy
             if strategy.uses_matrix_cores or may_refuse:  # the check did not build this very kernel
-                build(strategy) if build else session.build(plan_product(strategy, product))
+                build(strategy)
         except Error as error:
             _warn_once(session.device, error)
         else:
@@ -74,12 +76,14 @@ def choose(
     )
 
 
-def _emulated(session: Session, precision: Precision, product: Product) -> Strategy | None:
+def _emulated(
+    session: Session, precision: Precision, product: Product, build: Callable[[Strategy], object]
+) -> Strategy | None:
     if not (preferred := worth_emulating(session.device, precision, product)):
         return None
     try:
         strategy = _with_native(session, sound(session, preferred, {}), product)
-        session.build(plan_product(strategy, product))
+        build(strategy)
     except Error as error:
         _warn_once(session.device, error, "auto does without emulation")
         return None
