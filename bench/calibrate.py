@@ -37,8 +37,7 @@ from clmatmul.runtime.session import Session
 from clmatmul.runtime.worker import Worker
 from clmatmul.storage import write_atomically
 from clmatmul.strategies import NAMED
-from clmatmul.strategies.base import Strategy
-from clmatmul.strategies.tiny import UNSUITED
+from clmatmul.strategies.base import UNSUITED, Strategy
 from clmatmul.tune.jobs import precompile
 from clmatmul.views import Product, round_up
 
@@ -102,6 +101,16 @@ def random_stacks(precision: Precision, count: int, shrink: int = 0) -> Iterator
         yield Problem(m, n, k, precision, batch=int(elements / max(m * n, m * k, n * k)))
 
 
+def random_dot_products(precision: Precision, count: int, shrink: int = 0) -> Iterator[Problem]:
+    """Few rows and columns and a long K, with every transpose."""
+    random = np.random.default_rng(precision.inputs.size)
+    for index in range(count):
+        m, n = (round(2 ** max(0, random.uniform(-1.5, 6))) for _ in "mn")
+        elements = 2 ** random.uniform(16, 26 - shrink)
+        trans = ("NN", "TN", "NT", "TT")[index % 4]
+        yield Problem(m, n, int(elements / (m + n)), precision, trans=trans)
+
+
 def _rounded_up(side: int, step: int) -> int:
     return side if side < 8 else side | 1 if step == 1 else round_up(side, step)
 
@@ -162,6 +171,7 @@ def measure(file: Any, device: cl.Device, shapes: int, workers: list[Worker]) ->
         problems = (
             *random_problems(precision, shapes, shrink),
             *random_stacks(precision, shapes // 3, shrink),
+            *random_dot_products(precision, shapes // 2, shrink),
         )
         wanted = [timing for each in problems for timing in worth_timing(strategies, each)]
         plans = [each.plan for each in wanted]

@@ -119,7 +119,11 @@ def pack(device: Description, layout: Layout, source: View, packed: View) -> Lau
     if device.kind == "cpu":
         cols = layout.panel if layout.panel <= 32 else math.gcd(layout.panel, 32)
         # Work-items run one after another, so each should take up where the last one's read ended.
-        group = (32, 1) if abs(source.strides[-2]) < abs(source.strides[-1]) else (1, 32)
+        goes_down = abs(source.strides[-2]) < abs(source.strides[-1])
+        shorter, longer = sorted(source.shape[-2:])
+        if shorter <= 32 and longer >= 4096:  # across it, most of them would have nothing to do
+            goes_down = source.rows > source.cols
+        group = (32, 1) if goes_down else (1, 32)
         patch = Patch(8, cols, layout.vector, *_group_shape(device, *group))
     else:
         cols = max(layout.vector, math.gcd(layout.panel, 4))

@@ -19,6 +19,8 @@ from clmatmul.views import Product, View, ceil_div, dense_strides
 # Parameters that version 0.1 lacked go unsaid at their default, so the same kernel keeps its name.
 _LATER_DEFAULTS = {("fetch", "free"), ("widening", "reading")}
 
+UNSUITED = "unsuited"  # the access pattern of a product that `auto` must not give a strategy
+
 # Each is whether it holds, and the rule in words.
 Constraints = Iterator[tuple[bool, str]]
 
@@ -243,6 +245,8 @@ class Strategy(ABC):
 
     def slowdown(self, access_pattern: str) -> float:
         """A guess at how many times longer a step takes, where nobody has measured it."""
+        if access_pattern == UNSUITED:
+            return 1000
         return 1.2 if "unaligned" in access_pattern else 1
 
     def busy_share(self, product: Product) -> float:

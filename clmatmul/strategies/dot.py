@@ -7,12 +7,21 @@ from dataclasses import dataclass
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
 from clmatmul.records import Params
-from clmatmul.strategies.base import Constraints, Strategy, Traffic, parameter, split_k_parameter
-from clmatmul.strategies.blocked import cpu_vector
+from clmatmul.strategies.base import (
+    UNSUITED,
+    Constraints,
+    Strategy,
+    Traffic,
+    parameter,
+    split_k_parameter,
+)
+from clmatmul.strategies.blocked import cpu_vector, shape
 from clmatmul.strategies.layouts import Layout
 from clmatmul.views import Product, View
 
-_MOST_SUMS = 64
+_MOST_REGISTERS = 64  # of sums in a tile; more only stalls the compiler
+_SHORT_K = 64  # up to this, much of it goes one term at a time, and `tiny` is faster
+_MOST_BLOCK = 2**12  # a CPU driver keeps its sums on one thread's stack
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +31,10 @@ class Dot(Strategy):
     band = 8
 
     split_k: int = split_k_parameter()
+    tile_m: int = parameter(range(1, 129))
+    tile_n: int = parameter(range(1, 129))
     vector: int = parameter((2, 4, 8, 16))
+    lanes: str = parameter(("k", "m", "n"))
     unroll: int = parameter(range(1, 9))
 
     @classmethod
@@ -33,15 +45,41 @@ class Dot(Strategy):
 
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
-        vector = max(2, cpu_vector(device, precision))
-        for block_m, block_n, unroll in (1, 1, 4), (4, 1, 2), (1, 4, 2), (4, 2, 1):
-            yield dict(block_m=block_m, block_n=block_n, vector=vector, unroll=unroll)
+        v = cpu_vector(device, precision)
+        for lanes, block, tile, unroll in (
+            ("k", (16, 16), (4, 2), 1),
+            ("k", (1, 1), (1, 1), 4),
+            ("k", (4, 1), (4, 1), 2),
+            ("k", (1, 4), (1, 4), 2),
+            ("n", (32, 32), (4, 2 * v), 1),
+            ("n", (8, v), (4, v), 2),
+            ("n", (1, v), (1, v), 8),
+            ("n", (1, 64), (1, 2 * v), 4),
+            ("m", (32, 32), (2 * v, 4), 1),
+            ("m", (v, 8), (v, 4), 2),
+            ("m", (v, 1), (v, 1), 8),
+            ("m", (64, 1), (2 * v, 1), 4),
+        ):
+            yield shape(*block, *tile, vector=v, lanes=lanes, unroll=unroll)
 
     def constraints(self) -> Constraints:
+        for axis in "mn":
+            yield self.multiple_of(f"block_{axis}", getattr(self, f"tile_{axis}"), f"tile_{axis}")
+        if self.lanes != "k":
+            yield self.multiple_of(f"tile_{self.lanes}", self.vector, "the vector width")
+        lanes_m, lanes_n, _ = self.lanes_along
+        registers = self.tile_m // lanes_m * self.tile_n // lanes_n * self.unroll
         yield (
-            self.block_m * self.block_n * self.unroll <= _MOST_SUMS,
-            f"block_m x block_n x unroll must be at most {_MOST_SUMS}",
+            registers <= _MOST_REGISTERS,
+            f"the tile's sums take {registers} vectors, and at most {_MOST_REGISTERS} are allowed",
         )
+        block = self.block_m * self.block_n
+        yield block <= _MOST_BLOCK, f"block_m x block_n ({block}) must be at most {_MOST_BLOCK}"
+
+    @property
+    def lanes_along(self) -> tuple[int, ...]:
+        """M, N and K."""
+        return tuple(self.vector if axis == self.lanes else 1 for axis in "mnk")
 
     @property
     def work_items(self) -> int:
@@ -53,24 +91,48 @@ class Dot(Strategy):
 
     @property
     def slab_depth(self) -> int:
-        return self.vector * self.unroll
+        return self.lanes_along[-1] * self.unroll
 
     @property
     def flops_per_element(self) -> float:
-        return 2 * self.block_m * self.block_n / (self.block_m + self.block_n)
+        return 2 * self.tile_m * self.tile_n / (self.tile_m + self.tile_n)
 
     @property
     def reading(self) -> Hashable:
-        return Dot, self.dtype
+        return Dot, self.dtype, self.lanes
 
     def packing(self, operand: str, view: View) -> Layout | None:
-        if view.holds(self.dtype) and (view.strides[-2] == 1 or view.rows == 1):
+        layout, (row_stride, col_stride) = self._layout(operand), view.strides[-2:]
+        if layout is None:
+            lies_well = True
+        elif layout.along_k:
+            lies_well = view.rows == 1 or row_stride == 1
+        else:  # a vector may reach into the next rows, so they must come later in memory
+            lies_well = (view.cols == 1 or col_stride == 1) and (view.rows == 1 or row_stride > 0)
+        if lies_well and view.holds(self.dtype):
             return None
-        return Layout.rows_of(math.gcd(view.rows, self.dtype.texel), along_k=True)  # no padding
+        along_k = bool(layout and layout.along_k)
+        line = view.rows if along_k else view.cols
+        return Layout.rows_of(math.gcd(line, self.dtype.texel), along_k)  # no padding
 
-    def layouts(self, product: Product) -> tuple[Layout, ...]:
-        return (Layout.rows_of(1, along_k=True),) * 2
+    def layouts(self, product: Product) -> tuple[Layout | None, ...]:
+        return self._layout("a"), self._layout("b")
+
+    def _layout(self, operand: str) -> Layout | None:
+        if self.lanes not in ("k", "m" if operand == "a" else "n"):
+            return None
+        return Layout.rows_of(1, along_k=self.lanes == "k")
+
+    def access_pattern(self, product: Product) -> str:
+        return UNSUITED if product.extent("k") <= _SHORT_K else ""
+
+    def _tiles(self, product: Product) -> int:
+        return product.c.blocks(self.tile_m, self.tile_n)
+
+    def busy_share(self, product: Product) -> float:
+        in_a_block = self.block_m // self.tile_m * self.block_n // self.tile_n
+        return self._tiles(product) / (self.blocks(product) * in_a_block)
 
     def traffic(self, product: Product) -> Traffic:
-        elements = self.blocks(product) * (self.block_m + self.block_n) * product.extent("k")
+        elements = self._tiles(product) * (self.tile_m + self.tile_n) * product.extent("k")
         return Traffic(cached=elements * self.dtype.size)

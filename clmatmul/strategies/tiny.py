@@ -10,10 +10,9 @@ from clmatmul.dtypes import DType
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
 from clmatmul.records import Params
-from clmatmul.strategies.base import Constraints, Strategy, Traffic, parameter
+from clmatmul.strategies.base import UNSUITED, Constraints, Strategy, Traffic, parameter
 from clmatmul.views import Expansion, Product, View, ceil_div, round_up
 
-UNSUITED = "unsuited"  # the access pattern of a product that `auto` must not give it
 _LONGEST_SIDE = 64  # of those that `auto` tries it on. One of M and N may be any length.
 _MOST_ROOM = 2**13  # so that the kernel's quick division is exact
 
@@ -149,7 +148,7 @@ class Tiny(Strategy):
 
     def slowdown(self, access_pattern: str) -> float:
         """Sides that are known only at run time cost arithmetic on addresses."""
-        return 1000 if access_pattern == UNSUITED else 2
+        return 2 * super().slowdown(access_pattern)
 
     def traffic(self, product: Product) -> Traffic:
         share, c = self.share(product), product.c

@@ -1,64 +1,106 @@
 <%inherit file="base.cl.mako"/>\
 <%namespace name="gate" file="../lib/gate.cl.mako"/>\
 <%block name="about">\
-// For a CPU. Each element of a small block is a dot product, with a vector of sums along K.
+// For a CPU, and a small C with a long K. The operands are read where they lie, at any address.
+// The lanes of a SIMD register run along ${lanes.upper()}, which must be contiguous:
 //
-//     row of A    | 0 1 2 3 | 4 5 6 7 | ... |
-//     column of B | 0 1 2 3 | 4 5 6 7 | ... | --> a sum for each lane --> added up --> C
+//     along K   a[k .. k+7][i] * b[k .. k+7][j]  -->  eight parts of c[i][j], added up at the end
+//     along N   a[k][i]        * b[k][j .. j+7]  -->  c[i][j .. j+7]
+//     along M   a[k][i .. i+7] * b[k][j]         -->  c[i .. i+7][j]
 //
-// Both are read from start to end, at any address, which is what a CPU's caches do best.
+// All the tiles of a block take a run of K in turn, while the cache still holds it.
 </%block>
-#define VECTOR ${vector}
-#define UNROLL ${unroll}  // vectors with sums of their own, so that no multiply waits for the last
-#define STEP (VECTOR * UNROLL)
-#define RUN (32 * STEP)  // a sum that has grown large rounds away most of each new term
+<%
+    m, n, k = strategy.lanes_along
+    widths = dict(a=m, b=n)
+
+    def read(x, column):
+        row = f"(k + u * LANES_K){'' if k > 1 else f' * {x}_view.row_stride'}"
+        if k * widths[x] > 1:
+            return widen(f"vload{vector}(0, {x}_at[{column}] + {row})", vector)
+        return f"(vector){widen(f'{x}_at[{column}][{row}]')}"
+%>\
+#define LANES_M ${m}
+#define LANES_N ${n}
+#define LANES_K ${k}
+#define TILE_M ${tile_m}
+#define TILE_N ${tile_n}
+#define UNROLL ${unroll}  // steps with sums of their own, so that no multiply waits for the last
+#define STEP (LANES_K * UNROLL)
+// A sum that has grown large rounds away most of each new term, so there are three levels of them.
+#define RUN (64 * STEP)
+#define RUNS 64
 typedef ${stored(precision.sums, vector)} vector;
+typedef vector Sums[BLOCK_M / LANES_M][BLOCK_N / LANES_N];
 
 <%include file="../lib/jobs.cl.mako"/>
+
+// Adds rows `first` to `end` of K to the tile at `row` and `col` of a block of `rows` by `cols`.
+INLINE void add_run(Sums to, global const stored *a, const View a_view, global const stored *b, const View b_view,
+                    int row, int col, int rows, int cols, int first, int end) {
+    // Columns past an edge repeat the last ones: what they add up to is never written.
+% for side in strategy.sides:
+<% a, A, M = side.letters %>\
+    global const stored *${a}_at[TILE_${M} / LANES_${M}];
+    #pragma unroll
+    for (int i = 0; i < TILE_${M} / LANES_${M}; i++)
+        ${a}_at[i] = ${a} + min(${side.edge} / LANES_${M} + i, (${side.edge}s - 1) / LANES_${M}) * LANES_${M} * ${a}_view.col_stride;
+% endfor
+
+    vector sums[UNROLL][TILE_M / LANES_M][TILE_N / LANES_N] = {{{0}}};
+    for (long k = first; k < end; k += STEP)
+        #pragma unroll
+        for (int u = 0; u < UNROLL; u++)
+            #pragma unroll
+            for (int i = 0; i < TILE_M / LANES_M; i++)
+                #pragma unroll
+                for (int j = 0; j < TILE_N / LANES_N; j++)
+                    sums[u][i][j] = fma(${read("a", "i")}, ${read("b", "j")}, sums[u][i][j]);
+    #pragma unroll
+    for (int i = 0; i < TILE_M / LANES_M; i++)
+        #pragma unroll
+        for (int j = 0; j < TILE_N / LANES_N; j++) {
+% for u in range(1, unroll):
+            sums[0][i][j] += sums[${u}][i][j];
+% endfor
+            to[row / LANES_M + i][col / LANES_N + j] += sums[0][i][j];
+        }
+}
 
 ${self.signature()} {
 ${gate.check()}\
     const Job job = JOB_AT(get_group_id(0));
     const Block block = job.block;
+    const int rows = min(BLOCK_M, c_view.rows - block.row), cols = min(BLOCK_N, c_view.cols - block.col);
+    a += start_of(a_view, block.matrix) + job.start * a_view.row_stride + block.row * a_view.col_stride;
+    b += start_of(b_view, block.matrix) + job.start * b_view.row_stride + block.col * b_view.col_stride;
+    c += start_of(c_view, block.matrix) + block.row * c_view.row_stride + block.col * c_view.col_stride;
 
-    // Columns past an edge repeat the last one: what they add up to is never written.
-    global const stored *a_at[BLOCK_M], *b_at[BLOCK_N];
-% for side in strategy.sides:
-<% a, A, M = side.letters %>\
-    #pragma unroll
-    for (int i = 0; i < BLOCK_${M}; i++)
-        ${a}_at[i] = ${a} + start_of(${a}_view, block.matrix) + job.start + min(block.${side.edge} + i, ${a}_view.cols - 1) * ${a}_view.col_stride;
-% endfor
-
-    vector totals[BLOCK_M][BLOCK_N] = {{0}};
+% if k > 1:
     const int whole = job.depth / STEP * STEP;
+% else:
+    // A vector that reaches past the end of a row reads the rows after it, so the last few go one by one.
+    const int spare = -${"rows" if m > 1 else "cols"} & ${vector - 1};
+    const int whole = clamp(b_view.rows - spare - job.start, 0, job.depth) / STEP * STEP;
+% endif
+    Sums totals = {{0}};
     for (int k = 0; k < whole;) {
-        vector sums[UNROLL][BLOCK_M][BLOCK_N] = {{{0}}};
-        for (const int end = k + min(RUN, whole - k); k < end; k += STEP)
-            #pragma unroll
-            for (int u = 0; u < UNROLL; u++)
-                #pragma unroll
-                for (int i = 0; i < BLOCK_M; i++)
-                    #pragma unroll
-                    for (int j = 0; j < BLOCK_N; j++)
-                        sums[u][i][j] = fma(${widen(f"vload{vector}(u, a_at[i] + k)", vector)}, ${widen(f"vload{vector}(u, b_at[j] + k)", vector)}, sums[u][i][j]);
-        #pragma unroll
-        for (int i = 0; i < BLOCK_M; i++)
-            #pragma unroll
-            for (int j = 0; j < BLOCK_N; j++) {
-                vector run = 0;
-                #pragma unroll
-                for (int u = 0; u < UNROLL; u++) run += sums[u][i][j];
-                totals[i][j] += run;
-            }
+        Sums recent = {{0}};
+        for (int run = 0; run < RUNS && k < whole; run++, k = min(k + RUN, whole))
+            for (int row = 0; row < rows; row += TILE_M)
+                for (int col = 0; col < cols; col += TILE_N)
+                    add_run(recent, a, a_view, b, b_view, row, col, rows, cols, k, min(k + RUN, whole));
+        for (int i = 0; i < BLOCK_M / LANES_M; i++)
+            for (int j = 0; j < BLOCK_N / LANES_N; j++) totals[i][j] += recent[i][j];
     }
 
-    c += start_of(c_view, block.matrix) + block.row * c_view.row_stride + block.col * c_view.col_stride;
-    for (int i = 0; i < min(BLOCK_M, c_view.rows - block.row); i++)
-        for (int j = 0; j < min(BLOCK_N, c_view.cols - block.col); j++) {
+    for (int i = 0; i < rows; i++)
+        for (int j = 0; j < cols; j++) {
             real sum = 0;
-            for (int k = whole; k < job.depth; k++) sum = fma(${widen("a_at[i][k]")}, ${widen("b_at[j][k]")}, sum);
-            for (int lane = 0; lane < VECTOR; lane++) sum += ((real *)&totals[i][j])[lane];
+            for (int k = whole; k < job.depth; k++)
+                sum = fma(${widen("a[k * a_view.row_stride + i * a_view.col_stride]")}, ${widen("b[k * b_view.row_stride + j * b_view.col_stride]")}, sum);
+            const real *parts_of_sum = (real *)&totals[i / LANES_M][j / LANES_N] + i % LANES_M + j % LANES_N;
+            for (int lane = 0; lane < LANES_K; lane++) sum += parts_of_sum[lane];
 % if splits:
             if (job.part >= 0) parts[(job.part * BLOCK_M + i) * BLOCK_N + j] = sum;
             if (job.part < 0)

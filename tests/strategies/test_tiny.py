@@ -1,4 +1,4 @@
-"""The kernels for stacks of small matrices and for a CPU's dot products."""
+"""The kernel for stacks of small matrices."""
 
 import shutil
 
@@ -94,24 +94,3 @@ def test_auto_takes_tiny_for_small_matrices_alone(device, precision):
 
     assert {pick(side, side, side, batch=10**5) for side in (1, 2, 3, 4, 7, 8)} == {"tiny"}
     assert "tiny" not in (pick(128, 128, 128, batch=10**3), pick(3, 3, 10**4, batch=100))
-
-
-@pytest.mark.parametrize(
-    "precision",
-    [FLOAT32, *(pytest.param(each, marks=pytest.mark.slow) for each in (FLOAT16, INT8))],
-    ids=str,
-)
-def test_dot_is_exact(queue, description, precision):
-    for block_m, block_n, split_k in (1, 1, 2), (4, 2, 1):
-        params = dict(block_m=block_m, block_n=block_n, unroll=2, split_k=split_k)
-        strategy = configured("dot", description, precision, **params)
-        for m, n, k in (1, 1, 1), (1, 1, 1300), (5, 3, 77):
-            problem = Problem(m, n, k, precision, trans="NT" if k > 99 else "NN", alpha=2, beta=-1)
-            Case(strategy, problem, (1, 2, 3), gap=1).run(queue)
-
-
-def test_a_cpus_long_dot_product_is_read_in_place_by_every_core():
-    problem = Problem(1, 1, 10**7)
-    strategy = next(ranked(AVX2, FLOAT32, problem.product))
-    multiply, _ = Case(strategy, problem).plan.launches
-    assert (strategy.name, multiply.groups >= AVX2.compute_units) == ("dot", True)
