@@ -10,7 +10,7 @@ from clmatmul.results.tables.render import escape
 
 
 def _extra(name: str) -> Any:
-    """Of the first device that has it, which is a GPU."""
+    """Of the first device that has it."""
     return json.loads(min(EXTRAS.glob(f"*/{name}.json")).read_bytes())
 
 
@@ -80,3 +80,22 @@ def tiny() -> str:
     return grid(
         (escape(found["device"]["name"]), "picked", "share of a copy's rate"), lines, left=2
     )
+
+
+def against_numpy() -> str:
+    found = _extra("numpy")
+    lines = (
+        (
+            "{m:,} x {n:,} x {k:,}".format(**row),
+            row["dtype"],
+            row["picked"],
+            row["rival"],
+            f"{row['batch']:,}",
+            f"{row['microseconds'] / 1000:.2f}",
+            f"{row['speed_ratio']:.2f}",
+        )
+        for row in found["rows"]
+    )
+    headers = "M x N x K", "dtype", "picked", "against", "stack", "ms", "speed ratio"
+    where = "{name}, {compute_units} cores".format(**found["device"])
+    return f"On {escape(where)}, with NumPy {found['numpy']}:\n\n{grid(headers, lines, left=4)}"

@@ -27,6 +27,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "exact": tables.exact,
     "suites": tables.suites,
     "cpu": tables.cpu,
+    "numpy": extra_tables.against_numpy,
     "library": extra_tables.library,
     "tiny": extra_tables.tiny,
     "counters": extra_tables.counters,

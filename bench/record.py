@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import counters, emulation, library
+from bench import against_numpy, counters, emulation, library
 from clmatmul import Error, cli
 from clmatmul.cli.console import BY_SIGNAL, Exit, complain, note, warn
 from clmatmul.cli.output import file_name_part
@@ -112,8 +112,10 @@ def recipes(spec: str) -> tuple[Path, dict[str, Callable[[], int | None]]]:
     }
     reference = references.FOLDER / f"{file_name_part(short_name(vars(device)))}.json"
     found["scorecard"] = partial(_record_reference, spec, reference)
+    (EXTRAS / name).mkdir(parents=True, exist_ok=True)
+    if device.kind == "cpu":
+        found["numpy"] = partial(against_numpy.run, live, EXTRAS / name / "numpy.json")
     if nvidia:
-        (EXTRAS / name).mkdir(parents=True, exist_ok=True)
         found["library"] = partial(library.run, live, EXTRAS / name / "library.json")
         found["emulation"] = partial(emulation.run, live, EXTRAS / name / "emulation.json")
         counted = EXTRAS / name / "counters.json"
