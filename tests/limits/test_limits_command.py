@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -171,6 +172,18 @@ def test_a_busy_device_does_not_lower_the_remembered_peak(probes, bench, descrip
     assert "fma float32 at 50%" in capsys.readouterr().err
     assert bench() == 0
     assert load("run.json").rows[0].peak_share == 0.4
+
+
+@pytest.mark.parametrize(("theory", "is_slow"), [(250, True), (125, False), (None, False)])
+def test_a_peak_far_below_theory_is_shown_with_the_rows(
+    probes, bench, monkeypatch, capsys, theory, is_slow
+):
+    monkeypatch.setattr(
+        "clmatmul.limits.shares.with_theory", lambda ceiling, _: replace(ceiling, theory=theory)
+    )
+    assert bench() == 0
+    assert ("peak is only 40% of theory" in " ".join(capsys.readouterr().out.split())) == is_slow
+    assert len(load("run.json").devices[0].get("warnings", ())) == is_slow
 
 
 def test_ceilings_under_extra_build_options_are_not_remembered(probes, description, monkeypatch):
