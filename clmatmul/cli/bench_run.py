@@ -20,6 +20,7 @@ from clmatmul.hardware.description import Description
 from clmatmul.measure.request import Request
 from clmatmul.results import FORMATS, SUFFIXES
 from clmatmul.results.ceilings import Key
+from clmatmul.results.runs import add_warning
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -132,7 +133,7 @@ def _recording_warnings(device: dict[str, Any]) -> Iterator[None]:
     def keep(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
         warn(message)
         if category is RuntimeWarning:  # the cache's own kind names paths
-            device["warnings"] = list(dict.fromkeys([*device.get("warnings", ()), str(message)]))
+            add_warning(device, str(message))
 
     with warnings.catch_warnings():
         warnings.showwarning = keep

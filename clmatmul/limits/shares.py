@@ -1,7 +1,8 @@
 """Gives the bench's rows their shares, measuring only the ceilings that they need."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from typing import Any
 
 import pyopencl as cl
 
@@ -13,7 +14,8 @@ from clmatmul.measure.timer import checked_timer
 from clmatmul.records import PEERS, Row
 from clmatmul.results import Results
 from clmatmul.results.bounds import ARITHMETIC, demands, loads, with_bounds
-from clmatmul.results.ceilings import Ceiling, Ceilings, Key
+from clmatmul.results.ceilings import Ceilings, Key, ceilings_of
+from clmatmul.results.runs import add_warning
 
 _SLOW = 0.6  # of theory: well below what an ordinary drop in the clock leaves
 
@@ -44,23 +46,22 @@ def add_shares(
         if ceiling.status == "failed":
             warn(f"could not measure the ceiling {ceiling.key}: {ceiling.reason}")
     known = store.ceilings | {ceiling.key: ceiling for ceiling in fresh}
-    entry, ceilings = results.devices[index], [with_theory(x, description) for x in known.values()]
-    entry["ceilings"] = [asdict(ceiling) for ceiling in ceilings]
-    for text in _slow_device(ceilings):
-        entry["warnings"] = list(dict.fromkeys([*entry.get("warnings", ()), text]))
+    entry = results.devices[index]
+    entry["ceilings"] = [asdict(with_theory(ceiling, description)) for ceiling in known.values()]
+    _warn_if_slow(entry)
     for place, row in rows.items():
         results.rows[place] = with_bounds(row, known, kind)
 
 
-def _slow_device(ceilings: Iterable[Ceiling]) -> Iterator[str]:
-    for ceiling in ceilings:
-        share = ceiling.measured / ceiling.theory if ceiling.measured and ceiling.theory else 1
-        if ceiling.key == Key("fma", "float32") and share < _SLOW:
-            yield (
-                f"the measured float32 peak is only {share:.0%} of theory. The device may be busy, "
-                "hot or short of power. If so, speeds are too low, and the shares and their "
-                "causes may be wrong. Run `clmatmul limits` on the idle device to measure it again."
-            )
+def _warn_if_slow(entry: dict[str, Any]) -> None:
+    peak = ceilings_of(entry).get(Key("fma", "float32"))
+    if peak and peak.measured and peak.theory and (share := peak.measured / peak.theory) < _SLOW:
+        add_warning(
+            entry,
+            f"the measured float32 peak is only {share:.0%} of theory. The device may be busy, "
+            "hot or short of power. If so, speeds are too low, and the shares and their "
+            "causes may be wrong. Run `clmatmul limits` on the idle device to measure it again.",
+        )
 
 
 def _exceeded_peaks(row: Row, remembered: Ceilings, device_kind: str) -> list[Key]:

@@ -45,6 +45,11 @@ class Results:
         return replace(self, devices=[self.devices[index] for index in indices], rows=rows)
 
 
+def add_warning(device: dict[str, Any], text: str) -> None:
+    """To an entry of `Results.devices`, unless it has that warning."""
+    device["warnings"] = list(dict.fromkeys([*device.get("warnings", ()), text]))
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     number: int  # from 1
