@@ -13,6 +13,7 @@ import pyopencl as cl
 
 from clmatmul import Error, matmul
 from clmatmul.dtypes import HostArray
+from clmatmul.measure.peers.host import NumPy, let_blas_settle
 from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 from clmatmul.problem import Problem
 from clmatmul.runtime.choice import choose
@@ -23,7 +24,6 @@ from clmatmul.strategies import AUTO
 FORMAT = 1
 ROUNDS = 5
 CALLS = 7  # in a round
-REST_SECONDS = 0.2  # until a BLAS library's idle threads stop spinning, and leave the cores free
 PROBLEMS = (
     *(Problem(1, 1, 10**power, each) for each in (FLOAT32, FLOAT64) for power in (6, 7, 8)),
     *(Problem(m, n, 10**6) for m, n in ((4, 1), (1, 8), (3, 3), (16, 16))),
@@ -32,12 +32,15 @@ PROBLEMS = (
 )
 
 
-def median_seconds(*calls: Callable[[], object]) -> list[float]:
-    """The calls take turns, so that a change in the machine's speed reaches them all."""
+Call = Callable[[], object]
+
+
+def median_seconds(*calls: tuple[Call, Call]) -> list[float]:
+    """Each call comes after its preparation. They take turns, since the machine's speed drifts."""
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(ROUNDS):
-        for call, found in zip(calls, times, strict=True):
-            time.sleep(REST_SECONDS)
+        for (prepare, call), found in zip(calls, times, strict=True):
+            prepare()
             call()
             for _ in range(CALLS):
                 start = time.perf_counter()
@@ -46,7 +49,7 @@ def median_seconds(*calls: Callable[[], object]) -> list[float]:
     return list(map(statistics.median, times))
 
 
-def measure(queue: cl.CommandQueue, problem: Problem) -> dict[str, Any]:
+def measure(queue: cl.CommandQueue, peer: NumPy, problem: Problem) -> dict[str, Any]:
     """NumPy has no fast 16-bit product, so there the rival is clmatmul in float32."""
     precision, random = problem.precision, np.random.default_rng(0)
 
@@ -60,8 +63,13 @@ def measure(queue: cl.CommandQueue, problem: Problem) -> dict[str, Any]:
     # Every sum of these whole numbers is exact.
     if not np.array_equal(ours(a, b), np.matmul(*wide).astype(a.dtype)):
         raise Error(f"the product is wrong: {problem}")
-    name, rival = ("NumPy", np.matmul) if a.dtype == wide[0].dtype else ("own float32", ours)
-    seconds, rival_seconds = median_seconds(partial(ours, a, b), partial(rival, *wide))
+    settle = partial(let_blas_settle, peer.device)
+    rival: tuple[Call, Call]
+    if a.dtype == wide[0].dtype:
+        name, rival = "NumPy", (peer.wake, partial(np.matmul, *wide))
+    else:
+        name, rival = "own float32", (settle, partial(ours, *wide))
+    seconds, rival_seconds = median_seconds((settle, partial(ours, a, b)), rival)
     return dict(
         {key: getattr(problem, key) for key in ("batch", "m", "n", "k")},
         dtype=precision.name,
@@ -75,10 +83,11 @@ def measure(queue: cl.CommandQueue, problem: Problem) -> dict[str, Any]:
 def run(device: cl.Device, output: Path) -> None:
     queue = cl.CommandQueue(cl.Context([device]))
     facts = Session.of(queue).device
+    peer = NumPy(facts)
     results = dict(
         format=FORMAT,
         device=dict(name=facts.name, driver=facts.driver, compute_units=facts.compute_units),
         numpy=np.__version__,
-        rows=[measure(queue, problem) for problem in PROBLEMS],
+        rows=[measure(queue, peer, problem) for problem in PROBLEMS],
     )
     write_atomically(output, json.dumps(results, indent=1) + "\n")
