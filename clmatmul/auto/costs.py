@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.layouts import share_a_launch
 from clmatmul.strategies.splitting import MAX_PARTS_BYTES, slicing
 from clmatmul.views import Product
 
@@ -27,6 +28,8 @@ class Machine(NamedTuple):
     packing: float
     gathering: float
     slice: float  # clocks that each slice adds to a gather
+    meeting: float = 4000  # clocks to gather inside the kernel, rather than in a further one
+    line: float = 2  # clocks for each cache line that a copy engine reads
 
 
 class Speed(NamedTuple):
@@ -46,8 +49,10 @@ class Work(NamedTuple):
     rounds: Array
     depth: Array
     together: Array  # work-groups on the busiest compute unit
+    lines: Array  # of the cache, in one step of one work-group
     slices: Array  # 0 if K is not split
-    packs: Array
+    meets: Array  # whether the kernel gathers them itself
+    packs: Array  # launches
     memory_bytes: Array
     packed_bytes: Array
     gathered_bytes: Array
@@ -55,14 +60,15 @@ class Work(NamedTuple):
 
 def clocks(work: Work, speed: Speed, machine: Machine) -> Array:
     gathers = work.slices > 0
-    steps = _slower(work.together * speed.step_busy, speed.step_idle) * work.depth
+    step_idle = _slower(speed.step_idle, work.lines * machine.line)
+    steps = _slower(work.together * speed.step_busy, step_idle) * work.depth
     steps *= np.where(gathers, speed.sliced, 1)
     ends = _slower(work.together * speed.ends_busy, speed.ends_idle)
     multiply = (work.rounds * (steps + ends)).sum(axis=0)
     return (
         _slower(multiply, work.memory_bytes / machine.memory)
         + (machine.launch + work.packs * machine.relaunch + work.packed_bytes / machine.packing)
-        + gathers * machine.relaunch
+        + gathers * np.where(work.meets, machine.meeting, machine.relaunch)
         + work.gathered_bytes / machine.gathering
         + work.slices * machine.slice
     )
@@ -87,6 +93,8 @@ class _Reading(NamedTuple):
     packs: int
     memory_bytes: int
     packed_bytes: int
+    a_lines: float  # for each element
+    b_lines: float
 
 
 class CostModel:
@@ -110,13 +118,18 @@ class CostModel:
         self._block_bytes = column(lambda each: each.block_bytes)
         self._may_split = column(lambda each: "split_k" in each.params, bool)
         self._fills_gaps = column(lambda each: each.fills_gaps, bool)
+        self._meets = column(lambda each: each.gathers_itself, bool)
+        self._block_m = column(lambda each: each.block_m)
+        self._block_n = column(lambda each: each.block_n)
         self._counts = np.tile(np.array(_SPLITS, np.int64), (len(strategies), 1))
 
     def estimates(self, product: Product) -> Estimates:
         product, units, slots = product.real, self._device.compute_units, self._slots
         found = [_reading(each, product) for each in self._readers]
         patterns, *numbers = zip(*(found[index] for index in self._reader_of), strict=True)
-        packs, memory_bytes, packed_bytes = np.array(numbers, float)[..., None]
+        packs, memory_bytes, packed_bytes, a_lines, b_lines = np.array(numbers, float)[..., None]
+        lines = a_lines * np.minimum(self._block_m, product.c.rows)
+        lines += b_lines * np.minimum(self._block_n, product.c.cols)
         blocks = np.array([each.blocks(product) for each in self.strategies], np.int64)[:, None]
         filled = np.array([each.busy_share(product) for each in self.strategies])[:, None]
 
@@ -148,18 +161,21 @@ class CostModel:
         # A GPU's speeds say what one unit can draw. A CPU's cores each add to the bandwidth.
         readers = np.minimum(blocks + jobs - shared, units) if is_cpu else units
         bytes_moved = memory_bytes / readers, packed_bytes / units, gathered
-        work = Work(rounds, depth, together, slices, packs, *bytes_moved)
+        work = Work(rounds, depth, together, lines, slices, self._meets, packs, *bytes_moved)
         return Estimates(counts, is_distinct, patterns, work)
 
 
 def _reading(strategy: Strategy, product: Product) -> _Reading:
-    views, packs, packed_bytes = [], 0, 0
+    views, packs, packed_bytes = [], [], 0
     for operand, view in ("a", product.a), ("b", product.b):
         if layout := strategy.packing(operand, view):
             views.append(layout.view(view, operand, strategy.dtype))
-            packs, packed_bytes = packs + 1, packed_bytes + view.nbytes + views[-1].nbytes
+            packs.append((layout, view))
+            packed_bytes += view.nbytes + views[-1].nbytes
         else:
             views.append(view)
     (a, b), c = views, product.c
     pattern = strategy.access_pattern(Product(a, b, c) if packs else product)
-    return _Reading(pattern, packs, a.nbytes + b.nbytes + c.nbytes, packed_bytes)
+    launches = len(packs) - share_a_launch(strategy.device, packs)
+    lines = strategy.lines_copied(a), strategy.lines_copied(b)
+    return _Reading(pattern, launches, a.nbytes + b.nbytes + c.nbytes, packed_bytes, *lines)

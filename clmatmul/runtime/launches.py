@@ -146,6 +146,17 @@ def pack(device: Description, layout: Layout, source: View, packed: View) -> Lau
     )
 
 
+def pack_both(first: Launch, second: Launch) -> Launch:
+    """Of two packs with the same source."""
+    arguments = {
+        f"{which}_{name}": view
+        for which, launch in (("first", first), ("second", second))
+        for name, view in launch.arguments.items()
+    }
+    source = replace(first.source, values=(*first.source.values, ("packs_two", True)))
+    return Launch(source, first.groups + second.groups, first.work_items, arguments)
+
+
 def scaling_type(sums: DType, c: DType) -> DType:
     """In which alpha and beta are applied: the wider of the two, or C's if the sums are whole."""
     return (c if sums.is_integer else promote(sums, c)).widened
@@ -169,7 +180,8 @@ def multiply(strategy: Strategy, product: Product, factors: Factors) -> list[Lau
     if split := strategy.split_of(product):
         views["parts"] = strategy.parts(split)
         scalars["slice_depth"] = Scalar(split.depth, np.dtype(np.int32))
-        after.append(_gather(strategy, views["parts"], product.c, factors))
+        if not strategy.gathers_itself:
+            after.append(_gather(strategy, views["parts"], product.c, factors))
     for name, value in strategy.scalars(product).items():
         scalars[name] = Scalar(value, np.dtype(np.int32))
     if workspace := strategy.workspace:

@@ -11,7 +11,7 @@ from clmatmul.runtime.launches import Factors, Launch
 from clmatmul.runtime.pieces import Limits, cut, elementwise_pieces, halves
 from clmatmul.strategies.base import Strategy, Traffic
 from clmatmul.strategies.emulated import Emulated
-from clmatmul.strategies.layouts import Scratch
+from clmatmul.strategies.layouts import WORKSPACE, Layout, Scratch, share_a_launch
 from clmatmul.views import Product, View, dense_strides
 
 _FEW_BYTES = 2**16
@@ -34,8 +34,8 @@ class Plan:
         self.launches.append(launch)
         for view in launch.views.values():
             if view.memory not in (given.a.memory, given.b.memory, given.c.memory):
-                elements = view.offset + view.elements
-                self.reserve(view.memory, Scratch(view.dtype, elements))
+                elements, is_workspace = view.offset + view.elements, view.memory == WORKSPACE
+                self.reserve(view.memory, Scratch(view.dtype, elements, zeroed=is_workspace))
 
 
 def check_room(device: Description, buffers: dict[str, int]) -> None:
@@ -125,6 +125,7 @@ def _add_multiplies(
     plan: Plan, strategy: Strategy, pieces: list[Product], factors: Factors
 ) -> None:
     last_packed: dict[str, View] = {}
+    packs: list[tuple[Layout, View, View]] = []
 
     def readable(operand: str, view: View) -> View:
         layout = strategy.packing(operand, view)
@@ -134,11 +135,15 @@ def _add_multiplies(
         if last_packed.get(operand) != view:
             last_packed[operand] = view
             plan.reserve(packed.memory, layout.scratch(packed))
-            plan.launches.append(launches.pack(strategy.device, layout, view, packed))
+            packs.append((layout, view, packed))
         return packed
 
     for piece in (each.real for each in pieces):
         ready = replace(piece, a=readable("a", piece.a), b=readable("b", piece.b))
+        steps = [launches.pack(strategy.device, *each) for each in packs]
+        is_shared = share_a_launch(strategy.device, [each[:2] for each in packs])
+        plan.launches += [launches.pack_both(*steps)] if is_shared else steps
+        packs.clear()
         its_factors = factors._replace(beta=1) if piece.continues else factors
         for launch in launches.multiply(strategy, ready, its_factors):
             plan.add(launch, ready)

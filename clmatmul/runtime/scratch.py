@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
 from clmatmul.dtypes import UCHAR, HostArray, as_bytes
@@ -69,6 +70,8 @@ class ScratchPool:
 
     def _allocate(self, need: Scratch) -> cl.MemoryObject:
         flags = cl.mem_flags.READ_WRITE
+        if need.zeroed:
+            return upload(self._context, np.zeros(need.nbytes, np.uint8))
         if not need.image:
             return cl.Buffer(self._context, flags, need.nbytes)
         channel = f"UNSIGNED_INT{need.dtype.channel_bits}"

@@ -74,7 +74,8 @@ def _purpose(launch: Launch) -> str:
         adds = ", adding to the sums so far" if product.continues else ""
         return f"Multiply: {sizes} elements of c, over {product.extent('k')} steps of K{adds}."
     if launch.packs:
-        return f"Pack {views['from'].memory.upper()} into the layout that the multiply reads."
+        names = (view.memory.upper() for name, view in views.items() if name.endswith("from"))
+        return f"Pack {' and '.join(names)} into the layout that the multiply reads."
     if "parts" in views:
         return "Add up the slices of the blocks whose K was split."
     return "Apply alpha and beta to the finished sums, and round them into C."

@@ -17,7 +17,7 @@ from clmatmul.strategies.splitting import MAX_PARTS_BYTES, Split, slicing
 from clmatmul.views import Product, View, ceil_div, dense_strides
 
 # Parameters that version 0.1 lacked go unsaid at their default, so the same kernel keeps its name.
-_LATER_DEFAULTS = {("fetch", "free"), ("widening", "reading")}
+_LATER_DEFAULTS = {("fetch", "free"), ("widening", "reading"), ("gather", "launch")}
 
 UNSUITED = "unsuited"  # the access pattern of a product that `auto` must not give a strategy
 
@@ -249,13 +249,17 @@ class Strategy(ABC):
             return 1000
         return 1.2 if "unaligned" in access_pattern else 1
 
+    def lines_copied(self, view: View) -> float:
+        """The cache lines that each element of an operand costs, where their number limits speed."""
+        return 0
+
     def busy_share(self, product: Product) -> float:
         """The share of a block that takes time, on average."""
         return 1
 
     @property
     def workspace(self) -> View | None:
-        """Memory that the multiply kernel takes after C, for its own use."""
+        """Memory that the multiply kernel takes after C, for its own use. It starts as zeros."""
         return None
 
     @property
@@ -291,6 +295,11 @@ class Strategy(ABC):
     def slab_depth(self) -> int:
         """Slices of K start at multiples of this."""
         return 1
+
+    @property
+    def gathers_itself(self) -> bool:
+        """Whether the kernel adds up the slices of a split K, rather than another launch."""
+        return False
 
     @property
     def resident(self) -> int:

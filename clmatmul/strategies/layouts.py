@@ -1,10 +1,14 @@
 """The layouts that operands are packed into, and the memory that each needs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from clmatmul.dtypes import DType
+from clmatmul.hardware.description import Description
 from clmatmul.views import View, ceil_div, dense_strides, round_up
+
+WORKSPACE = "workspace"  # the memory of `Strategy.workspace`
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,7 @@ class Scratch:
     height: int = 1
     image: str = ""
     floats: bool = False  # as in `Layout`
+    zeroed: bool = False  # when it is allocated
 
     @property
     def nbytes(self) -> int:
@@ -79,6 +84,16 @@ class Layout:
             return Scratch(packed.dtype, texels, image=self.image)
         width = self.fold if self.tiled else packed.cols // packed.dtype.texel
         return Scratch(packed.dtype, width, ceil_div(texels, width), self.image, self.floats)
+
+
+def share_a_launch(device: Description, packs: Sequence[tuple[Layout, View]]) -> bool:
+    """Whether one launch packs both these operands. It saves as much as a short product takes."""
+    if len(packs) != 2 or device.kind != "gpu":
+        return False
+    (one, view), (other, other_view) = packs
+    is_plain = not (one.image or view.expansion or other_view.expansion)
+    kinds = {(each.panel, each.vector, each.tiled, each.image) for each in (one, other)}
+    return is_plain and len(kinds) == 1 and view.dtype is other_view.dtype
 
 
 def for_coalescing(operand: str, view: View, dtype: DType) -> Layout | None:

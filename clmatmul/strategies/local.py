@@ -51,7 +51,7 @@ class Local(Vectorised):
 
     block_k: int = parameter(range(1, 257))
     layout: str = parameter(("linear", "tiled"))
-    fetch: str = parameter(("free", "pinned"), default="free")
+    fetch: str = parameter(("free", "pinned", "early"), default="free")
 
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
@@ -81,7 +81,7 @@ class Local(Vectorised):
     def constraints(self) -> Constraints:
         yield from super().constraints()
         yield (
-            self.fetch == "free" or self.device.maker == "nvidia",
+            self.fetch != "pinned" or self.device.maker == "nvidia",
             "fetch=pinned is only for NVIDIA's compiler",
         )
         pitches = sum(self._copy(side, self.layout == "linear").pitch for side in self.sides)

@@ -131,7 +131,7 @@ INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], loca
 }
 
 ## A load through a restricted pointer may cross any barrier.
-<%def name="operand(name)">global const stored *${"restrict " * (fetch == "free")}${name}</%def>
+<%def name="operand(name)">global const stored *${"restrict " * (fetch != "pinned")}${name}</%def>
 
 <%def name="accumulate()">\
     local real a_slabs[2][BLOCK_K][A_PITCH] __attribute__((aligned(A_ALIGNMENT)));
@@ -153,13 +153,21 @@ INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], loca
     fetch_b(&b_copy, b_from, b_view, true, first_k);
     stage_a(&a_copy, a_slabs, a_buffer);
     stage_b(&b_copy, b_slabs, b_buffer);
+% if fetch == "early":
+    if (depth - first_k > BLOCK_K) {
+        fetch_a(&a_copy, a_from, a_view, false, 0);
+        fetch_b(&b_copy, b_from, b_view, false, 0);
+    }
+% endif
     barrier(CLK_LOCAL_MEM_FENCE);
     read_fragments(&now, a_slabs, b_slabs, a_buffer, b_buffer, 0, panel_m + lane_m, panel_n + lane_n);
 
     for (int left = depth - first_k - BLOCK_K; left > 0; left -= BLOCK_K) {
+% if fetch != "early":
         // Fetch the next slab. It arrives while this one is multiplied.
         fetch_a(&a_copy, a_from, a_view, false, 0);
         fetch_b(&b_copy, b_from, b_view, false, 0);
+% endif
 % if fetch == "pinned":
         // The assembler would move those loads far down the loop, but none crosses a wave's barrier.
         asm volatile("bar.warp.sync 0xffffffff;" ::: "memory");
@@ -177,6 +185,13 @@ INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], loca
         SWAP_BUFFERS();
         stage_a(&a_copy, a_slabs, a_buffer);
         stage_b(&b_copy, b_slabs, b_buffer);
+% if fetch == "early":
+        // Fetch the slab after it. A compiler cannot move these loads into the loop's next turn.
+        if (left > BLOCK_K) {
+            fetch_a(&a_copy, a_from, a_view, false, 0);
+            fetch_b(&b_copy, b_from, b_view, false, 0);
+        }
+% endif
         barrier(CLK_LOCAL_MEM_FENCE);
 
         // Read its first step, and multiply this slab's last.

@@ -74,8 +74,15 @@ INLINE Copy locate_${a}(global const stored *${a}, const View view, const Job jo
 
 // Starts copying the next slab from global memory into a stage. Zeros stand in past an edge.
 INLINE void fetch_${a}(Copy *copy, const View view, local uchar *stage) {
+<% is_odd = layout.vector * dtype.size == 2 %>\
+  % if is_odd:
+    // cp.async cannot copy two bytes. They go through registers, all loaded first to wait for memory once.
+    stored held[BLOCK_${M} * LINE / WORK_ITEMS];
     #pragma unroll
-    for (int line = 0; line < BLOCK_${M}; line += WORK_ITEMS / LINE_COPIERS)
+    for (int stores = 0; stores < 2; stores++)
+  % endif
+    #pragma unroll
+    for (int line = 0${", i = 0" * is_odd}; line < BLOCK_${M}; line += WORK_ITEMS / LINE_COPIERS)
         #pragma unroll
         for (int along = 0; along < LINE; along += LINE_COPIERS * ${A}_WIDTH) {
   % if layout.along_k:
@@ -86,7 +93,12 @@ INLINE void fetch_${a}(Copy *copy, const View view, local uchar *stage) {
             global const stored *from = copy->from + x + k * view.row_stride;
   % endif
             local uchar *to = stage + (copy->to ^ along * ELEMENT_BYTES) + line * LINE_BYTES;
+  % if is_odd:
+            if (stores) *(local stored *)to = held[i++];
+            else held[i++] = x < copy->cols && k < copy->rows ? *from : 0;
+  % else:
             copy_async_${layout.vector * dtype.size}(to, from, x < copy->cols && k < copy->rows);
+  % endif
         }
     copy->from += BLOCK_K * ${1 if layout.along_k else "view.row_stride"};
     copy->rows -= BLOCK_K;

@@ -4,8 +4,8 @@
 #define WAVE 32
 #define TILE_M ${tile_m}
 #define TILE_N ${tile_n}
-#define WAVE_M (8 * TILE_M)  // a wave holds 8 by 4 tiles
-#define WAVE_N (4 * TILE_N)
+#define WAVE_M (${4 if strategy.is_turned else 8} * TILE_M)  // a wave holds ${"4 by 8" if strategy.is_turned else "8 by 4"} tiles
+#define WAVE_N (${8 if strategy.is_turned else 4} * TILE_N)
 
 // A slab of either operand lies in local memory as lines of 128 bytes, the way it lies in global
 // memory. The 16-byte pieces of a line are swizzled (exchanged), so that a column spans all the banks.
@@ -31,8 +31,12 @@
 //                  column 2t   column 2t + 1
 //     row g         sum[0]        sum[1]
 //     row g + 8     sum[2]        sum[3]
+% if strategy.is_turned:
+//
+// This kernel is turned: it multiplies b by a. So a strip's rows are columns of C, and its columns are rows.
+% endif
 #define STRIP_ROWS 16
-#define STRIP_SUMS (STRIP_ROWS * WAVE_N / WAVE)  // for each lane
+#define STRIP_SUMS (STRIP_ROWS * ${"WAVE_M" if strategy.is_turned else "WAVE_N"} / WAVE)  // for each lane
 #define ROW_OF_LANE(lane) ((lane) / 4)
 #define COL_OF_LANE(lane) ((lane) % 4 * 2)
 #define ROW_OF_PAIR(i) ((i) % 4 * 4)  // how much further sum[i] and sum[i + 1] lie
@@ -40,6 +44,7 @@
 
 <%include file="../lib/jobs.cl.mako"/>
 <%include file="../lib/ptx/wave.cl.mako"/>
+% if not strategy.is_turned:
 
 // Writes a strip, a column for each lane at a time. It goes through a patch of local memory so that
 // neighbouring lanes write neighbouring elements, however C is aligned.
@@ -80,6 +85,7 @@ INLINE void write_strip(global result *c, const View view, int row, int col, con
         c += WAVE * view.col_stride;
     }
 }
+% endif
 % if precision.emulates:
 
 INLINE void finish_strip(const Finish *finish, int row, int col, real sum[STRIP_SUMS]) {
@@ -91,7 +97,7 @@ INLINE void finish_strip(const Finish *finish, int row, int col, real sum[STRIP_
             sum[i + j] = finished(finish, sum[i + j], row + ROW_OF_LANE(lane) + ROW_OF_PAIR(i), col + COL_OF_LANE(lane) + COL_OF_PAIR(i) + j);
 }
 % endif
-% if splits:
+% if splits and not strategy.gathers_itself:
 
 // Leaves a strip in its job's part, at `row` and `col` of the block.
 INLINE void write_part(global real *parts, const Job job, const View view, int row, int col, const real sum[STRIP_SUMS]) {

@@ -1,7 +1,7 @@
 <%inherit file="nvidia.cl.mako"/>\
 <%block name="about">\
 // Matrix cores on NVIDIA's Hopper. One work-group stays on each compute unit and takes block after
-// block. Its last wave only orders copies from the copy engine (TMA). The others only multiply, in
+// block. Its last waves only order copies from the copy engine (TMA). The others only multiply, in
 // warpgroups of four waves:
 //
 //     global --copy engine--> a ring of STAGES slabs --wgmma--> sums --copy engine--> C
@@ -13,9 +13,20 @@
 // Instructions behind "//@" exist only in sm_90a, which the driver cannot compile for. So the host
 // builds this source, removes those marks from the PTX, sets its target, and loads it as a binary.
 </%block>
-#define WARPGROUP 4  // waves that multiply together, each a strip below the last
-#define WARPGROUP_ROWS (WARPGROUP * STRIP_ROWS)
-#define MULTIPLYING_WAVES (BLOCK_M / STRIP_ROWS * (BLOCK_N / WAVE_N))
+<% adds_slices = splits and strategy.gathers_itself %>\
+<% X = context.get("X", "") %>\
+#define WARPGROUP 4  // waves that multiply together, with their strips side by side
+#define WARPGROUP_M ${"WAVE_M" if strategy.is_turned else "(WARPGROUP * WAVE_M)"}
+#define WARPGROUP_N ${"(WARPGROUP * WAVE_N)" if strategy.is_turned else "WAVE_N"}
+#define MULTIPLYING_WAVES (BLOCK_M / WAVE_M * (BLOCK_N / WAVE_N))
+% if "t" in X:
+#define STAMP(i) if (get_group_id(0) == 0 && lane == 0) { uint t; asm volatile("mov.u32 %0, %%clock;" : "=r"(t) :: "memory"); stamps[i] = t; }
+% else:
+#define STAMP(i) {}
+% endif
+#define COPYING_WAVES ${strategy.copying_waves}  // which take the stages in turn: one is too slow for small slabs
+#define PREFETCHES ${4 if "4" in X else 2}  // lines of each operand, for each of their lanes
+#define SECTOR_BYTES ${strategy.sector_bytes}  // the least that a cache fetches
 #define STEPS 4  // instructions for each slab
 #define PATCH_BYTES ${strategy.patch_bytes}  // for each wave's results on their way out
 
@@ -23,13 +34,29 @@
 #define RESULT_BYTES ${c_dtype.size}
 #define RESULT_LINE (LINE_BYTES / RESULT_BYTES)
 #define BOX_BYTES (STRIP_ROWS * LINE_BYTES)
+% if strategy.is_turned:
+#define SQUARE_SUMS (STRIP_ROWS * STRIP_ROWS / WAVE)  // for each lane
+#define BOXES_IN_STRIP ${strategy.boxes_in_strip(c_dtype)}  // the last may be missing
+% else:
 #define BOX_SUMS (STRIP_ROWS * RESULT_LINE / WAVE)  // for each lane
 #define BOXES_IN_STRIP (WAVE_N / RESULT_LINE)
+% endif
 #define BOXES_KEPT ${strategy.boxes_kept(c_dtype)}  // in a patch
 
-// Where a wave's strip starts in the block.
-#define STRIP_ROW(wave) ((wave) / WARPGROUP / (BLOCK_N / WAVE_N) * WARPGROUP_ROWS + (wave) % WARPGROUP * STRIP_ROWS)
-#define STRIP_COL(wave) ((wave) / WARPGROUP % (BLOCK_N / WAVE_N) * WAVE_N)
+// Where in the block a wave's warpgroup starts, and its strip, and each box that it moves.
+#define WARPGROUP_ROW(wave) ((wave) / WARPGROUP / (BLOCK_N / WARPGROUP_N) * WARPGROUP_M)
+#define WARPGROUP_COL(wave) ((wave) / WARPGROUP % (BLOCK_N / WARPGROUP_N) * WARPGROUP_N)
+% if strategy.is_turned:
+#define STRIP_ROW(wave) WARPGROUP_ROW(wave)
+#define STRIP_COL(wave) (WARPGROUP_COL(wave) + (wave) % WARPGROUP * STRIP_ROWS)
+#define BOX_ROW(wave, part) (WARPGROUP_ROW(wave) + ((part) * WARPGROUP + (wave) % WARPGROUP) * STRIP_ROWS)
+#define BOX_COL(wave, part) WARPGROUP_COL(wave)
+% else:
+#define STRIP_ROW(wave) (WARPGROUP_ROW(wave) + (wave) % WARPGROUP * STRIP_ROWS)
+#define STRIP_COL(wave) WARPGROUP_COL(wave)
+#define BOX_ROW(wave, part) STRIP_ROW(wave)
+#define BOX_COL(wave, part) (STRIP_COL(wave) + (part) * RESULT_LINE)
+% endif
 
 // A matrix's coordinate on the third axis of its stack's tensor map.
 #define MATRIX(view, element) ((start_of(view, block.matrix) - view.offset) / (PIECE_BYTES / (int)sizeof(element)))
@@ -62,27 +89,31 @@ INLINE void borrow_registers(void) {
 % endif
 
 // The ring of slabs, and one wave's position in it.
+// Its pointers are stepped, because working them out from `stage` takes as long as a small slab's multiply.
 typedef struct {
-    local uchar *slabs;
-    local ulong *full, *empty;  // a barrier for each stage
+    local uchar *slab;
+    local ulong *full;  // the stage's first barrier
     uint stage, parity;
     bool stalled;
 } Ring;
+#define EMPTY(ring) ((ring)->full + STAGES)  // its second
 
 INLINE void advance(Ring *ring) {
-    if (++ring->stage == STAGES) {
-        ring->stage = 0;
-        ring->parity ^= 1;
-    }
+    const bool wraps = ring->stage == STAGES - 1;
+    const int step = wraps ? 1 - STAGES : 1;
+    ring->stage += step;
+    ring->slab += step * STAGE_BYTES;
+    ring->full += step;
+    ring->parity ^= wraps;
 }
 
 // Gives up for good after far longer than a copy can take, so a fault never hangs the device.
 #define MOST_TRIES (1 << 22)
-INLINE void await(local ulong barriers[STAGES], Ring *ring) {
-    if (phase_is_over(&barriers[ring->stage], ring->parity)) return;
+INLINE void await(local ulong *gate, Ring *ring) {
+    if (phase_is_over(gate, ring->parity)) return;
     #pragma unroll 1
     for (uint tries = ring->stalled ? MOST_TRIES : 0; tries < MOST_TRIES; tries++)
-        if (phase_is_over(&barriers[ring->stage], ring->parity)) return;
+        if (phase_is_over(gate, ring->parity)) return;
     ring->stalled = true;
 }
 
@@ -99,23 +130,38 @@ INLINE real unless_stalled(const Ring *ring, real value) {
 <% a, A, M = side.letters %>
 // Orders the copy of a slab of ${a}, from row k and column x, into the ring's current stage.
 INLINE void fetch_${a}(const Ring *ring, global const uchar *map, int k, int x, int matrix) {
-    local uchar *slab = ring->slabs + ring->stage * STAGE_BYTES + ${A}_START;
+    local uchar *slab = ring->slab + ${A}_START;
   % if layout.along_k:
-    load_box(slab, map, k, x, matrix, &ring->full[ring->stage]);
+    load_box(slab, map, k, x, matrix, ring->full);
   % else:
     #pragma unroll
     for (int more = 0; more < BLOCK_${M}; more += LINE)
-        load_box(slab + more * LINE_BYTES, map, x + more, k, matrix, &ring->full[ring->stage]);
+        load_box(slab + more * LINE_BYTES, map, x + more, k, matrix, ring->full);
   % endif
+}
+
+// Asks for the first lines of ${a} while the tensor maps are still being written.
+INLINE void prefetch_${a}(global const stored *${a}, const View view, const Job job, int id) {
+    ${a} += start_of(view, job.block.matrix) + job.start * view.row_stride + job.block.${side.edge} * view.col_stride;
+    #pragma unroll
+    for (int i = 0; i < PREFETCHES; i++, id += COPYING_WAVES * WAVE) {
+  % if layout.along_k:
+        const int x = (uint)id % BLOCK_${M}, k = (uint)id / BLOCK_${M} * LINE;
+  % else:
+        const int x = (uint)id / BLOCK_K % (BLOCK_${M} / LINE) * LINE, k = (uint)id / BLOCK_${M} * BLOCK_K + (uint)id % BLOCK_K;
+  % endif
+        if (k < job.depth && x < view.cols - job.block.${side.edge})
+            prefetch_line(${a} + ${"x * view.col_stride + k" if layout.along_k else "k * view.row_stride + x"});
+    }
 }
 % endfor
 
 // Orders the copy of one box of the old C for every wave, into the ring's current stage.
-INLINE void fetch_old_c(const Ring *ring, global const uchar *map, int row, int col, int matrix) {
-    local uchar *boxes = ring->slabs + ring->stage * STAGE_BYTES;
+INLINE void fetch_old_c(const Ring *ring, global const uchar *map, int row, int col, int matrix, int part) {
+    local uchar *boxes = ring->slab;
     #pragma unroll 1
     for (int wave = 0; wave < MULTIPLYING_WAVES; wave++)
-        load_box(boxes + wave * BOX_BYTES, map, col + STRIP_COL(wave), row + STRIP_ROW(wave), matrix, &ring->full[ring->stage]);
+        load_box(boxes + wave * BOX_BYTES, map, col + BOX_COL(wave, part), row + BOX_ROW(wave, part), matrix, ring->full);
 }
 
 // The main loop: `depth` rows of K. a and b describe the warpgroup's part of the first stage.
@@ -147,13 +193,13 @@ INLINE void multiply_slabs(real sum[STRIP_SUMS], Ring *ring, ulong a, ulong b, i
   % endif
             commit_multiplies();
             wait_for_multiplies(run);
-            if (first + WGMMA_SUMS == STRIP_SUMS && lane == 0) arrive(&ring->empty[ring->stage]);
+            if (first + WGMMA_SUMS == STRIP_SUMS && lane == 0) arrive(EMPTY(ring));
             #pragma unroll
             for (int i = 0; i < WGMMA_SUMS; i++) sum[first + i] += run[i];
         }
     }
 % else:
-    uint last_stage = 0;
+    local ulong *last_empty = EMPTY(ring);
     for (int k = 0; k < depth; k += BLOCK_K, advance(ring)) {
         // Wait until the slab has arrived.
         const uint slab = ring->stage * (STAGE_BYTES / UNIT);
@@ -167,77 +213,102 @@ INLINE void multiply_slabs(real sum[STRIP_SUMS], Ring *ring, ulong a, ulong b, i
         commit_multiplies();
 
         // The slab before it is done with, so free that stage.
-        if (k > 0 && lane == 0) arrive(&ring->empty[last_stage]);
-        last_stage = ring->stage;
+        if (k > 0 && lane == 0) arrive(last_empty);
+        last_empty = EMPTY(ring);
     }
     wait_for_multiplies(sum);
-    if (lane == 0) arrive(&ring->empty[last_stage]);
+    if (lane == 0) arrive(last_empty);
 % endif
 }
 % if c_layout:
 
 <%include file="../lib/ptx/boxes.cl.mako"/>
 % endif
+% if adds_slices or (strategy.is_turned and not c_layout) or "d" in X:
+
+// Writes quad number q of a strip, which is four sums of each lane, straight from registers.
+#define STRIP_QUADS (STRIP_SUMS / 4)
+INLINE void write_quad(global result *c, const View view, int row, int col, int q, uint lane, const real sum[4], real alpha, real beta) {
+<% down, across = ("COL_OF_LANE(lane) + COL_OF_PAIR(4 * q)", "ROW_OF_LANE(lane)")[:: 1 if strategy.is_turned else -1] %>\
+    row += ${down};
+    col += ${across};
+    c += row * view.row_stride + col * view.col_stride;
+    #pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const int ${"across" if strategy.is_turned else "down"} = i / 2 * 8, ${"down" if strategy.is_turned else "across"} = i % 2;
+        if (row + down < view.rows && col + across < view.cols)
+            write_element(c + down * view.row_stride + across${"" if c_layout else " * view.col_stride"}, sum[i], alpha, beta);
+    }
+}
+% endif
+% if adds_slices:
+
+#define COUNTERS_START ${strategy.maps_bytes}  // in the workspace
+#define COUNTER_WORDS (SECTOR_BYTES / 4)  // so that each has a sector of its own
+<%include file="../lib/ptx/slices.cl.mako"/>
+% endif
+
+// For all waves, though they are in different branches.
+INLINE void await_set_up(void) {
+    asm volatile("barrier.sync 0, %0;" :: "n"(WORK_ITEMS) : "memory");
+}
 
 #define MAPS 3  // for a, b and c
 ${self.signature()} {
 ${self.begin()}\
     local uchar memory[STAGES * STAGE_BYTES + MULTIPLYING_WAVES * PATCH_BYTES + SWIZZLE_BYTES] __attribute__((aligned(LINE_BYTES)));
     local uint drafts[MAPS][MAP_BYTES / sizeof(uint)] __attribute__((aligned(MAP_BYTES)));
-    local ulong full[STAGES], empty[STAGES];
+    local ulong barriers[2 * STAGES];
     local uchar *slabs = memory + -SHARED(memory) % SWIZZLE_BYTES;
     const uint wave = from_first_lane(get_local_id(0) / WAVE), lane = get_local_id(0) % WAVE;
     const uint jobs = JOBS;
     global uchar *maps = workspace + get_group_id(0) * sizeof drafts;
     global const uchar *a_map = maps, *b_map = maps + MAP_BYTES, *c_map = maps + 2 * MAP_BYTES;
 
-    // Set up. Each work-group writes its own tensor maps, which saves a launch and any CUDA library.
-    if (wave < ${"MAPS" if c_layout else "MAPS - 1"}) {
-        drafts[wave][lane] = 0;
-        sync_wave();
-% for side, layout in zip(strategy.sides, layouts):
-<% a, A, M = side.letters %>\
-        if (wave == ${loop.index} && lane == 0)
-  % if layout.along_k:
-            draft_map(drafts[wave], ${a} + ${a}_view.offset, ${a}_view.rows, ${a}_view.cols, ${a}_view.col_stride * sizeof(stored), LINE, ${A}_LINES, false);
-  % else:
-            draft_map(drafts[wave], ${a} + ${a}_view.offset, ${a}_view.cols, ${a}_view.rows, ${a}_view.row_stride * sizeof(stored), LINE, BLOCK_K, false);
-  % endif
-% endfor
-% if c_layout:
-        if (wave == 2 && lane == 0)
-            draft_map(drafts[wave], c + c_view.offset, c_view.cols, c_view.rows, c_view.row_stride * sizeof(result), RESULT_LINE, STRIP_ROWS, true);
+% if "t" in X:
+    local uint stamps[16];
 % endif
-        sync_wave();
-        publish_map(maps + MAP_BYTES * wave, drafts[wave]);
-    } else if (wave == MULTIPLYING_WAVES && lane < STAGES) {
-        init_barrier(&full[lane], 1);
-        init_barrier(&empty[lane], MULTIPLYING_WAVES);
-        fence_for_engine();
-    }
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-
+    if (wave == 0) STAMP(0)
     if (wave >= MULTIPLYING_WAVES) {
-        // One lane orders all the copies.
+        // These waves order the copies. They find their first job while the others set up.
+        const uint copier = wave - MULTIPLYING_WAVES;
+        uint index = get_group_id(0);
+        Job job = JOB_AT(index);
+% if "n" not in X:
+        prefetch_a(a, a_view, job, copier * WAVE + lane);
+        prefetch_b(b, b_view, job, copier * WAVE + lane);
+% endif
+        STAMP(1)
+        await_set_up();
 % if strategy.lends_registers:
         lend_registers();
-        if (wave > MULTIPLYING_WAVES) return;
+        if (copier >= COPYING_WAVES) return;
 % endif
-        if (lane != 0) return;
+% if "1" in X:
+        if (copier) return;
+% endif
+        if (!is_elected()) return;
         acquire_map(a_map);
         acquire_map(b_map);
+% if c_layout:
+        if (beta != 0) acquire_map(c_map);
+% endif
+        STAMP(3)
         // The phase before the first counts as over, so at parity 1 all stages are free.
-        Ring ring = {slabs, full, empty, .stage = 0, .parity = 1, .stalled = false};
-        for (uint index = get_group_id(0); index < jobs; index += get_num_groups(0)) {
-            const Job job = JOB_AT(index);
+        Ring ring = {slabs, barriers, .stage = 0, .parity = 1, .stalled = false};
+        uint turn = 0;
+        while (true) {
             const Block block = job.block;
             const int a_matrix = MATRIX(a_view, stored), b_matrix = MATRIX(b_view, stored);
 
             // Wait for a free stage, and fetch the next slab into it.
             for (int k = job.start; k < job.start + job.depth; k += BLOCK_K, advance(&ring)) {
-                await(empty, &ring);
+% if "1" not in X:
+                if (turn++ % COPYING_WAVES != copier) continue;
+% endif
+                await(EMPTY(&ring), &ring);
                 if (ring.stalled) return;
-                arrive_expecting(&full[ring.stage], (A_LINES + B_LINES) * LINE_BYTES);
+                arrive_expecting(ring.full, (A_LINES + B_LINES) * LINE_BYTES);
                 fetch_a(&ring, a_map, k, block.row, a_matrix);
                 fetch_b(&ring, b_map, k, block.col, b_matrix);
             }
@@ -245,66 +316,127 @@ ${self.begin()}\
 
             // The same for the old C.
             if (beta != 0${" && job.part < 0" if splits else ""}) {
-                if (index == get_group_id(0)) acquire_map(c_map);
                 const int c_matrix = MATRIX(c_view, result);
                 #pragma unroll 1
-                for (int part = 0; part < BOXES_IN_STRIP; part++) {
-                    await(empty, &ring);
+                for (int part = 0; part < BOXES_IN_STRIP; part++, advance(&ring)) {
+                    if (turn++ % COPYING_WAVES != copier) continue;
+                    await(EMPTY(&ring), &ring);
                     if (ring.stalled) return;
-                    arrive_expecting(&full[ring.stage], MULTIPLYING_WAVES * BOX_BYTES);
-                    fetch_old_c(&ring, c_map, block.row, block.col + part * RESULT_LINE, c_matrix);
-                    advance(&ring);
+                    arrive_expecting(ring.full, MULTIPLYING_WAVES * BOX_BYTES);
+                    fetch_old_c(&ring, c_map, block.row, block.col, c_matrix, part);
                 }
             }
 % endif
+            STAMP(4)
+            if ((index += get_num_groups(0)) >= jobs) return;
+            const Job next = JOB_AT(index);
+            job = next;
         }
     } else {
-        // The other waves multiply and write.
+        // Set up. Each work-group writes its own tensor maps, which saves a launch and any CUDA library.
+        if (wave < ${"MAPS" if c_layout else "MAPS - 1"}) {
+            if (lane < MAP_BYTES / SECTOR_BYTES) prefetch_line(maps + MAP_BYTES * wave + lane * SECTOR_BYTES);
+            drafts[wave][lane] = 0;
+            sync_wave();
+            if (lane == 0) {
+<%
+    shapes = [
+        (f"{a} + {a}_view.offset", f"{a}_view.rows", f"{a}_view.cols", f"{a}_view.col_stride * sizeof(stored)", "LINE", f"{A}_LINES", "false")
+        if layout.along_k else
+        (f"{a} + {a}_view.offset", f"{a}_view.cols", f"{a}_view.rows", f"{a}_view.row_stride * sizeof(stored)", "LINE", "BLOCK_K", "false")
+        for side, layout in zip(strategy.sides, layouts) for a, A, _ in [side.letters]
+    ] + [("c + c_view.offset", "c_view.cols", "c_view.rows", "c_view.row_stride * sizeof(result)", "RESULT_LINE", "STRIP_ROWS", "true")] * bool(c_layout)
+%>\
+                MapShape shape = {${", ".join(shapes[0])}};
+% for shape in shapes[1:]:
+                if (wave == ${loop.index + 1}) shape = (MapShape){${", ".join(shape)}};
+% endfor
+                draft_map(drafts[wave], shape);
+            }
+            sync_wave();
+            publish_map(maps + MAP_BYTES * wave, drafts[wave]);
+            if (wave == 0) STAMP(5)
+        } else if (wave == MAPS && lane == 0) {
+            #pragma unroll
+            for (int stage = 0; stage < STAGES; stage++) {
+                init_barrier(&barriers[stage], 1);
+                init_barrier(&barriers[STAGES + stage], MULTIPLYING_WAVES);
+            }
+            fence_for_engine();
+            STAMP(6)
+        }
+        await_set_up();
+
+        // These waves multiply and write.
 % if strategy.lends_registers:
         borrow_registers();
 % endif
         const uint strip_row = STRIP_ROW(wave), strip_col = STRIP_COL(wave);
-        const uint warpgroup_row = strip_row / WARPGROUP_ROWS * WARPGROUP_ROWS;
-        const ulong a_first = descriptor(slabs + A_START + warpgroup_row * LINE_BYTES, BLOCK_K * LINE_BYTES);
-        const ulong b_first = descriptor(slabs + B_START + strip_col * LINE_BYTES, BLOCK_K * LINE_BYTES);
+        const ulong a_first = descriptor(slabs + A_START + WARPGROUP_ROW(wave) * LINE_BYTES, BLOCK_K * LINE_BYTES);
+        const ulong b_first = descriptor(slabs + B_START + WARPGROUP_COL(wave) * LINE_BYTES, BLOCK_K * LINE_BYTES);
         local uchar *patch = slabs + STAGES * STAGE_BYTES + wave * PATCH_BYTES;
-        real sum[STRIP_SUMS] = {0};
-        Ring ring = {slabs, full, empty, .stage = 0, .parity = 0, .stalled = false};
-% if c_layout:
-        if (lane == 0) acquire_map(c_map);
+        Ring ring = {slabs, barriers, .stage = 0, .parity = 0, .stalled = false};
+% if adds_slices:
+        global uint *counters = (global uint *)(workspace + COUNTERS_START);
+        if (lane == 0) prefetch_line(counters + (get_group_id(0) * MULTIPLYING_WAVES + wave) * COUNTER_WORDS);
 % endif
         for (uint index = get_group_id(0); index < jobs; index += get_num_groups(0)) {
             const Job job = JOB_AT(index);
             const Block block = job.block;
+% if c_layout and "d" not in X:
+            if (index == get_group_id(0) && lane == 0) {
+                acquire_map(c_map);
+                prefetch_map(c_map);
+            }
+% endif
+% if "t" in X:
+            if (wave == 0) STAMP(7)
+            await(ring.full, &ring);
+            if (wave == 0) STAMP(8)
+% endif
+            real sum[STRIP_SUMS];
             multiply_slabs(sum, &ring, a_first, b_first, job.depth, lane);
+            if (wave == 0) STAMP(9)
+            const int row = block.row + strip_row, col = block.col + strip_col;
 
 % if splits:
-            // A slice of K leaves its sums as they are.
             if (job.part >= 0) {
                 sum[0] = unless_stalled(&ring, sum[0]);
+  % if adds_slices:
+                add_slices(parts, parts_view, job, counters, wave, lane, c + start_of(c_view, block.matrix), c_view, row, col, sum, alpha, beta);
+  % else:
                 write_part(parts, job, c_view, strip_row, strip_col, sum);
+  % endif
                 continue;
             }
 % endif
-            const int row = block.row + strip_row, col = block.col + strip_col;
 % if precision.emulates:
             const Finish finish = FINISH_OF(block.matrix);
             finish_strip(&finish, row, col, sum);
 % endif
-% if c_layout:
+% if "d" in X or (strategy.is_turned and not c_layout):
+            const real scale = unless_stalled(&ring, alpha);
+            #pragma unroll
+            for (int q = 0; q < STRIP_QUADS; q++) write_quad(c + start_of(c_view, block.matrix), c_view, row, col, q, lane, &sum[4 * q], scale, ${0 if "d" in X else "beta"});
+% elif c_layout:
             // Two calls, so that each is compiled with no test of beta inside it.
             const int c_matrix = MATRIX(c_view, result);
             if (beta == 0)
-                store_strip(c_map, row, col, c_matrix, sum, &ring, patch, wave, lane, alpha, 0);
+                store_strip(c_map, block.row, block.col, c_matrix, sum, &ring, patch, wave, lane, alpha, 0);
             else
-                store_strip(c_map, row, col, c_matrix, sum, &ring, patch, wave, lane, alpha, beta);
+                store_strip(c_map, block.row, block.col, c_matrix, sum, &ring, patch, wave, lane, alpha, beta);
 % else:
             const real scale = unless_stalled(&ring, alpha);
             write_strip(c + start_of(c_view, block.matrix), c_view, row, col, sum, (local real *)patch, scale, beta);
 % endif
         }
+        if (wave == 0) STAMP(10)
 % if c_layout:
         if (lane == 0) wait_for_all_stores();
+% endif
+% if "t" in X:
+        if (wave == 0) STAMP(11)
+        if (get_group_id(0) == 0 && get_local_id(0) == 0) for (int i = 0; i < 12; i++) ((global uint *)workspace)[${strategy.workspace.elements - 16} + i] = stamps[i] - stamps[0];
 % endif
     }
 }

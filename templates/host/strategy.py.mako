@@ -106,6 +106,8 @@ def allocate(context):
         "${name}": cl.create_image(
             context, flags, texel, (${scratch.width},), buffer=cl.Buffer(context, flags, ${scratch.nbytes})
         ),
+    % elif scratch.zeroed:
+        "${name}": cl.Buffer(context, flags | cl.mem_flags.COPY_HOST_PTR, hostbuf=bytes(${scratch.nbytes})),
     % else:
         "${name}": cl.Buffer(context, flags, ${scratch.nbytes}),
     % endif

@@ -30,14 +30,31 @@ typedef ${stored(held, patch.rows)} col_vector;
 % endif
 
 kernel __attribute__((reqd_work_group_size(ITEMS_DOWN * ITEMS_ACROSS, 1, 1)))
-void pack(global const source *restrict from, const View from_view,
-% if layout.image:
-          write_only ${texels.image_type(layout.image)} to, const View to_view${gate.parameters()}) {
-% else:
-          global ${stored(dtype)} *restrict to, const View to_view${gate.parameters()}) {
-% endif
+% if context.get("packs_two"):
+void pack(global const source *restrict first_from, const View first_from_view,
+          global ${stored(dtype)} *restrict first_to, const View first_to_view,
+          global const source *restrict second_from, const View second_from_view,
+          global ${stored(dtype)} *restrict second_to, const View second_to_view${gate.parameters()}) {
 ${gate.check()}\
-    const Block block = block_at(get_group_id(0), to_view, ITEMS_DOWN * ROWS, ITEMS_ACROSS * COLS, 1);
+    // Two operands that are packed alike share the launch.
+    const uint first_groups = count_blocks(first_to_view, ITEMS_DOWN * ROWS, ITEMS_ACROSS * COLS);
+    const bool is_first = get_group_id(0) < first_groups;
+    const uint group = get_group_id(0) - (is_first ? 0 : first_groups);
+    global const source *restrict from = is_first ? first_from : second_from;
+    global ${stored(dtype)} *restrict to = is_first ? first_to : second_to;
+    const View from_view = is_first ? first_from_view : second_from_view, to_view = is_first ? first_to_view : second_to_view;
+% else:
+void pack(global const source *restrict from, const View from_view,
+  % if layout.image:
+          write_only ${texels.image_type(layout.image)} to, const View to_view${gate.parameters()}) {
+  % else:
+          global ${stored(dtype)} *restrict to, const View to_view${gate.parameters()}) {
+  % endif
+${gate.check()}\
+    const uint group = get_group_id(0);
+% endif
+
+    const Block block = block_at(group, to_view, ITEMS_DOWN * ROWS, ITEMS_ACROSS * COLS, 1);
     const int row = block.row + get_local_id(0) / ITEMS_ACROSS * ROWS;
     const int col = block.col + get_local_id(0) % ITEMS_ACROSS * COLS;
     if (row >= to_view.rows || col >= to_view.cols) return;

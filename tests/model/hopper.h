@@ -28,6 +28,7 @@ static struct Hopper {
     std::map<std::pair<int, char *>, TensorMap> acquired;  // by a work-item, from an address
     std::map<int, Pending> stores, multiplies;             // of a work-item, and of a wave
     std::map<int, bool> fenced;
+    std::map<int, Gate> named_barriers;
     std::map<int, int> registers;  // of each lane, for the waves that have changed their share
 
     // Three warpgroups start with 168 each, and all their waves must take part.
@@ -113,6 +114,50 @@ static std::function<void()> watch(const std::vector<Move> &moves) {
 }
 
 extern "C" {
+void ptx_named_barrier(Operands op) {
+    check(op.as<uint32_t>(0) < 16, "there are 16 named barriers");
+    meet(hopper.named_barriers[op.as<int>(0)], op.as<int>(1), [] {});
+}
+
+// It may be any lane.
+void ptx_elect(Operands op) { op.as<uint32_t>(1) = lane() == 5; }
+
+void ptx_prefetch(Operands op) { global_at(op.as<char *>(0), 1, 1); }
+
+void ptx_st_quad(Operands op) {
+    for (int i = 0; i < 4; i++) memcpy(global_at(op.as<char *>(0), 16, 16) + 4 * i, op.places[1 + i], 4);
+}
+
+void ptx_ld_quad(Operands op) {
+    for (int i = 0; i < 4; i++) memcpy(op.places[i], global_at(op.as<char *>(4), 16, 16) + 4 * i, 4);
+}
+
+// Each of these leaves the word's old value in its first operand.
+static uint32_t &word_read_by(Operands op) {
+    uint32_t &word = *reinterpret_cast<uint32_t *>(global_at(op.as<char *>(1), 4, 4));
+    op.as<uint32_t>(0) = word;
+    return word;
+}
+
+void ptx_ld_word(Operands op) { word_read_by(op); }
+void ptx_atom_add(Operands op) { word_read_by(op) += op.as<uint32_t>(2); }
+void ptx_atom_cas(Operands op) {
+    uint32_t &word = word_read_by(op);
+    if (word == op.as<uint32_t>(2)) word = op.as<uint32_t>(3);
+}
+
+void ptx_stmatrix_transposed(Operands op) {
+    as_a_wave(op, [] {
+        for (int i = 0; i < 4; i++)
+            for (int row = 0; row < 8; row++) {
+                char *line = local_at(operands_of(8 * i + row).as<uint32_t>(0), 16, 16);
+                for (int col = 0; col < 8; col++)
+                    memcpy(line + 2 * col, &operands_of(4 * col + row / 2).as<uint16_t[2]>(1 + i)[row % 2], 2);
+                accessed(line, 16, true);
+            }
+    });
+}
+
 void ptx_mbarrier_init(Operands op) {
     hopper.barriers[local_at(op.as<uint32_t>(0), 8, 8)] = {op.as<int>(1), op.as<int>(1)};
 }

@@ -74,6 +74,9 @@ class Model:
     def run(self, plan, wave, memory, alpha, beta, edit=str):
         """`memory` holds arrays from `allocate`. `edit` changes the multiply's source."""
         memory = memory | {name: allocate(size) for name, size in plan.scratch_sizes.items()}
+        for name, scratch in plan.scratch.items():
+            if scratch.zeroed:
+                memory[name][:] = 0
         factors = {Factor(name): value for name, value in Factor.values(alpha, beta).items()}
         reads = np.zeros(2, int)
         for launch in plan.launches:

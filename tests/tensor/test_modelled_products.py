@@ -26,6 +26,7 @@ from clmatmul.precisions import (
     FLOAT8_E5M2,
     FLOAT16,
     FLOAT64,
+    INT8,
     TF32,
 )
 from clmatmul.problem import TRANSPOSES, Problem
@@ -70,7 +71,7 @@ def test_unaligned_operands(model, variant):
     for m, n, k in [(67, 75, 83), (1, 1, 1), (5, 19, 3), (2, 3, 150)]:
         problem = Problem(m, n, k, strategy.precision, trans="TN", order="F")
         case = Case(strategy, problem, offsets=(1, 3, 5), gap=1)
-        in_place = strategy.instruction == "mma" and strategy.dtype.size >= 4
+        in_place = strategy.instruction == "mma" and strategy.dtype.size >= 2
         assert in_place or case.plan.launches[0].packs
         multiply(model, case)
 
@@ -78,8 +79,7 @@ def test_unaligned_operands(model, variant):
 @pytest.mark.parametrize("precision", [FLOAT16, TF32, FLOAT64], ids=str)
 def test_a_small_mma_block_reads_narrowly_aligned_operands_in_place(model, precision):
     strategy = smallest((SM_80, "mma", precision), split_k=2)
-    word = max(1, 4 // precision.inputs.size)
-    for trans in ("NN", "TT"):
+    for trans, word in ("NN", 1), ("TT", 1), ("NN", 2), ("TT", 2):
         case = Case(strategy, Problem(35 * word, 38 * word, 83 * word, precision, trans=trans))
         assert not case.plan.launches[0].packs
         multiply(model, case)
@@ -101,6 +101,42 @@ def test_split_k(model, variant):
         case = Case(strategy, Problem(m, n, k, strategy.precision, batch=blocks, alpha=2, beta=-1))
         assert case.plan.launches[-1].views["parts"].batch == parts
         multiply(model, case)
+
+
+@pytest.mark.parametrize(
+    ("precision", "params"),
+    [
+        (FLOAT16, shape(64, 64, 2, 16, 2)),
+        (FLOAT16, shape(48, 128, 12, 2, 2)),
+        pytest.param(INT8, shape(128, 64, 2, 16, 2), marks=pytest.mark.slow),
+    ],
+    ids=["usual", "turned", "int8"],
+)
+def test_wgmma_adds_up_its_own_slices(model, precision, params):
+    """The model runs one work-group at a time, so here every meeting is called off."""
+    for blocks, slices in [(1, 3), (2, 3), (4, 2), (1, 19)]:
+        strategy = default((SM_90, "wgmma", precision), **params, split_k=slices, gather="inside")
+        m, n, k = strategy.block_m - 20, strategy.block_n - 24, slices * strategy.slab_depth - 16
+        case = Case(strategy, Problem(m, n, k, precision, blocks, "NT", alpha=2, beta=-1))
+        (launch,) = case.plan.launches
+        assert launch.views["parts"].batch[1] == slices
+        multiply(model, case)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        shape(144, 128, 36, 2, 2),
+        pytest.param(shape(16, 64, 4, 2, 3), marks=pytest.mark.slow),
+        pytest.param(shape(256, 64, 32, 2, 2), marks=pytest.mark.slow),
+    ],
+    ids=lambda each: "x".join(map(str, each.values())),
+)
+def test_a_turned_kernel(model, params):
+    strategy = default((SM_90, "wgmma", FLOAT16), **params, gather="inside")
+    m, n = strategy.block_m + 24, strategy.block_n + 8
+    for trans, batch, beta, less in ("NN", 1, 0, 0), ("TT", 2, -1, 0), ("NT", 1, 2, 3):
+        multiply(model, Case(strategy, Problem(m, n - less, 136, FLOAT16, batch, trans, beta=beta)))
 
 
 @pytest.mark.parametrize("variant", [each for each in VARIANTS if FLOAT16 in each], ids=named)

@@ -27,6 +27,7 @@ class TensorKernel(Strategy):
     tile_n: int = parameter(range(1, 129))
     stages: int = parameter(range(2, 17))
     instruction: str = parameter(("wgmma", "mma", "mfma", "wmma"))
+    gather: str = parameter(("launch", "inside"), default="launch")
 
     @classmethod
     def _shapes(cls, instruction: str, *shapes: tuple[int, int, int, int, int]) -> Iterator[Params]:
@@ -80,6 +81,10 @@ class TensorKernel(Strategy):
 
     def constraints(self) -> Constraints:
         yield from super().constraints()
+        yield (
+            self.gather == "launch" or self.instruction == "wgmma",
+            "gather=inside is only for wgmma",
+        )
         sums, others = self.sum_registers, self.other_registers
         yield (
             sums + others <= self.register_limit,
@@ -91,6 +96,10 @@ class TensorKernel(Strategy):
             f"{self.stages} stages of this block need {self.local_bytes} bytes of local memory, "
             f"and the device has {self.local_limit}",
         )
+
+    @property
+    def gathers_itself(self) -> bool:
+        return self.gather == "inside"
 
     def copy_width(self, view: View) -> int:
         """The elements in each copy from a row, or 0 if the rows cannot be copied as they lie."""

@@ -69,7 +69,10 @@ class Mma(NvidiaKernel):
     @property
     def _copy_sizes(self) -> tuple[int, ...]:
         """A small block is for products too small to repay packing, so it takes narrow copies."""
-        return (PIECE_BYTES, 8, 4) if self.block_m * self.block_n <= 64 * 64 else (PIECE_BYTES,)
+        area = self.block_m * self.block_n
+        if self.dtype.size == 2 and area <= 64 * 128:
+            return (PIECE_BYTES, 8, 4, 2) if area <= 64 * 64 else (PIECE_BYTES, 8, 4)
+        return (PIECE_BYTES, 8, 4) if area <= 64 * 64 else (PIECE_BYTES,)
 
     @property
     def reading(self) -> Hashable:
@@ -80,8 +83,10 @@ class Mma(NvidiaKernel):
         return next((width for width in widths if width and view.has_vector_rows(width)), 0)
 
     def access_pattern(self, product: Product) -> str:
-        is_narrow = any(layout.vector < self.piece for layout in self.layouts(product))
-        return "unaligned" if is_narrow else super().access_pattern(product)
+        narrowest = min(layout.vector for layout in self.layouts(product))
+        if narrowest * self.dtype.size == 2:
+            return "odd unaligned"
+        return "unaligned" if narrowest < self.piece else super().access_pattern(product)
 
     def uses_ldmatrix(self, layout: Layout) -> bool:
         """It fills 32-bit registers. Without it, fragments are read a word at a time."""

@@ -44,6 +44,11 @@ class NvidiaKernel(TensorKernel):
         return self.instruction
 
     @property
+    def is_turned(self) -> bool:
+        """Whether it multiplies b by a. A wave then holds 4 by 8 tiles."""
+        return False
+
+    @property
     def sums_in_runs(self) -> bool:
         """The matrix cores cut every sum short, and keep only about 14 bits of float8 terms."""
         return self.precision.run_roundoff > 0

@@ -1,7 +1,10 @@
 """Matrix cores through wgmma, fed by the copy engine: NVIDIA's Hopper."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 from clmatmul.compile.render import Source
 from clmatmul.dtypes import FLOAT, DType
@@ -9,10 +12,10 @@ from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
 from clmatmul.records import Params
 from clmatmul.strategies.base import Constraints, Traffic
-from clmatmul.strategies.layouts import Layout
+from clmatmul.strategies.layouts import WORKSPACE, Layout
 from clmatmul.strategies.tensor.base import PIECE_BYTES
 from clmatmul.strategies.tensor.nvidia import TRANSPOSABLE, WAVE, NvidiaKernel
-from clmatmul.views import Product, View
+from clmatmul.views import Product, View, ceil_div
 
 _BOX_BYTES = 16 * NvidiaKernel.line_bytes  # of C
 _MAPS_BYTES = 3 * 128
@@ -25,6 +28,8 @@ _REACH = (2**31 - 1) * PIECE_BYTES  # of a map's third axis
 @dataclass(frozen=True, kw_only=True)
 class Wgmma(NvidiaKernel):
     fills_gaps = False
+    copying_waves: ClassVar[int] = 2
+    sector_bytes: ClassVar[int] = 32
 
     @classmethod
     def refusal(cls, device: Description, precision: Precision) -> str | None:
@@ -40,22 +45,31 @@ class Wgmma(NvidiaKernel):
         return cls._shapes("wgmma", (128, 256, 2, 64, 4), (128, 128, 2, 32, 6), least)
 
     def constraints(self) -> Constraints:
-        yield self.tile_m == 2, f"with wgmma, tile_m ({self.tile_m}) must be 2"
-        yield (
-            self.tile_n in (16, 32, 48, 64),
-            f"with wgmma, tile_n ({self.tile_n}) must be 16, 32, 48 or 64",
-        )
-        for axis, block, size in (
-            ("m", self.block_m, 64),
-            ("n", self.block_n, 4 * self.tile_n),
+        if self.is_turned:
+            yield self.multiple_of("tile_m", 4, "the rows that a work-item writes at once")
+            yield (
+                self.precision.result.size == 2,
+                f"with wgmma and {self.precision}, tile_m ({self.tile_m}) must be 2",
+            )
+            yield self.gathers_itself, "with wgmma and a tile_n of 2, gather must be inside"
+        else:
+            yield self.tile_m == 2, f"with wgmma, tile_m ({self.tile_m}) must be 2, unless tile_n is"
+            yield (
+                self.tile_n in (16, 32, 48, 64),
+                f"with wgmma, tile_n ({self.tile_n}) must be 16, 32, 48 or 64",
+            )
+        for axis, block, tile in (
+            ("m", self.block_m, self.tile_m),
+            ("n", self.block_n, self.tile_n),
         ):
+            size = 64 if tile == 2 else 4 * tile
             yield (
                 block % size == 0 and block <= 256,
                 f"with wgmma and this tile, block_{axis} ({block}) must be a multiple of {size}, "
                 "and at most 256",
             )
         yield (
-            4 * self.tile_n * self.precision.result.size % self.line_bytes == 0,
+            self.precision.result.size > 1 or self.tile_n % 32 == 0,
             f"with wgmma and remainders, tile_n ({self.tile_n}) must be 32 or 64",
         )
         yield from super().constraints()
@@ -66,9 +80,14 @@ class Wgmma(NvidiaKernel):
         )
 
     @property
+    def is_turned(self) -> bool:
+        """An instruction has 64 rows but almost any width, which then goes to block_m."""
+        return self.tile_n == 2
+
+    @property
     def work_items(self) -> int:
-        """With a wave that orders the copies. To lend registers, it needs a whole warpgroup."""
-        return self.tiles + (_WARPGROUP if self.lends_registers else WAVE)
+        """With the waves that order copies. To lend registers, they need a whole warpgroup."""
+        return self.tiles + (_WARPGROUP if self.lends_registers else self.copying_waves * WAVE)
 
     @property
     def run_sums(self) -> int:
@@ -96,9 +115,12 @@ class Wgmma(NvidiaKernel):
         spare = self.local_limit - _SMALL_ARRAYS - self.slab_bytes
         return _BOX_BYTES * (4 if spare >= 4 * _BOX_BYTES * self.tiles // WAVE else 2)
 
+    def boxes_in_strip(self, c_dtype: DType) -> int:
+        return ceil_div(2 * self.tile_m * self.tile_n * c_dtype.size, self.line_bytes)
+
     def boxes_kept(self, c_dtype: DType) -> int:
         """A divisor of the boxes in a strip, so that every block starts on the same one."""
-        boxes = 4 * self.tile_n * c_dtype.size // self.line_bytes
+        boxes = self.boxes_in_strip(c_dtype)
         return max(n for n in range(1, self.patch_bytes // _BOX_BYTES + 1) if boxes % n == 0)
 
     @property
@@ -115,28 +137,62 @@ class Wgmma(NvidiaKernel):
         forwards = min(view.strides) >= 0 and (view.rows == 1 or view.strides[-2] >= view.cols)
         return width if forwards and view.reach * view.dtype.size < _REACH else 0
 
+    @property
+    def _needs_a_along_k(self) -> bool:
+        """Along M, a slab holds only whole lines."""
+        return self.is_turned and 4 * self.tile_m % self.slab_depth != 0
+
+    @property
+    def reading(self) -> Hashable:
+        return super().reading, self.is_turned, self._needs_a_along_k
+
+    def packing(self, operand: str, view: View) -> Layout | None:
+        layout = super().packing(operand, view)
+        if operand == "a" and self._needs_a_along_k:
+            if layout or not self.copy_width(view.transposed()):
+                return Layout(self.slab_depth, self.piece, along_k=True)
+        return layout
+
     def access_pattern(self, product: Product) -> str:
-        return super().access_pattern(product) if self.copy_width(product.c) else "unaligned"
+        return "" if self.result_layout(product.c) else "unaligned"
+
+    def lines_copied(self, view: View) -> float:
+        """A line of a slab that straddles two of the cache's costs both."""
+        pitch, line = max(view.strides[-2:]), self.slab_depth
+        return (2 - math.gcd(pitch, view.offset, line) / line) / line
 
     def result_layout(self, c: View) -> Layout | None:
         """Where C allows it, the copy engine writes it."""
+        if self.is_turned and c.dtype.size != 2:  # no instruction transposes other sizes
+            return None
         return Layout.rows_of(width) if (width := self.copy_width(c)) else None
 
     def source(self, product: Product, **values: object) -> Source:
+        if self.gathers_itself and (split := self.split_of(product)):
+            values["slices_at_once"] = 4 if split.slices <= 4 else 16
+        # In a short product, the divisions that find a matrix in a stack would show.
+        values["is_single"] = not product.c.batch
         return super().source(product, can_transpose=self.reads_across, **values)
 
     def groups(self, product: Product) -> int:
         return min(super().groups(product), self.device.compute_units)
 
     @property
+    def maps_bytes(self) -> int:
+        return self.device.compute_units * _MAPS_BYTES
+
+    @cached_property
     def workspace(self) -> View:
-        words = self.device.compute_units * _MAPS_BYTES // FLOAT.size
-        return View("workspace", FLOAT, (1, words), (0, 1))
+        """The tensor maps, then a counter for each strip of a split block."""
+        counters = self.device.compute_units * self.device.max_work_group // WAVE
+        words = (self.maps_bytes + counters * self.sector_bytes) // FLOAT.size
+        return View(WORKSPACE, FLOAT, (1, words), (0, 1))
 
     def traffic(self, product: Product) -> Traffic:
         warpgroups = self.tiles // _WARPGROUP
+        width = 2 * self.tile_m * self.tile_n
         reads_of_a = self.tile_m * self.tile_n // self.run_sums
         return Traffic(
-            local=self.slab_traffic(product, warpgroups * (64 * reads_of_a + 4 * self.tile_n)),
+            local=self.slab_traffic(product, warpgroups * (64 * reads_of_a + width)),
             cached=self.copied_bytes(product),
         )

@@ -1,47 +1,99 @@
 ## How gemm/wgmma.cl.mako writes C through the copy engine.
 <% result_pair, pair = stored(c_dtype, 2), stored(precision.sums, 2) %>\
+% if strategy.is_turned:
+// 16 x 16 elements of C, to and from local memory, transposed on the way. They are four matrices of
+// 8 x 8, and lanes 8i to 8i + 7 give the rows of matrix i.
+INLINE void put_square(local uchar *row, const uint words[4]) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" :: "r"(SHARED(row)), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
+}
+
+INLINE void get_square(uint words[4], local const uchar *row) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];" : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "r"(SHARED(row)) : "memory");
+}
+
+// A strip has a quarter of each of its warpgroup's four boxes, so those waves work in step.
+INLINE void sync_box_writers(uint wave) {
+    asm volatile("bar.sync %0, %1;" :: "r"(1 + wave / WARPGROUP), "n"(WARPGROUP * WAVE) : "memory");
+}
+% else:
+#define sync_box_writers(wave) sync_wave()
+% endif
+
+% if c_dtype.encoding:
+INLINE uint as_word(${pair} pair) {
+    uint bits;
+    asm("cvt.rn.${c_dtype.ptx}x2.${precision.sums.ptx} %0, %1, %2;" : "=r"(bits) : "f"(pair.y), "f"(pair.x));
+    return bits;
+}
+
+% endif
+INLINE ${pair} widened(${result_pair} pair) {
+    return (${pair})(${convert(c_dtype, precision.sums, 1, "pair.x")}, ${convert(c_dtype, precision.sums, 1, "pair.y")});
+}
+% if not strategy.is_turned:
+
 // Two neighbouring elements of C, to local memory.
 INLINE void put_pair(local uchar *to, ${pair} pair) {
   % if c_dtype.encoding:
-    uint bits;
-    asm("cvt.rn.${c_dtype.ptx}x2.${precision.sums.ptx} %0, %1, %2;" : "=r"(bits) : "f"(pair.y), "f"(pair.x));
-    *(local uint *)to = bits;
+    *(local uint *)to = as_word(pair);
   % elif precision.has_remainders:
     *(local ushort *)to = pair.x + 256 * pair.y;
   % else:
     *(local ${pair} *)to = pair;
   % endif
 }
-
-INLINE ${pair} get_pair(local const uchar *from) {
-    const ${result_pair} pair = *(local const ${result_pair} *)from;
-    return (${pair})(${convert(c_dtype, precision.sums, 1, "pair.x")}, ${convert(c_dtype, precision.sums, 1, "pair.y")});
-}
+% endif
 
 // Writes a strip the fast way: the wave lays it out in boxes, and leaves those to the copy engine.
+// `row` and `col` are the block's corner.
 INLINE void store_strip(global const uchar *map, int row, int col, int matrix, const real sum[STRIP_SUMS], Ring *ring, local uchar *patch, uint wave, uint lane, real alpha, real beta) {
     #pragma unroll
     for (int part = 0; part < BOXES_IN_STRIP; part++) {
         local uchar *box = patch + part % BOXES_KEPT * BOX_BYTES;
-        local const uchar *old_box = ring->slabs + ring->stage * STAGE_BYTES + wave * BOX_BYTES;
+        local const uchar *old_box = ring->slab + wave * BOX_BYTES;
         if (beta != 0) await(ring->full, ring);
         const real scale = unless_stalled(ring, alpha);
         if (lane == 0) wait_for_oldest_store();
-        sync_wave();
+        sync_box_writers(wave);
+% if strategy.is_turned:
+        const int own = wave % WARPGROUP;
+        const uint place = (lane / 16 * 8 + lane % 8) * LINE_BYTES + (2 * own + lane / 8 % 2 ^ lane % 8) * PIECE_BYTES;
+        #pragma unroll
+        for (int other = 0; other < WARPGROUP; other++) {
+            const int first = (part * WARPGROUP + other) * SQUARE_SUMS;
+            if (first >= STRIP_SUMS) break;
+            uint words[4] = {0};
+            if (beta != 0) get_square(words, old_box + (other - own) * BOX_BYTES + place);
+            #pragma unroll
+            for (int i = 0; i < 4; i++) {
+                ${pair} pair = (${pair})(sum[first + 2 * i], sum[first + 2 * i + 1]);
+                EPILOGUE(${pair}, pair, widened(as_${result_pair}(words[i])), scale, beta);
+                words[i] = as_word(pair);
+            }
+            put_square(box + (other - own) * PATCH_BYTES + place, words);
+        }
+% else:
         #pragma unroll
         for (int i = 0; i < BOX_SUMS; i += 2) {
             const uint line = ROW_OF_LANE(lane) + ROW_OF_PAIR(i);
             const uint byte = (COL_OF_PAIR(i) + COL_OF_LANE(lane)) * sizeof(result);
             const uint place = line * LINE_BYTES + (byte ^ ROW_OF_LANE(lane) * PIECE_BYTES);
             ${pair} pair = (${pair})(sum[part * BOX_SUMS + i], sum[part * BOX_SUMS + i + 1]);
-            EPILOGUE(${pair}, pair, get_pair(old_box + place), scale, beta);
+            EPILOGUE(${pair}, pair, widened(*(local const ${result_pair} *)(old_box + place)), scale, beta);
             put_pair(box + place, pair);
         }
+% endif
         fence_for_engine();
-        sync_wave();
-        if (lane == 0) store_box(box, map, col + part * RESULT_LINE, row, matrix);
+        sync_box_writers(wave);
+% if strategy.is_turned:
+        if (lane == 0 && (part * WARPGROUP + own) * STRIP_ROWS < WAVE_M)
+% else:
+        if (lane == 0)
+% endif
+            store_box(box, map, col + BOX_COL(wave, part), row + BOX_ROW(wave, part), matrix);
+        if (lane == 0) commit_stores();
         if (beta != 0) {
-            if (lane == 0) arrive(&ring->empty[ring->stage]);
+            if (lane == 0) arrive(EMPTY(ring));
             advance(ring);
         }
     }

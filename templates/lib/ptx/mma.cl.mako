@@ -1,6 +1,6 @@
 ## PTX for the mma kernel: compute capability 8.0 and later.
 <% factor, real = precision.multiply.ptx, precision.sums.ptx %>\
-% for size in sorted({layout.vector * dtype.size for layout in layouts}):
+% for size in sorted({layout.vector * dtype.size for layout in layouts} - {2}):
 // Starts copying ${size} bytes, or writing zeros if they are not `present`.
 INLINE void copy_async_${size}(local uchar *to, global const stored *from, bool present) {
     asm volatile("cp.async.${"cg" if size == 16 else "ca"}.shared.global [%0], [%1], ${size}, %2;" :: "r"(SHARED(to)), "l"(from), "r"(present ? ${size} : 0) : "memory");

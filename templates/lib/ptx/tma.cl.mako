@@ -12,18 +12,26 @@ asm volatile("//@ tensormap.replace.tile.${name}.shared::cta.b1024.b${bits} [%0]
 #define SWIZZLE_128_BYTES 3
 #define OPERAND_TYPE ${precision.multiply.tensor_map}  // ${precision.multiply}
 #define RESULT_TYPE ${c_dtype.tensor_map}  // ${c_dtype}
-INLINE void draft_map(local uint *draft, global const void *base, uint length, uint lines, ulong pitch, uint box_length, uint box_lines, bool is_result) {
-    ${field("global_address", "base", bits=64)}
+typedef struct {
+    global const void *base;
+    uint length, lines;
+    ulong pitch;
+    uint box_length, box_lines;
+    bool is_result;
+} MapShape;
+
+INLINE void draft_map(local uint *draft, const MapShape shape) {
+    ${field("global_address", "shape.base", bits=64)}
     ${field("rank", "LAST_AXIS")}
-% for axis, extent, box in [("0", "length", "box_length"), ("1", "lines", "box_lines"), ("2", "MOST_STEPS", 1)]:
+% for axis, extent, box in [("0", "shape.length", "shape.box_length"), ("1", "shape.lines", "shape.box_lines"), ("2", "MOST_STEPS", 1)]:
     ${field("global_dim", extent, axis)}
     ${field("box_dim", box, axis)}
     ${field("element_stride", 1, axis)}
 % endfor
-    ${field("global_stride", "pitch", "0", bits=64)}
+    ${field("global_stride", "shape.pitch", "0", bits=64)}
     ${field("global_stride", "(ulong)PIECE_BYTES", "1", bits=64)}
     ${field("swizzle_mode", "SWIZZLE_128_BYTES")}
-    if (is_result) ${field("elemtype", "RESULT_TYPE")}
+    if (shape.is_result) ${field("elemtype", "RESULT_TYPE")}
     else ${field("elemtype", "OPERAND_TYPE")}
 }
 
@@ -34,6 +42,23 @@ INLINE void publish_map(global uchar *map, local const uint *draft) {
 
 INLINE void acquire_map(global const uchar *map) {
     asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" :: "l"(map) : "memory");
+}
+
+// Starts bringing a map into the copy engine's own cache.
+INLINE void prefetch_map(global const uchar *map) {
+    asm volatile("prefetch.tensormap [%0];" :: "l"(map) : "memory");
+}
+
+// True in one lane of the wave. The assembler knows that, and orders its copies with less work.
+INLINE bool is_elected(void) {
+    uint elected;
+    asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p;}" : "=r"(elected));
+    return elected;
+}
+
+// Starts bringing a line of global memory into the cache that all compute units share.
+INLINE void prefetch_line(global const void *line) {
+    asm volatile("prefetch.global.L2 [%0];" :: "l"(line));
 }
 
 // Shows this work-item's writes to local memory to the copy engine.
@@ -51,6 +76,9 @@ INLINE void load_box(local uchar *to, global const uchar *map, int along, int li
 INLINE void store_box(local const uchar *from, global const uchar *map, int along, int line, int matrix) {
     asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%1, {%2, %3, %4}], [%0];"
         :: "r"(SHARED(from)), "l"(map), "r"(along), "r"(line), "r"(matrix) : "memory");
+}
+
+INLINE void commit_stores(void) {
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
 % for name, pending in [("wait_for_oldest_store", "BOXES_KEPT - 1"), ("wait_for_all_stores", 0)]:
