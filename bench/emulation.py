@@ -50,7 +50,9 @@ DATA: dict[str, tuple[Draw, Draw]] = {
     **{f"log-normal, sigma {sigma}": (_log_normal(sigma),) * 2 for sigma in (0.5, 1, 4)},
 }
 ORDINARY = tuple(DATA)[:2]
+FALLING_BACK = tuple(DATA)[-1:]
 CASES = (
+    *((each, size, FALLING_BACK) for each in (FLOAT32, FLOAT64) for size in (1024, 2048)),
     (FLOAT32, 4096, tuple(DATA)),
     (FLOAT64, 4096, tuple(DATA)),
     (FLOAT32, 8192, ORDINARY),

@@ -38,7 +38,7 @@ class DType:
     extension: str = ""  # that a kernel must enable to use it
     part: "DType | None" = None  # of a complex type: that of the real and the imaginary part
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.numpy.itemsize
 
@@ -46,7 +46,7 @@ class DType:
     def is_integer(self) -> bool:
         return self.numpy.kind in "biu"
 
-    @property
+    @cached_property
     def is_complex(self) -> bool:
         return self.part is not None
 
@@ -76,7 +76,7 @@ class DType:
 
     sum = widened  # the name in templates that were saved from version 0.1
 
-    @property
+    @cached_property
     def texel(self) -> int:
         """Elements in one texel, which is also the widest load that every GPU has."""
         return min(4, 16 // self.size)

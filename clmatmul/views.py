@@ -71,12 +71,12 @@ class View:
         """Without the copies that broadcasting adds to the batch."""
         return math.prod(self.shape if len(self.shape) == 2 else self.once().shape)
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         entries = sum(map(len, self.expansion)) if self.expansion else 1
         return self.elements // entries * self.dtype.size
 
-    @property
+    @cached_property
     def reach(self) -> int:
         """How far apart its first and last elements lie in memory."""
         return sum((n - 1) * abs(step) for n, step in zip(self.shape, self.strides, strict=True))
@@ -145,9 +145,11 @@ class View:
 
     def has_vector_rows(self, width: int) -> bool:
         """Whether each row is a whole number of aligned vectors."""
-        if self.strides[-1] != 1 or not (self.base_aligned or width == 1):
-            return False
-        return math.gcd(self.offset, self.shape[-1], *self.strides[:-1]) % width == 0
+        return self.strides[-1] == 1 and self._alignment % width == 0
+
+    @cached_property
+    def _alignment(self) -> int:
+        return math.gcd(self.offset, self.shape[-1], *self.strides[:-1]) if self.base_aligned else 1
 
     def blocks(self, height: int, width: int) -> int:
         *batch, rows, cols = self.shape
@@ -237,6 +239,8 @@ class Product:
     def merged(self) -> "Product":
         """With as few batch axes as the strides allow, and no stride for a lone row or column."""
         views = (self.a, self.b, self.c)
+        if not self.c.batch and min(self.a.shape + self.b.shape) > 1:
+            return Product(*views, self.continues)
         batch: list[int] = []
         steps: list[list[int]] = []
         for axis, count in enumerate(self.c.batch):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clmatmul.auto import rule
-from clmatmul.auto.costs import CostModel, Machine, Speed
+from clmatmul.auto.costs import SPLITS, CostModel, Machine, Speed
 from clmatmul.errors import BrokenConstraint, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
@@ -41,7 +41,7 @@ class Shortlist:
                 known.get(pattern, _UNKNOWN) if known else rule.guessed_speed(strategy, pattern)
                 for (strategy, known), pattern in zip(self.candidates, access_patterns, strict=True)
             ]
-            self._speeds[access_patterns] = Speed(*np.transpose(rows)[..., None])
+            self._speeds[access_patterns] = Speed(*np.transpose(rows)[..., None].repeat(len(SPLITS), -1))
         return self._speeds[access_patterns]
 
 

@@ -6,19 +6,19 @@ and gathering are launches of their own.
 """
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.base import UNSUITED, Strategy
 from clmatmul.strategies.layouts import share_a_launch
 from clmatmul.strategies.splitting import MAX_PARTS_BYTES, slicing
 from clmatmul.views import Product
 
 Array = Any  # NumPy's, of whatever shapes broadcast together
 # Values of `split_k`. The zeros make room for those that depend on the product.
-_SPLITS = (1, 2, 3, 4, 6, 8, 0, 0, 0, 0, 0)
+SPLITS = (1, 2, 3, 4, 6, 8, 0, 0, 0, 0, 0)
 
 
 class Machine(NamedTuple):
@@ -76,7 +76,7 @@ def clocks(work: Work, speed: Speed, machine: Machine) -> Array:
 
 def _slower(one: Array, other: Array) -> Array:
     """A soft maximum, the 4-norm: two limits that are close never overlap perfectly."""
-    return np.sqrt(np.sqrt((one * one) ** 2.0 + (other * other) ** 2.0))
+    return np.sqrt(np.sqrt(np.square(one * one) + np.square(other * other)))
 
 
 class Estimates(NamedTuple):
@@ -107,53 +107,60 @@ class CostModel:
             readers.setdefault(each.reading, each)
         self._readers = list(readers.values())
         self._reader_of = [list(readers).index(each.reading) for each in strategies]
+        self._irregular = [pair for pair in enumerate(strategies) if not pair[1].has_plain_blocks]
 
-        def column(value: Callable[[Strategy], int], dtype: type = np.int64) -> Array:
-            """On Windows, NumPy 1 would choose 32 bits."""
-            return np.array([[value(each)] for each in strategies], dtype)
+        def table(values: Iterable[int], dtype: type = np.int64) -> Array:
+            """Whole rows, as broadcasting is slow. On Windows, NumPy 1 would choose 32 bits."""
+            return np.array([[value] * len(SPLITS) for value in values], dtype)
 
-        self._slots = column(lambda each: each.slots)
-        self._slab_depth = column(lambda each: each.slab_depth)
-        self._sum_size = column(lambda each: each.precision.sums.size)
-        self._block_bytes = column(lambda each: each.block_bytes)
-        self._may_split = column(lambda each: "split_k" in each.params, bool)
-        self._fills_gaps = column(lambda each: each.fills_gaps, bool)
-        self._meets = column(lambda each: each.gathers_itself, bool)
-        self._block_m = column(lambda each: each.block_m)
-        self._block_n = column(lambda each: each.block_n)
-        self._counts = np.tile(np.array(_SPLITS, np.int64), (len(strategies), 1))
+        self._reader_table = table(self._reader_of)
+        self._slots = table(each.slots for each in strategies)
+        self._resident = self._slots / self._device.compute_units
+        self._slab_depth = table(each.slab_depth for each in strategies)
+        self._sum_size = table((each.precision.sums.size for each in strategies), float)
+        self._most_parts = table(MAX_PARTS_BYTES // each.block_bytes for each in strategies)
+        self._may_split = table(("split_k" in each.params for each in strategies), bool)
+        self._fills_gaps = table((each.fills_gaps for each in strategies), bool)
+        self._meets = table((each.gathers_itself for each in strategies), bool)
+        self._block_m = table(each.block_m for each in strategies)
+        self._block_n = table(each.block_n for each in strategies)
+        self._counts = np.tile(np.array(SPLITS, np.int64), (len(strategies), 1))
 
     def estimates(self, product: Product) -> Estimates:
         product, units, slots = product.real, self._device.compute_units, self._slots
-        found = [_reading(each, product) for each in self._readers]
-        patterns, *numbers = zip(*(found[index] for index in self._reader_of), strict=True)
-        packs, memory_bytes, packed_bytes, a_lines, b_lines = np.array(numbers, float)[..., None]
+        patterns, *numbers = zip(*(_reading(each, product) for each in self._readers), strict=True)
+        patterns = tuple([patterns[index] for index in self._reader_of])
+        by_reader = np.array(numbers, float).take(self._reader_table, axis=1)
+        packs, memory_bytes, packed_bytes, a_lines, b_lines = by_reader
         lines = a_lines * np.minimum(self._block_m, product.c.rows)
         lines += b_lines * np.minimum(self._block_n, product.c.cols)
-        blocks = np.array([each.blocks(product) for each in self.strategies], np.int64)[:, None]
-        filled = np.array([each.busy_share(product) for each in self.strategies])[:, None]
+        blocks: Array = product.c.blocks(self._block_m, self._block_n)
+        slab_steps = self._slab_depth.astype(float)
+        for row, strategy in self._irregular:
+            if patterns[row] != UNSUITED:
+                blocks[row] = strategy.blocks(product)
+                slab_steps[row] *= strategy.busy_share(product)
 
         whole, shared = np.divmod(blocks, slots)
         some = np.maximum(shared, 1)
-        fitting, counts = slots // some, self._counts.copy()
-        counts[:, -5:-2], counts[:, -2:-1] = fitting // (4, 2, 1), fitting + 1
-        counts[:, -1:] = units // some
+        fitting, counts = slots[:, 0] // some[:, 0], self._counts.copy()
+        counts.T[-5:] = fitting >> 2, fitting >> 1, fitting, fitting + 1, units // some[:, 0]
         counts = np.maximum(counts, 1)
         counts.sort()
         may_split = self._may_split & (shared > 0)
         if is_cpu := self._device.kind == "cpu":  # its cores drift apart, so rounds are not even
             may_split &= whole == 0
-        most = np.maximum(MAX_PARTS_BYTES // (some * self._block_bytes) * may_split, 1)
+        most = np.maximum(self._most_parts // some * may_split, 1)
         slabs = -(-product.extent("k") // self._slab_depth)
         slices, each = slicing(some, slabs, np.minimum(counts, most), slots, self._fills_gaps)
 
-        jobs, slab_steps = shared * slices, self._slab_depth * filled
+        jobs = shared * slices
         rounds, depth, together = np.empty((3, 3, *counts.shape))
         rounds[1], rest = np.divmod(jobs, slots)
         rounds[0], rounds[2] = whole, rest > 0
         depth[0], depth[1:] = slabs * slab_steps, each * slab_steps
         depth[2] *= ~(self._fills_gaps & (jobs - shared < slots) & (slots < jobs))  # run alongside
-        together[:2], together[2] = slots // units, -(-rest // units)
+        together[:2], together[2] = self._resident, np.ceil(rest / units)
         is_distinct = slices > 1
         slices *= is_distinct
         gathered = shared * self._sum_size * (math.prod(product.c.shape) / units) / blocks * slices

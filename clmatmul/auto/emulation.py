@@ -63,7 +63,7 @@ def _clocks(strategy: Emulated, product: Product, rate: float) -> float:
     depth = narrow.extent("k") * (1 if scheme.planes else scheme.products / 2)
     block = 2 * strategy.block_m * strategy.block_n * depth / rate + _BLOCK_ENDS
     moved = 2 * (product.a.nbytes + product.b.nbytes) + narrow.a.nbytes + narrow.b.nbytes
-    pieces = ceil_div(product.extent("k"), scheme.depth)
+    pieces = ceil_div(product.extent("k"), scheme.piece_depth(product))
     moved += 2 * (pieces - 1) * product.c.nbytes
     if scheme.planes:
         moved += pieces * narrow.c.nbytes + product.c.nbytes

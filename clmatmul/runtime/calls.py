@@ -93,10 +93,12 @@ def _prepare(
 ) -> Call:
     device, (has_terms, *are_complex) = session.device, kinds
     precision, result = resolve(a, b, out)
-    product = replace(as_product(a, b, result), complex_factors=any(are_complex))
-    if product.complex_factors and not product.c.dtype.is_complex:
-        name = "alpha" if are_complex[0] else "beta"
-        raise TypeError(f"{name} must be a real number, since the result is {result.dtype}")
+    product = as_product(a, b, result)
+    if any(are_complex):
+        if not product.c.dtype.is_complex:
+            name = "alpha" if are_complex[0] else "beta"
+            raise TypeError(f"{name} must be a real number, since the result is {result.dtype}")
+        product = replace(product, complex_factors=True)
     precision = _rounded_if_allowed(precision, options)
     if options.strategy != AUTO:  # refused alike, whether or not there is anything to multiply
         NAMED[options.strategy].configure(device, precision, dict(options.params))
@@ -150,6 +152,8 @@ def _built(
 
 def _rounded_if_allowed(precision: Precision, options: Options) -> Precision:
     """The precision in which matrix cores would take these inputs, if that is another one."""
+    if options.strategy == AUTO and not options.allow_tf32:
+        return precision
     rounding = (each for each in PRECISIONS.values() if each.rounds_inputs)
     rounded = next((each for each in rounding if each.unrounded is precision.real), None)
     family = NAMED.get(options.strategy)  # None for auto
@@ -157,7 +161,7 @@ def _rounded_if_allowed(precision: Precision, options: Options) -> Precision:
         return precision
     if family and not options.allow_tf32:
         raise ValueError("matrix cores round float32 to TF32: pass allow_tf32=True to accept that")
-    return rounded if options.allow_tf32 else precision
+    return rounded
 
 
 def _sizes(arrays: dict[str, Operand], aliasing: Aliasing) -> dict[str, int]:

@@ -100,7 +100,7 @@ class Limits:
         narrow = strategy.narrowed(piece.real)
         if len(narrow.c.batch) > BATCH_AXES:
             return 0
-        if piece.real.extent("k") > strategy.scheme.depth:
+        if piece.real.extent("k") > strategy.scheme.piece_depth(self.whole.real):
             return "k"
         # Each cut along K costs another pass over C, so it comes last.
         cuts: dict[str, Axis] = {

@@ -139,7 +139,7 @@ def _add_multiplies(
         return packed
 
     for piece in (each.real for each in pieces):
-        ready = replace(piece, a=readable("a", piece.a), b=readable("b", piece.b))
+        ready = Product(readable("a", piece.a), readable("b", piece.b), piece.c, piece.continues)
         steps = [launches.pack(strategy.device, *each) for each in packs]
         is_shared = share_a_launch(strategy.device, [each[:2] for each in packs])
         plan.launches += [launches.pack_both(*steps)] if is_shared else steps

@@ -74,6 +74,7 @@ class Strategy(ABC):
     band: ClassVar[int] = 1  # see block_at in templates/lib/view.cl.mako
     # Whether each job goes to the first compute unit with room, rather than to a fixed one.
     fills_gaps: ClassVar[bool] = True
+    has_plain_blocks: ClassVar[bool] = True  # false if it overrides `blocks` or `busy_share`
     # Such a kernel has its own ceiling, may round its inputs, and must pass a self-check.
     uses_matrix_cores: ClassVar[bool] = False
     # Whether neighbouring work-items read the same address, of local and of global memory.
@@ -193,7 +194,7 @@ class Strategy(ABC):
         """With `precision.has_halves`: the high halves along K before their low ones follow."""
         return 16
 
-    @property
+    @cached_property
     def dtype(self) -> DType:
         """Of the operands, as the kernel loads them."""
         return self.precision.inputs

@@ -12,6 +12,7 @@ from clmatmul.views import Product
 @dataclass(frozen=True, kw_only=True)
 class Direct(Blocked):
     gpu_penalty = 1.25  # without local memory, each wave waits for the caches
+    has_plain_blocks = False
 
     prefetch: int = parameter(range(16))
 

@@ -29,6 +29,7 @@ class Dot(Strategy):
     name = "dot"
     cpu_feed = 0.25
     band = 8
+    has_plain_blocks = False
 
     split_k: int = split_k_parameter()
     tile_m: int = parameter(range(1, 129))

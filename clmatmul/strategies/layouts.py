@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import ClassVar
 
 from clmatmul.dtypes import DType
@@ -57,6 +58,7 @@ class Layout:
     fold: ClassVar[int] = 2048  # texels in a line of a tiled 2D image: the least a device allows
 
     @staticmethod
+    @cache
     def rows_of(vector: int, along_k: bool = False) -> "Layout":
         """Linear, and padded to no more than whole vectors."""
         return Layout(vector, vector, along_k=along_k)
@@ -64,15 +66,18 @@ class Layout:
     def view(self, source: View, memory: str, dtype: DType) -> View:
         """Where `source` lies once packed. A matrix that is broadcast is packed once."""
         if self.along_k:
-            return (
-                replace(self, along_k=False).view(source.transposed(), memory, dtype).transposed()
-            )
+            return self._across(source.transposed(), memory, dtype).transposed()
+        return self._across(source, memory, dtype)
+
+    def _across(self, source: View, memory: str, dtype: DType) -> View:
         rows, cols = source.rows, round_up(source.cols, self.panel)
+        strides = (self.panel, rows) if self.tiled else (cols, 1)
+        if not source.batch:
+            return View(memory, dtype, (rows, cols), strides)
         steps = dense_strides(source.once().batch, rows * cols)
         batch_strides = (
             step if stride else 0 for step, stride in zip(steps, source.strides, strict=False)
         )
-        strides = (self.panel, rows) if self.tiled else (cols, 1)
         return View(memory, dtype, (*source.batch, rows, cols), (*batch_strides, *strides))
 
     def scratch(self, packed: View) -> Scratch:

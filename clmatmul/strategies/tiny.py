@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from clmatmul.compile.render import Source
@@ -42,6 +43,7 @@ class Tiny(Strategy):
     name = "tiny"
     cpu_feed = 0.1
     gpu_feed = 2
+    has_plain_blocks = False
 
     tile_m: int = parameter(range(1, 17))
     tile_n: int = parameter((1, 2, 4, 8, 16))
@@ -78,7 +80,7 @@ class Tiny(Strategy):
     def local_elements(self) -> int:
         return round_up(self.room, self.work_items)
 
-    @property
+    @cached_property
     def work_items(self) -> int:
         """A CPU runs a work-group on one core, and does better with plain loops."""
         if self.device.kind == "cpu":

@@ -92,6 +92,16 @@ def test_on_either_side_of_the_guards_limit(multiplier, seed, bits, zeros, k):
     multiplier.check(spread(np.random.default_rng(seed), bits, zeros, k=k))
 
 
+@pytest.mark.parametrize(("m", "n"), [(1, 100), (7, 9)])
+def test_a_few_long_positive_sums_need_no_luck(multiplier, m, n):
+    """In so few, the native kernel's errors can happen to cancel, so twice them is no allowance."""
+    random = np.random.default_rng(8)
+    for _ in range(10):
+        a, b = multiplier.typed((random.random((m, 8192)), random.random((8192, n))))
+        result, fell_back = multiplier.run(multiplier.emulated, a, b)
+        assert not fell_back and roundings(a, b, result) < FEW_ROUNDINGS
+
+
 def test_the_guard_trips_before_small_elements_lose_their_digits(multiplier):
     random, verdicts = np.random.default_rng(2), []
     for bits in range(24):

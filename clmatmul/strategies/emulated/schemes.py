@@ -11,6 +11,7 @@ from clmatmul.views import Product, View, round_up
 
 LINE_BYTES = 128  # K is padded to this much of each part, so that every copy is aligned
 _LINE_RECORD_BYTES = 40  # at most, for a line's scale and what the survey finds
+_FEW_SUMS, _PIECES_OF_FEW_SUMS, _SHORTEST_PIECE = 64, 4, 1024
 # The most that digits which scaling cuts off may cost, in units of rounding of |A| @ |B|.
 MOST_LOSS = 4
 
@@ -35,6 +36,17 @@ class SplitScheme:
     def chunk(self) -> int:
         """The steps of K whose parts fill one line of memory each."""
         return LINE_BYTES // self.narrow.inputs.size
+
+    def piece_depth(self, whole: Product) -> int:
+        """The most of K in one piece of this real product.
+
+        A native kernel's errors may happen to cancel in a few sums, and it adds a lone row or
+        column in short runs. To be as good there, the roundings of several pieces average out.
+        """
+        c = whole.c
+        if self.planes or (min(c.rows, c.cols) > 1 and math.prod(c.shape) >= _FEW_SUMS):
+            return self.depth
+        return min(self.depth, max(_SHORTEST_PIECE, whole.extent("k") // _PIECES_OF_FEW_SUMS))
 
     def parts_of(self, source: View, memory: str, parts: int) -> View:
         """Where an operand lies once it is split, with `parts` for each element in a plane."""

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from clmatmul.records import Params
@@ -35,11 +36,11 @@ class TensorKernel(Strategy):
             names = ("block_m", "block_n", "tile_m", "tile_n", "stages")
             yield {**dict(zip(names, values, strict=True)), "instruction": instruction}
 
-    @property
+    @cached_property
     def piece(self) -> int:
         return PIECE_BYTES // self.dtype.size
 
-    @property
+    @cached_property
     def slab_depth(self) -> int:
         return self.line_bytes // self.dtype.size
 
@@ -116,8 +117,9 @@ class TensorKernel(Strategy):
         return type(self), self.precision
 
     def packing(self, operand: str, view: View) -> Layout | None:
-        across = self.reads_across and self.copy_width(view)
-        if view.holds(self.dtype) and (across or self.copy_width(view.transposed())):
+        if view.holds(self.dtype) and (
+            self.copy_width(view.transposed()) or (self.reads_across and self.copy_width(view))
+        ):
             return None
         # Keep the way it lies, unless that would pad a short side to many times its size.
         if min(view.rows, view.cols) < self.slab_depth:

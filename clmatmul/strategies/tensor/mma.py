@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
@@ -66,7 +67,7 @@ class Mma(NvidiaKernel):
         fragments = 4 * self.words * (self.tile_m + self.tile_n // 2)
         return super().other_registers + fragments * self.precision.has_halves
 
-    @property
+    @cached_property
     def _copy_sizes(self) -> tuple[int, ...]:
         """A small block is for products too small to repay packing, so it takes narrow copies."""
         area = self.block_m * self.block_n
@@ -79,8 +80,10 @@ class Mma(NvidiaKernel):
         return super().reading, self._copy_sizes
 
     def copy_width(self, view: View) -> int:
-        widths = (size // view.dtype.size for size in self._copy_sizes)
-        return next((width for width in widths if width and view.has_vector_rows(width)), 0)
+        for size in self._copy_sizes:
+            if (width := size // view.dtype.size) and view.has_vector_rows(width):
+                return width
+        return 0
 
     def access_pattern(self, product: Product) -> str:
         narrowest = min(layout.vector for layout in self.layouts(product))

@@ -137,7 +137,7 @@ class Wgmma(NvidiaKernel):
         forwards = min(view.strides) >= 0 and (view.rows == 1 or view.strides[-2] >= view.cols)
         return width if forwards and view.reach * view.dtype.size < _REACH else 0
 
-    @property
+    @cached_property
     def _needs_a_along_k(self) -> bool:
         """Along M, a slab holds only whole lines."""
         return self.is_turned and 4 * self.tile_m % self.slab_depth != 0
