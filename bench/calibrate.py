@@ -42,9 +42,10 @@ from clmatmul.tune.jobs import precompile
 from clmatmul.views import Product, round_up
 
 MATRIX_BYTES = 2**29
-MOST_FLOPS = {"float32": 2e11, "float64": 2e11, "float16": 1e12, "tf32": 5e11}
+MOST_FLOPS = {"float32": 2e11, "float64": 2e11, "tf32": 5e11}
+MOST_NARROW_FLOPS = 1e12
 BUILD_SECONDS = 120
-PLAUSIBLE = 2.5  # times the best guess
+PLAUSIBLE = 2.0  # times the best guess
 SPLITS_TRIED = 3
 FEWEST_TIMINGS = 4
 
@@ -76,17 +77,19 @@ def random_problems(precision: Precision, count: int, shrink: int = 0) -> Iterat
         [(2, 8), (10, 15), (9, 14)],
         [(0, 3), (10, 15), (9, 14)],
         [(5, 9), (5, 9), (8, 17)],
+        [(6, 12), (6, 12), (7, 12.5)],
     ]
+    most_flops = MOST_FLOPS.get(precision.name, MOST_NARROW_FLOPS) / 4**shrink
     while count:
         bits = [random.uniform(*each) for each in ranges[count % len(ranges)]]
         sides = [int(2 ** (each - shrink * (each > 7))) for each in bits]
-        step = (1, 8, 64, 2, 1, 64)[count % 6]
+        step = (1, 8, 64, 2, 8, 1, 64)[count % 7]
         m, n, k = (_rounded_up(side, step if side > step else 8) for side in sides)
         m, n = (n, m) if random.random() < 0.4 else (m, n)
         turned = min(m, n) < 8 and random.random() < 0.4
         problem = Problem(m, n, k, precision, trans=("NT" if m < n else "TN") if turned else "NN")
         largest = max(view.nbytes for view in problem.views)
-        if problem.flops <= MOST_FLOPS[precision.name] / 4**shrink and largest <= MATRIX_BYTES:
+        if problem.flops <= most_flops and largest <= MATRIX_BYTES:
             count -= 1
             yield problem
 
@@ -186,7 +189,8 @@ def measure(file: Any, device: cl.Device, shapes: int, workers: list[Worker]) ->
 
 def _fill(queue: cl.CommandQueue, memory: dict[str, cl.Buffer], precision: Precision) -> None:
     """With random numbers: on zeros, matrix cores draw less power and run faster."""
-    block = as_bytes(np.random.default_rng(0).uniform(-1, 1, 2**22).astype(precision.inputs.numpy))
+    values = np.random.default_rng(0).uniform(-1, 1, 2**22)
+    block = as_bytes((values * (127 if precision.sums.is_integer else 1)).astype(precision.inputs.numpy))
     for offset in range(0, MATRIX_BYTES, block.size):
         cl.enqueue_copy(queue, memory["a"], block, dst_offset=offset)
     cl.enqueue_copy(queue, memory["b"], memory["a"])

@@ -1,7 +1,8 @@
 """matmul on NumPy arrays: bring them to the device, multiply, wait, and bring the result back."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -17,22 +18,31 @@ from clmatmul.views import dense_strides
 _WORTH_LENDING = 2**18
 _FLAGS = cl.mem_flags
 
-Run = Callable[[Mapping[str, cl.MemoryObject]], None]
+Axes = tuple[int, ...]
+# It takes the memory, and a function that waits for the last kernel's event and gets the result.
+Run = Callable[[Mapping[str, cl.MemoryObject], Callable[[cl.Event], object]], None]
+
+
+@lru_cache
+def _arrangement(shape: Axes, strides: Axes, itemsize: int) -> tuple[Any, Axes, Axes]:
+    """The index that cuts broadcast axes, the axes in memory order, and the strides once dense."""
+    order = tuple(sorted(range(len(shape)), key=lambda axis: -abs(strides[axis])))
+    lengths = tuple(shape[axis] if strides[axis] else min(1, shape[axis]) for axis in order)
+    steps = dict(zip(order, dense_strides(lengths, itemsize), strict=True))
+    index = (*(slice(None if stride else 1) for stride in strides), ...)
+    return index, order, tuple(steps[axis] if step else 0 for axis, step in enumerate(strides))
 
 
 class _Transfer:
     """An array with its axes in memory order and broadcast ones cut to 1, as the device gets it."""
 
     def __init__(self, array: HostArray, shares_memory: bool) -> None:
-        once = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
-        order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-        self.values = values = once.transpose(order)
+        index, order, strides = _arrangement(array.shape, array.strides, array.itemsize)
+        self.values = values = array[index].transpose(order)
         self._dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
         self._is_dense = values.flags.c_contiguous and values.dtype.isnative
         is_worth_lending = shares_memory and self._is_dense and values.nbytes >= _WORTH_LENDING
         self.may_lend = is_worth_lending and values.flags.aligned
-        steps = dict(zip(order, dense_strides(values.shape, array.itemsize), strict=True))
-        strides = tuple(steps[axis] if stride else 0 for axis, stride in enumerate(array.strides))
         # Its address must not choose the kernel, or equal arrays could give different bits.
         self.operand = Operand(array.shape, strides, self._dtype, base_aligned=not is_worth_lending)
 
@@ -101,11 +111,12 @@ def _run(
     alpha: complex,
     beta: complex,
     memory: Mapping[str, cl.MemoryObject],
+    finish: Callable[[cl.Event], object],
 ) -> None:
     try:
         with session.lock:
             *_, (_, done) = paced(session.launches(queue, executable, memory, alpha, beta))
-        done.wait()
+        finish(done)
     except BaseException:
         queue.finish()  # the memory is about to be freed, or to be used again
         raise
@@ -125,11 +136,15 @@ def _directly(
         buffer = upload(context, c.dense)
     else:
         buffer = cl.Buffer(context, _FLAGS.READ_WRITE, c.values.nbytes)
-    run(memory | {"c": buffer})
-    if c.may_lend:  # a driver may have worked on a copy, which mapping writes back
-        mapped(queue, buffer).base.release(queue).wait()
-    else:
-        c.receive(lambda dense: cl.enqueue_copy(queue, dense, buffer))
+
+    def finish(done: cl.Event) -> None:
+        if c.may_lend:  # a driver may have worked on a copy, which mapping writes back
+            done.wait()
+            mapped(queue, buffer).base.release(queue).wait()
+        else:  # with one wait, since waking the driver's threads again would take long
+            c.receive(lambda dense: cl.enqueue_copy(queue, dense, buffer, wait_for=[done]))
+
+    run(memory | {"c": buffer}, finish)
 
 
 def _over_the_bus(
@@ -140,5 +155,5 @@ def _over_the_bus(
         memory = transfers.buffers({name: each.values.nbytes for name, each in arrays.items()})
         for name, each in (arrays if reads_c else inputs).items():
             transfers.to_device(memory[name], as_bytes(each.dense))
-        run(memory)
+        run(memory, cl.Event.wait)
         c.receive(lambda dense: transfers.to_host(dense, memory["c"]))

@@ -132,6 +132,8 @@ class Tiny(Strategy):
         # For the usual case, a GPU's kernel needs a third of the registers.
         is_usual = len(product.c.batch) < 2 and share.depth == product.b.rows
         is_usual &= all(view.reach < 2**31 for view in views)
+        a_in_fours = is_usual and stagings[0].along_k and share.depth % 4 == 0
+        values["a_in_fours"] = a_in_fours and self.work_items > 1 and self.precision.sums.size == 4
         return super().source(product, stagings=stagings, is_usual=is_usual, **values)
 
     def blocks(self, product: Product) -> int:

@@ -10,6 +10,7 @@
 // work-group takes one block.
 </%block>
 <% is_alone = strategy.work_items == 1 %>\
+<% a_in_fours = context["a_in_fours"] and "o" not in context.get("X", "") %>\
 #define TILE_M ${tile_m}
 #define TILE_N ${tile_n}
 #define ROOM ${strategy.local_elements}  // for each operand: BLOCK_M * BLOCK_N, in whole turns of the work-items
@@ -89,7 +90,7 @@ INLINE void stage_${name}(local real *to, global const ${name}_source *from, con
         held[i] = place < size ? ${value} : 0;
     }
     #pragma unroll
-    for (uint i = 0; i < ${turns}; i++) to[get_local_id(0) + i * WORK_ITEMS] = held[i];
+    for (uint i = 0; i < ${turns}; i++) ${'if (i * WORK_ITEMS < size) ' * ('z' in context.get('X', ''))}to[get_local_id(0) + i * WORK_ITEMS] = held[i];
   % endif
 }
 % endfor
@@ -127,7 +128,7 @@ INLINE void write_row(global result *c, const View view, int cols, vector sum, r
 ${self.signature()} {
 ${gate.check()}\
 <% a_along_k, b_along_k = (each.along_k for each in stagings) %>\
-    local real a_slab[ROOM], b_slab[ROOM${" + TILE_N" * (tile_n > 1)}];${"  // a tile that crosses the edge reads on" * (tile_n > 1)}
+    local real a_slab[ROOM]${" __attribute__((aligned(16)))" * a_in_fours}, b_slab[ROOM${" + TILE_N" * (tile_n > 1)}];${"  // a tile that crosses the edge reads on" * (tile_n > 1)}
     Block block = {get_group_id(0) * share_matrices, 0, 0};
     if (share_matrices == 1) block = block_at(get_group_id(0), c_view, share_rows, share_cols, BAND);
     const uint matrices = ${"c_view.batch[0]" if is_usual else "count_blocks(c_view, c_view.rows, c_view.cols)"};
@@ -163,12 +164,28 @@ ${gate.check()}\
         #pragma unroll
         for (int i = 0; i < TILE_M; i++) a_rows[i] = a_slab + matrix * (depth * rows) + min(row + i * (int)down.size, rows - 1)${" * depth" * a_along_k};
 
+% if a_in_fours:
+        // Rows that are a multiple of four long start in few banks. Wide reads collide less often.
+        #pragma unroll 1
+        for (int step = 0; step < depth; step += 4) {
+            ${stored(precision.sums, 4)} fours[TILE_M];
+            #pragma unroll
+            for (int i = 0; i < TILE_M; i++) fours[i] = *(local const ${stored(precision.sums, 4)} *)(a_rows[i] + step);
+  % for each in range(4):
+            const vector factors_${each} = ${f"vload{tile_n}(0, b_cols)" if tile_n > 1 else "*b_cols"};
+            b_cols += ${1 if b_along_k else "cols"};
+            #pragma unroll
+            for (int i = 0; i < TILE_M; i++) sum[i] = fma((vector)fours[i].s${each}, factors_${each}, sum[i]);
+  % endfor
+        }
+% else:
         #pragma unroll ${1 if is_alone else 4}
         for (int step = 0; step < depth; step++, b_cols += ${1 if b_along_k else "cols"}) {
             const vector factors = ${f"vload{tile_n}(0, b_cols)" if tile_n > 1 else "*b_cols"};
             #pragma unroll
             for (int i = 0; i < TILE_M; i++) sum[i] = fma((vector)a_rows[i][step${"" if a_along_k else " * rows"}], factors, sum[i]);
         }
+% endif
 % if not is_usual:
         if (k + depth < b_view.rows) break;
 % endif
