@@ -189,8 +189,9 @@ def measure(file: Any, device: cl.Device, shapes: int, workers: list[Worker]) ->
 
 def _fill(queue: cl.CommandQueue, memory: dict[str, cl.Buffer], precision: Precision) -> None:
     """With random numbers: on zeros, matrix cores draw less power and run faster."""
-    values = np.random.default_rng(0).uniform(-1, 1, 2**22)
-    block = as_bytes((values * (127 if precision.sums.is_integer else 1)).astype(precision.inputs.numpy))
+    largest = 127 if precision.sums.is_integer else 1
+    values = np.random.default_rng(0).uniform(-largest, largest, 2**22)
+    block = as_bytes(values.astype(precision.inputs.numpy))
     for offset in range(0, MATRIX_BYTES, block.size):
         cl.enqueue_copy(queue, memory["a"], block, dst_offset=offset)
     cl.enqueue_copy(queue, memory["b"], memory["a"])

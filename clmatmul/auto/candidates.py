@@ -41,7 +41,8 @@ class Shortlist:
                 known.get(pattern, _UNKNOWN) if known else rule.guessed_speed(strategy, pattern)
                 for (strategy, known), pattern in zip(self.candidates, access_patterns, strict=True)
             ]
-            self._speeds[access_patterns] = Speed(*np.transpose(rows)[..., None].repeat(len(SPLITS), -1))
+            tables = np.transpose(rows)[..., None].repeat(len(SPLITS), -1)
+            self._speeds[access_patterns] = Speed(*tables)
         return self._speeds[access_patterns]
 
 

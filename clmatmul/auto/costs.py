@@ -14,11 +14,15 @@ import numpy as np
 from clmatmul.strategies.base import UNSUITED, Strategy
 from clmatmul.strategies.layouts import share_a_launch
 from clmatmul.strategies.splitting import MAX_PARTS_BYTES, slicing
-from clmatmul.views import Product
+from clmatmul.views import Product, ceil_div
 
 Array = Any  # NumPy's, of whatever shapes broadcast together
 # Values of `split_k`. The zeros make room for those that depend on the product.
 SPLITS = (1, 2, 3, 4, 6, 8, 0, 0, 0, 0, 0)
+# What a short last slice adds, though it runs alongside the others, as a share of a full slice.
+_ALONGSIDE = 0.1
+# How much longer a kernel's own gather takes if a block's slices do not all run at once.
+_GATHERING_ALONE = 2.5
 
 
 class Machine(NamedTuple):
@@ -116,6 +120,7 @@ class CostModel:
         self._reader_table = table(self._reader_of)
         self._slots = table(each.slots for each in strategies)
         self._resident = self._slots / self._device.compute_units
+        self._abreast = table(map(_abreast, strategies), float)
         self._slab_depth = table(each.slab_depth for each in strategies)
         self._sum_size = table((each.precision.sums.size for each in strategies), float)
         self._most_parts = table(MAX_PARTS_BYTES // each.block_bytes for each in strategies)
@@ -159,17 +164,28 @@ class CostModel:
         rounds[1], rest = np.divmod(jobs, slots)
         rounds[0], rounds[2] = whole, rest > 0
         depth[0], depth[1:] = slabs * slab_steps, each * slab_steps
-        depth[2] *= ~(self._fills_gaps & (jobs - shared < slots) & (slots < jobs))  # run alongside
-        together[:2], together[2] = self._resident, np.ceil(rest / units)
+        overflows = slots < jobs
+        depth[2][overflows & self._fills_gaps & (jobs - shared < slots)] *= _ALONGSIDE
+        together[:2] = self._resident
+        together[2] = np.ceil(rest / (units * self._abreast)) * self._abreast
         is_distinct = slices > 1
         slices *= is_distinct
         gathered = shared * self._sum_size * (math.prod(product.c.shape) / units) / blocks * slices
+        gathered[overflows & self._meets] *= _GATHERING_ALONE
         is_distinct[:, 0] = True
         # A GPU's speeds say what one unit can draw. A CPU's cores each add to the bandwidth.
         readers = np.minimum(blocks + jobs - shared, units) if is_cpu else units
         bytes_moved = memory_bytes / readers, packed_bytes / units, gathered
         work = Work(rounds, depth, together, lines, slices, self._meets, packs, *bytes_moved)
         return Estimates(counts, is_distinct, patterns, work)
+
+
+def _abreast(strategy: Strategy) -> int:
+    """The work-groups that it takes to give a wave to each quarter of a GPU's compute unit."""
+    if strategy.device.kind != "gpu":
+        return 1
+    waves = ceil_div(strategy.work_items, strategy.device.wave)
+    return min(strategy.resident, max(1, 4 // waves))
 
 
 def _reading(strategy: Strategy, product: Product) -> _Reading:

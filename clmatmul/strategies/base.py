@@ -251,7 +251,7 @@ class Strategy(ABC):
         return 1.2 if "unaligned" in access_pattern else 1
 
     def lines_copied(self, view: View) -> float:
-        """The cache lines that each element of an operand costs, where their number limits speed."""
+        """The cache lines that an operand's element costs, where their number limits speed."""
         return 0
 
     def busy_share(self, product: Product) -> float:

@@ -21,6 +21,7 @@ from clmatmul.views import Product, View
 
 _MOST_REGISTERS = 64  # of sums in a tile; more only stalls the compiler
 _SHORT_K = 64  # up to this, much of it goes one term at a time, and `tiny` is faster
+_CACHED_BYTES = 2**22  # about what stays near a core from one block to the next
 _MOST_BLOCK = 2**12  # a CPU driver keeps its sums on one thread's stack
 
 
@@ -126,6 +127,10 @@ class Dot(Strategy):
 
     def access_pattern(self, product: Product) -> str:
         return UNSUITED if product.extent("k") <= _SHORT_K else ""
+
+    def lines_copied(self, view: View) -> float:
+        """Each block reads its part anew, from memory if the operand is large."""
+        return view.dtype.size / 64 if view.nbytes > _CACHED_BYTES else 0
 
     def _tiles(self, product: Product) -> int:
         return product.c.blocks(self.tile_m, self.tile_n)

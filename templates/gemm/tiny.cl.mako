@@ -10,7 +10,6 @@
 // work-group takes one block.
 </%block>
 <% is_alone = strategy.work_items == 1 %>\
-<% a_in_fours = context["a_in_fours"] and "o" not in context.get("X", "") %>\
 #define TILE_M ${tile_m}
 #define TILE_N ${tile_n}
 #define ROOM ${strategy.local_elements}  // for each operand: BLOCK_M * BLOCK_N, in whole turns of the work-items
@@ -90,7 +89,7 @@ INLINE void stage_${name}(local real *to, global const ${name}_source *from, con
         held[i] = place < size ? ${value} : 0;
     }
     #pragma unroll
-    for (uint i = 0; i < ${turns}; i++) ${'if (i * WORK_ITEMS < size) ' * ('z' in context.get('X', ''))}to[get_local_id(0) + i * WORK_ITEMS] = held[i];
+    for (uint i = 0; i < ${turns}; i++) to[get_local_id(0) + i * WORK_ITEMS] = held[i];
   % endif
 }
 % endfor

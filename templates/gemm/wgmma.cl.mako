@@ -1,7 +1,7 @@
 <%inherit file="nvidia.cl.mako"/>\
 <%block name="about">\
 // Matrix cores on NVIDIA's Hopper. One work-group stays on each compute unit and takes block after
-// block. Its last waves only order copies from the copy engine (TMA). The others only multiply, in
+// block. Its last wave only orders copies from the copy engine (TMA). The others multiply, in
 // warpgroups of four waves:
 //
 //     global --copy engine--> a ring of STAGES slabs --wgmma--> sums --copy engine--> C
@@ -10,22 +10,19 @@
 // The copy engine loads the next block's slabs while this block's sums are being written. With a
 // beta, the old block of C follows the last slab through the ring. It takes no negative strides.
 //
+% if strategy.is_turned:
+// An instruction has 64 rows, but almost any width. This kernel is turned: it multiplies b by a, so
+// that the free side is the block's height. Its sums are transposed on their way to C.
+//
+% endif
 // Instructions behind "//@" exist only in sm_90a, which the driver cannot compile for. So the host
 // builds this source, removes those marks from the PTX, sets its target, and loads it as a binary.
 </%block>
 <% adds_slices = splits and strategy.gathers_itself %>\
-<% X = context.get("X", "") %>\
 #define WARPGROUP 4  // waves that multiply together, with their strips side by side
 #define WARPGROUP_M ${"WAVE_M" if strategy.is_turned else "(WARPGROUP * WAVE_M)"}
 #define WARPGROUP_N ${"(WARPGROUP * WAVE_N)" if strategy.is_turned else "WAVE_N"}
 #define MULTIPLYING_WAVES (BLOCK_M / WAVE_M * (BLOCK_N / WAVE_N))
-% if "t" in X:
-#define STAMP(i) if (get_group_id(0) == 0 && lane == 0) { uint t; asm volatile("mov.u32 %0, %%clock;" : "=r"(t) :: "memory"); stamps[i] = t; }
-% else:
-#define STAMP(i) {}
-% endif
-#define COPYING_WAVES ${strategy.copying_waves}  // which take the stages in turn: one is too slow for small slabs
-#define PREFETCHES ${4 if "4" in X else 2}  // lines of each operand, for each of their lanes
 #define SECTOR_BYTES ${strategy.sector_bytes}  // the least that a cache fetches
 #define STEPS 4  // instructions for each slab
 #define PATCH_BYTES ${strategy.patch_bytes}  // for each wave's results on their way out
@@ -128,6 +125,14 @@ INLINE real unless_stalled(const Ring *ring, real value) {
 }
 % for side, layout in zip(strategy.sides, layouts):
 <% a, A, M = side.letters %>
+INLINE MapShape shape_of_${a}(global const stored *${a}, const View view) {
+  % if layout.along_k:
+    return (MapShape){${a} + view.offset, view.rows, view.cols, view.col_stride * sizeof(stored), LINE, min(BLOCK_${M}, view.cols), false};
+  % else:
+    return (MapShape){${a} + view.offset, view.cols, view.rows, view.row_stride * sizeof(stored), LINE, BLOCK_K, false};
+  % endif
+}
+
 // Orders the copy of a slab of ${a}, from row k and column x, into the ring's current stage.
 INLINE void fetch_${a}(const Ring *ring, global const uchar *map, int k, int x, int matrix) {
     local uchar *slab = ring->slab + ${A}_START;
@@ -139,22 +144,11 @@ INLINE void fetch_${a}(const Ring *ring, global const uchar *map, int k, int x, 
         load_box(slab + more * LINE_BYTES, map, x + more, k, matrix, ring->full);
   % endif
 }
-
-// Asks for the first lines of ${a} while the tensor maps are still being written.
-INLINE void prefetch_${a}(global const stored *${a}, const View view, const Job job, int id) {
-    ${a} += start_of(view, job.block.matrix) + job.start * view.row_stride + job.block.${side.edge} * view.col_stride;
-    #pragma unroll
-    for (int i = 0; i < PREFETCHES; i++, id += COPYING_WAVES * WAVE) {
-  % if layout.along_k:
-        const int x = (uint)id % BLOCK_${M}, k = (uint)id / BLOCK_${M} * LINE;
-  % else:
-        const int x = (uint)id / BLOCK_K % (BLOCK_${M} / LINE) * LINE, k = (uint)id / BLOCK_${M} * BLOCK_K + (uint)id % BLOCK_K;
-  % endif
-        if (k < job.depth && x < view.cols - job.block.${side.edge})
-            prefetch_line(${a} + ${"x * view.col_stride + k" if layout.along_k else "k * view.row_stride + x"});
-    }
-}
 % endfor
+
+INLINE MapShape shape_of_c(global const result *c, const View view) {
+    return (MapShape){c + view.offset, view.cols, view.rows, view.row_stride * sizeof(result), RESULT_LINE, STRIP_ROWS, true};
+}
 
 // Orders the copy of one box of the old C for every wave, into the ring's current stage.
 INLINE void fetch_old_c(const Ring *ring, global const uchar *map, int row, int col, int matrix, int part) {
@@ -224,7 +218,7 @@ INLINE void multiply_slabs(real sum[STRIP_SUMS], Ring *ring, ulong a, ulong b, i
 
 <%include file="../lib/ptx/boxes.cl.mako"/>
 % endif
-% if adds_slices or (strategy.is_turned and not c_layout) or "d" in X:
+% if adds_slices or (strategy.is_turned and not c_layout):
 
 // Writes quad number q of a strip, which is four sums of each lane, straight from registers.
 #define STRIP_QUADS (STRIP_SUMS / 4)
@@ -265,27 +259,14 @@ ${self.begin()}\
     global uchar *maps = workspace + get_group_id(0) * sizeof drafts;
     global const uchar *a_map = maps, *b_map = maps + MAP_BYTES, *c_map = maps + 2 * MAP_BYTES;
 
-% if "t" in X:
-    local uint stamps[16];
-% endif
-    if (wave == 0) STAMP(0)
     if (wave >= MULTIPLYING_WAVES) {
-        // These waves order the copies. They find their first job while the others set up.
-        const uint copier = wave - MULTIPLYING_WAVES;
+        // One lane orders all the copies. It finds its first job while the other waves set up.
         uint index = get_group_id(0);
         Job job = JOB_AT(index);
-% if "n" not in X:
-        prefetch_a(a, a_view, job, copier * WAVE + lane);
-        prefetch_b(b, b_view, job, copier * WAVE + lane);
-% endif
-        STAMP(1)
         await_set_up();
 % if strategy.lends_registers:
         lend_registers();
-        if (copier >= COPYING_WAVES) return;
-% endif
-% if "1" in X:
-        if (copier) return;
+        if (wave > MULTIPLYING_WAVES) return;
 % endif
         if (!is_elected()) return;
         acquire_map(a_map);
@@ -293,19 +274,14 @@ ${self.begin()}\
 % if c_layout:
         if (beta != 0) acquire_map(c_map);
 % endif
-        STAMP(3)
         // The phase before the first counts as over, so at parity 1 all stages are free.
         Ring ring = {slabs, barriers, .stage = 0, .parity = 1, .stalled = false};
-        uint turn = 0;
         while (true) {
             const Block block = job.block;
             const int a_matrix = MATRIX(a_view, stored), b_matrix = MATRIX(b_view, stored);
 
             // Wait for a free stage, and fetch the next slab into it.
             for (int k = job.start; k < job.start + job.depth; k += BLOCK_K, advance(&ring)) {
-% if "1" not in X:
-                if (turn++ % COPYING_WAVES != copier) continue;
-% endif
                 await(EMPTY(&ring), &ring);
                 if (ring.stalled) return;
                 arrive_expecting(ring.full, (A_LINES + B_LINES) * LINE_BYTES);
@@ -319,7 +295,6 @@ ${self.begin()}\
                 const int c_matrix = MATRIX(c_view, result);
                 #pragma unroll 1
                 for (int part = 0; part < BOXES_IN_STRIP; part++, advance(&ring)) {
-                    if (turn++ % COPYING_WAVES != copier) continue;
                     await(EMPTY(&ring), &ring);
                     if (ring.stalled) return;
                     arrive_expecting(ring.full, MULTIPLYING_WAVES * BOX_BYTES);
@@ -327,7 +302,6 @@ ${self.begin()}\
                 }
             }
 % endif
-            STAMP(4)
             if ((index += get_num_groups(0)) >= jobs) return;
             const Job next = JOB_AT(index);
             job = next;
@@ -339,23 +313,15 @@ ${self.begin()}\
             drafts[wave][lane] = 0;
             sync_wave();
             if (lane == 0) {
-<%
-    shapes = [
-        (f"{a} + {a}_view.offset", f"{a}_view.rows", f"{a}_view.cols", f"{a}_view.col_stride * sizeof(stored)", "LINE", f"{A}_LINES", "false")
-        if layout.along_k else
-        (f"{a} + {a}_view.offset", f"{a}_view.cols", f"{a}_view.rows", f"{a}_view.row_stride * sizeof(stored)", "LINE", "BLOCK_K", "false")
-        for side, layout in zip(strategy.sides, layouts) for a, A, _ in [side.letters]
-    ] + [("c + c_view.offset", "c_view.cols", "c_view.rows", "c_view.row_stride * sizeof(result)", "RESULT_LINE", "STRIP_ROWS", "true")] * bool(c_layout)
-%>\
-                MapShape shape = {${", ".join(shapes[0])}};
-% for shape in shapes[1:]:
-                if (wave == ${loop.index + 1}) shape = (MapShape){${", ".join(shape)}};
-% endfor
+                MapShape shape = shape_of_a(a, a_view);
+                if (wave == 1) shape = shape_of_b(b, b_view);
+% if c_layout:
+                if (wave == 2) shape = shape_of_c(c, c_view);
+% endif
                 draft_map(drafts[wave], shape);
             }
             sync_wave();
             publish_map(maps + MAP_BYTES * wave, drafts[wave]);
-            if (wave == 0) STAMP(5)
         } else if (wave == MAPS && lane == 0) {
             #pragma unroll
             for (int stage = 0; stage < STAGES; stage++) {
@@ -363,7 +329,6 @@ ${self.begin()}\
                 init_barrier(&barriers[STAGES + stage], MULTIPLYING_WAVES);
             }
             fence_for_engine();
-            STAMP(6)
         }
         await_set_up();
 
@@ -383,20 +348,14 @@ ${self.begin()}\
         for (uint index = get_group_id(0); index < jobs; index += get_num_groups(0)) {
             const Job job = JOB_AT(index);
             const Block block = job.block;
-% if c_layout and "d" not in X:
+% if c_layout:
             if (index == get_group_id(0) && lane == 0) {
                 acquire_map(c_map);
                 prefetch_map(c_map);
             }
 % endif
-% if "t" in X:
-            if (wave == 0) STAMP(7)
-            await(ring.full, &ring);
-            if (wave == 0) STAMP(8)
-% endif
             real sum[STRIP_SUMS];
             multiply_slabs(sum, &ring, a_first, b_first, job.depth, lane);
-            if (wave == 0) STAMP(9)
             const int row = block.row + strip_row, col = block.col + strip_col;
 
 % if splits:
@@ -414,10 +373,10 @@ ${self.begin()}\
             const Finish finish = FINISH_OF(block.matrix);
             finish_strip(&finish, row, col, sum);
 % endif
-% if "d" in X or (strategy.is_turned and not c_layout):
+% if strategy.is_turned and not c_layout:
             const real scale = unless_stalled(&ring, alpha);
             #pragma unroll
-            for (int q = 0; q < STRIP_QUADS; q++) write_quad(c + start_of(c_view, block.matrix), c_view, row, col, q, lane, &sum[4 * q], scale, ${0 if "d" in X else "beta"});
+            for (int q = 0; q < STRIP_QUADS; q++) write_quad(c + start_of(c_view, block.matrix), c_view, row, col, q, lane, &sum[4 * q], scale, beta);
 % elif c_layout:
             // Two calls, so that each is compiled with no test of beta inside it.
             const int c_matrix = MATRIX(c_view, result);
@@ -430,13 +389,8 @@ ${self.begin()}\
             write_strip(c + start_of(c_view, block.matrix), c_view, row, col, sum, (local real *)patch, scale, beta);
 % endif
         }
-        if (wave == 0) STAMP(10)
 % if c_layout:
         if (lane == 0) wait_for_all_stores();
-% endif
-% if "t" in X:
-        if (wave == 0) STAMP(11)
-        if (get_group_id(0) == 0 && get_local_id(0) == 0) for (int i = 0; i < 12; i++) ((global uint *)workspace)[${strategy.workspace.elements - 16} + i] = stamps[i] - stamps[0];
 % endif
     }
 }

@@ -28,7 +28,6 @@ _REACH = (2**31 - 1) * PIECE_BYTES  # of a map's third axis
 @dataclass(frozen=True, kw_only=True)
 class Wgmma(NvidiaKernel):
     fills_gaps = False
-    copying_waves: ClassVar[int] = 2
     sector_bytes: ClassVar[int] = 32
 
     @classmethod
@@ -53,7 +52,7 @@ class Wgmma(NvidiaKernel):
             )
             yield self.gathers_itself, "with wgmma and a tile_n of 2, gather must be inside"
         else:
-            yield self.tile_m == 2, f"with wgmma, tile_m ({self.tile_m}) must be 2, unless tile_n is"
+            yield self.tile_m == 2, f"with wgmma, tile_m ({self.tile_m}) or tile_n must be 2"
             yield (
                 self.tile_n in (16, 32, 48, 64),
                 f"with wgmma, tile_n ({self.tile_n}) must be 16, 32, 48 or 64",
@@ -86,8 +85,8 @@ class Wgmma(NvidiaKernel):
 
     @property
     def work_items(self) -> int:
-        """With the waves that order copies. To lend registers, they need a whole warpgroup."""
-        return self.tiles + (_WARPGROUP if self.lends_registers else self.copying_waves * WAVE)
+        """With a wave that orders the copies. To lend registers, it needs a whole warpgroup."""
+        return self.tiles + (_WARPGROUP if self.lends_registers else WAVE)
 
     @property
     def run_sums(self) -> int:
@@ -148,9 +147,9 @@ class Wgmma(NvidiaKernel):
 
     def packing(self, operand: str, view: View) -> Layout | None:
         layout = super().packing(operand, view)
-        if operand == "a" and self._needs_a_along_k:
-            if layout or not self.copy_width(view.transposed()):
-                return Layout(self.slab_depth, self.piece, along_k=True)
+        is_strict = operand == "a" and self._needs_a_along_k
+        if is_strict and (layout or not self.copy_width(view.transposed())):
+            return Layout(self.slab_depth, self.piece, along_k=True)
         return layout
 
     def access_pattern(self, product: Product) -> str:
