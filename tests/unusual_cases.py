@@ -23,6 +23,8 @@ UNUSUAL = {
         (FLOAT16, shape(12, 12, 2, 2, vector=2, block_k=6)),
         (FLOAT64, shape(10, 12, 5, 4, vector=4, block_k=3, layout="tiled")),
         (FLOAT32, shape(1, 2, 1, 1, vector=1, block_k=4)),  # a slab narrower than a piece
+        (FLOAT32, shape(8, 8, 4, 4, vector=4, block_k=4, fetch="early")),
+        (FLOAT32, shape(8, 8, 4, 4, vector=4, block_k=8, fetch="early", layout="tiled")),
     ],
     "image": [
         (FLOAT32, shape(8, 24, 4, 8, image="2d", layout="linear", unroll=1, prefetch=0)),

@@ -1,8 +1,8 @@
 """The launches of one emulated product.
 
-    survey a --+           +-- yes --> split b, split a --> narrow multiply (--> rebuild)
-               +--> guard -+
-    survey b --+           +-- no ---> the native kernel's launches
+                      +-- yes --> split --> narrow multiply (--> rebuild)
+    survey --> guard -+
+                      +-- no ---> the native kernel's launches
 
 The host enqueues both branches and never waits. Each kernel first reads the guard's verdict, and
 those of the other branch return at once.
@@ -10,14 +10,15 @@ those of the other branch return at once.
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 from clmatmul.compile.render import Source
-from clmatmul.dtypes import FLOAT, INT
+from clmatmul.dtypes import FLOAT, INT, DType
 from clmatmul.hardware.description import Description
 from clmatmul.runtime.launches import Factors, Launch, Scalar, multiply
 from clmatmul.strategies.emulated import Emulated
 from clmatmul.strategies.layouts import Scratch
-from clmatmul.views import Product, View
+from clmatmul.views import Expansion, Product, View
 
 VERDICTS = "verdicts"  # the memory that holds an int32 for each piece
 EMULATE, FALL_BACK = 1, 0
@@ -54,22 +55,16 @@ def emulate(strategy: Emulated, product: Product, factors: Factors, verdict: Vie
         f"{name}_scales": scheme.scales_of(getattr(product, name), f"scales of {name}")
         for name in "ab"
     }
-    surveys = [
-        _survey(strategy, name, getattr(product, name), scales[f"{name}_scales"]) for name in "ab"
-    ]
-    # Some of b is still in the cache.
-    steps = [
-        _split(strategy, name, getattr(product, name), scales[f"{name}_scales"], parts)
-        for name, parts in (("b", narrow.b), ("a", narrow.a))
-    ]
+    survey = _survey(strategy, product, scales)
+    steps = [_split(strategy, product, scales, narrow)]
     (kernel,) = multiply(strategy.narrow, narrow, factors)
     if scheme.planes:
         steps.append(replace(kernel, arguments=kernel.views))
         steps.append(_rebuild(strategy.device, narrow.c, scales, product.c, factors))
     else:
         steps.append(replace(kernel, arguments={**kernel.arguments, **scales}))
-    guard = _guard(strategy, surveys, product.a, verdict)
-    return [*surveys, guard, *(_gated(each, verdict, EMULATE) for each in steps)]
+    guard = _guard(strategy, survey, verdict)
+    return [survey, guard, *(_gated(each, verdict, EMULATE) for each in steps)]
 
 
 def _group_size(device: Description, wanted: int) -> int:
@@ -77,34 +72,43 @@ def _group_size(device: Description, wanted: int) -> int:
     return min(wanted, 2 ** int(math.log2(device.max_work_group)))
 
 
-def _reading(strategy: Emulated, source: View) -> dict[str, object]:
-    """The values of templates/emulate/lines.cl.mako."""
-    return dict(
-        scheme=strategy.scheme,
-        source_dtype=source.dtype,
-        expansion=source.expansion,
-        along_k=source.cols == 1 or abs(source.strides[-2]) < abs(source.strides[-1]),
-    )
+class _Operand(NamedTuple):
+    """What templates/emulate/lines.cl.mako needs to read one."""
+
+    name: str
+    dtype: DType
+    expansion: Expansion | None
+    along_k: bool
 
 
-def _survey(strategy: Emulated, operand: str, source: View, scales: View) -> Launch:
+def _reading(strategy: Emulated, product: Product) -> dict[str, object]:
+    operands = []
+    for name, view in ("a", product.a), ("b", product.b):
+        along_k = view.cols == 1 or abs(view.strides[-2]) < abs(view.strides[-1])
+        operands.append(_Operand(name, view.dtype, view.expansion, along_k))
+    return dict(scheme=strategy.scheme, operands=tuple(operands))
+
+
+def _once(**views: View) -> dict[str, View]:
+    return {name: view.once() for name, view in views.items()}
+
+
+def _survey(strategy: Emulated, product: Product, scales: dict[str, View]) -> Launch:
     work_items = _group_size(strategy.device, 512)
     lanes = min(_LINE_READERS, work_items)
-    source, scales = source.once(), scales.once()
-    groups = scales.blocks(1, work_items // lanes)
-    findings = View(f"findings of {operand}", FLOAT, (groups, _FINDING), (_FINDING, 1))
+    views, groups = _once(a=product.a, b=product.b, **scales), 0
+    for name in "ab":
+        rows = views[f"{name}_scales"].blocks(1, work_items // lanes)
+        views[f"of_{name}"] = View(f"findings of {name}", FLOAT, (rows, _FINDING), (_FINDING, 1))
+        groups += rows
     values = dict(lanes=lanes, work_items=work_items, cut_off=strategy.cut_off)
-    return Launch(
-        Source.of("emulate/survey", **_reading(strategy, source), **values),
-        groups,
-        work_items,
-        {"from": source, "scales": scales, "findings": findings},
-    )
+    source = Source.of("emulate/survey", **_reading(strategy, product), **values)
+    return Launch(source, groups, work_items, views)
 
 
-def _guard(strategy: Emulated, surveys: list[Launch], a: View, verdict: View) -> Launch:
+def _guard(strategy: Emulated, survey: Launch, verdict: View) -> Launch:
     work_items = _group_size(strategy.device, 256)
-    of_a, of_b = (each.arguments["findings"] for each in surveys)
+    a, of_a, of_b = (survey.views[name] for name in ("a", "of_a", "of_b"))
     source = Source.of(
         "emulate/guard", wide=strategy.scheme.wide, work_items=work_items, yes=EMULATE, no=FALL_BACK
     )
@@ -112,18 +116,17 @@ def _guard(strategy: Emulated, surveys: list[Launch], a: View, verdict: View) ->
     return Launch(source, 1, work_items, dict(of_a=of_a, of_b=of_b, verdict=verdict, depth=depth))
 
 
-def _split(strategy: Emulated, operand: str, source: View, scales: View, parts: View) -> Launch:
+def _split(
+    strategy: Emulated, product: Product, scales: dict[str, View], narrow: Product
+) -> Launch:
     work_items = _group_size(strategy.device, 128)
     lanes = min(_LINE_WRITERS, work_items)
-    halves, run = strategy.halves(operand), strategy.narrow.half_run
+    views = _once(a=product.a, b=product.b, **scales, a_parts=narrow.a, b_parts=narrow.b)
+    groups = sum(views[name].blocks(strategy.scheme.chunk, work_items // lanes) for name in "ab")
+    halves, run = tuple(map(strategy.halves, "ab")), strategy.narrow.half_run
     values = dict(lanes=lanes, work_items=work_items, halves=halves, run=run)
-    source = source.once()
-    return Launch(
-        Source.of("emulate/split", **_reading(strategy, source), **values),
-        source.blocks(strategy.scheme.chunk, work_items // lanes),
-        work_items,
-        {"from": source, "scales": scales.once(), "to": parts.once()},
-    )
+    source = Source.of("emulate/split", **_reading(strategy, product), **values)
+    return Launch(source, groups, work_items, views)
 
 
 def _rebuild(

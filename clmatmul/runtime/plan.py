@@ -8,7 +8,7 @@ from clmatmul.errors import Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.runtime import emulation, launches
 from clmatmul.runtime.launches import Factors, Launch
-from clmatmul.runtime.pieces import Limits, cut, elementwise_pieces, halves
+from clmatmul.runtime.pieces import MAX_ELEMENTS, Limits, cut, elementwise_pieces, halves
 from clmatmul.strategies.base import Strategy, Traffic
 from clmatmul.strategies.emulated import Emulated
 from clmatmul.strategies.layouts import WORKSPACE, Layout, Scratch, share_a_launch
@@ -142,6 +142,7 @@ def _add_multiplies(
         ready = Product(readable("a", piece.a), readable("b", piece.b), piece.c, piece.continues)
         steps = [launches.pack(strategy.device, *each) for each in packs]
         is_shared = share_a_launch(strategy.device, [each[:2] for each in packs])
+        is_shared &= sum(each.groups * each.work_items for each in steps) <= MAX_ELEMENTS
         plan.launches += [launches.pack_both(*steps)] if is_shared else steps
         packs.clear()
         its_factors = factors._replace(beta=1) if piece.continues else factors

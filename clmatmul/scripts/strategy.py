@@ -17,9 +17,9 @@ from clmatmul.scripts.render import render
 from clmatmul.views import View
 
 _STEPS = {
-    "survey": "Choose a scale for each line of {}, and find how wide a range the lines hold.",
+    "survey": "Choose a scale for each line of A and B, and find how wide a range they hold.",
     "guard": "Decide whether emulation is accurate enough for these inputs.",
-    "split": "Scale {}, and split it into narrow parts.",
+    "split": "Scale A and B, and split them into narrow parts.",
     "rebuild": "Rebuild the sums from their remainders, and write C.",
 }
 
@@ -68,7 +68,7 @@ def _purpose(launch: Launch) -> str:
     if is_fallback(launch):
         return "Only if the guard said no: a step of the native kernel's product."
     if step := _STEPS.get(_kind(launch)):
-        return step.format(views["from"].memory.upper() if "from" in views else "")
+        return step
     if product := launch.product:
         sizes = f"{product.c.rows} x {product.c.cols}"
         adds = ", adding to the sums so far" if product.continues else ""

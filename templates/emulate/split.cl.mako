@@ -2,7 +2,7 @@
 <%namespace name="gate" file="../lib/gate.cl.mako"/>\
 <%! from clmatmul.strategies.emulated.moduli import MODULI, balanced %>\
 <%block name="about">\
-// Scales an operand of an emulated product, and splits each element into narrow parts.
+// Scales the operands of an emulated product, and splits each element into narrow parts.
 //
 // The order of a sum's terms is free, as long as both operands agree on it. So within each chunk of K
 // a work-item reads every eighth element, and writes those side by side. Reads and writes are then
@@ -26,7 +26,7 @@ constant float moduli[MODULI][5] = {
 
 // Rounds to whole numbers, and writes their remainders to one plane for each modulus. That is done
 // in float32, without any rounding, because most GPUs are slow at float64 and at dividing.
-INLINE void write_parts(global narrow *to, const View view, uint place, const element x[SHARE]) {
+INLINE void write_remainders(global narrow *to, const View view, uint place, const element x[SHARE]) {
     float digits[SHARE][4];  // in base 2^16, each from -2^15 to 2^15
     #pragma unroll
     for (int i = 0; i < SHARE; i++) {
@@ -52,8 +52,9 @@ INLINE void write_parts(global narrow *to, const View view, uint place, const el
 <% width = min(run, count) %>\
 #define RUN ${run}  // halves of one kind, before those of the next
 #define WIDTH ${width}  // in each write
+  % for name, kinds in zip("ab", halves):
 
-INLINE void write_parts(global narrow *to, const View view, uint place, const element x[SHARE]) {
+INLINE void write_halves_of_${name}(global narrow *to, const View view, uint place, const element x[SHARE]) {
     #pragma unroll
     for (int i = 0; i < SHARE; i += WIDTH, place += WIDTH) {
         const float${width} whole = vload${width}(0, x + i);
@@ -61,37 +62,51 @@ INLINE void write_parts(global narrow *to, const View view, uint place, const el
         vstore_half${width}(whole, 0, (half *)&high);
         vstore_half${width}(whole - vload_half${width}(0, (const half *)&high), 0, (half *)&low);
         // As words: NVIDIA's compiler would write a vector of ushorts in two pieces.
-        global narrow *first = to + place / RUN * RUN * ${len(halves)} + place % RUN;
-  % for half in halves:
+        global narrow *first = to + place / RUN * RUN * ${len(kinds)} + place % RUN;
+    % for half in kinds:
         *(global uint${width // 2} *)(first + ${loop.index} * RUN) = convert_uint${width // 2}(${half}.even) | convert_uint${width // 2}(${half}.odd) << 16;
-  % endfor
+    % endfor
     }
 }
+  % endfor
 % endif
 
 // Of a power of two, and exact on every device.
 INLINE element inverse(element x) {
     return ${"as_double(2 * as_ulong(1.0) - as_ulong(x))" if scheme.planes else "as_float(2 * as_uint(1.0f) - as_uint(x))"};
 }
-
-kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1)))
-void split(global const source *restrict from, const View from_view,
-           global const element *restrict scales, const View scales_view,
-           global narrow *restrict to, const View to_view${gate.parameters()}) {
-${gate.check()}\
-    const Block block = block_at(get_group_id(0), from_view, CHUNK, LINES, 8);
-    const int id = get_local_id(0), line = block.col + LINE_OF(id);
+% for name in "ab":
+<% NAME = name.upper() %>
+INLINE void split_${name}(uint group, global const ${name}_source *from, const View from_view,
+                    global const element *scales, const View scales_view, global narrow *to, const View to_view) {
+    const Block block = block_at(group, from_view, CHUNK, LINES, 8);
+    const int id = get_local_id(0), line = block.col + ${NAME}_LINE(id);
     if (line >= from_view.cols) return;
-    from = MATRIX_AT(from, from_view, block.matrix);
+    from = ${NAME}_MATRIX(from, from_view, block.matrix);
     to += start_of(to_view, block.matrix${" * MODULI" if scheme.planes else ""}) + line * to_view.col_stride;
     const element scale = inverse(scales[start_of(scales_view, block.matrix) + line]);
 
     #pragma unroll 1
-    for (uint share = LANE_OF(id); share < SHARES; share += LANES) {
+    for (uint share = ${NAME}_LANE(id); share < SHARES; share += LANES) {
         element x[SHARE];
-        read_line(x, SHARE, from, from_view, line, block.row + share, SHARES);
+        read_${name}(x, SHARE, from, from_view, line, block.row + share, SHARES);
         #pragma unroll
         for (int i = 0; i < SHARE; i++) x[i] *= scale;
-        write_parts(to, to_view, block.row + share * SHARE, x);
+        ${"write_remainders" if scheme.planes else f"write_halves_of_{name}"}(to, to_view, block.row + share * SHARE, x);
     }
+}
+% endfor
+
+// The first work-groups take b, since the survey has left some of it in the cache.
+kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1)))
+void split(global const a_source *restrict a, const View a_view,
+           global const b_source *restrict b, const View b_view,
+           global const element *restrict a_scales, const View a_scales_view,
+           global const element *restrict b_scales, const View b_scales_view,
+           global narrow *restrict a_parts, const View a_parts_view,
+           global narrow *restrict b_parts, const View b_parts_view${gate.parameters()}) {
+${gate.check()}\
+    const uint group = get_group_id(0), b_groups = count_blocks(b_view, CHUNK, LINES);
+    if (group < b_groups) split_b(group, b, b_view, b_scales, b_scales_view, b_parts, b_parts_view);
+    else split_a(group - b_groups, a, a_view, a_scales, a_scales_view, a_parts, a_parts_view);
 }

@@ -4,8 +4,8 @@
     from clmatmul.strategies.emulated.moduli import LONGEST_LINE
 %>\
 <%block name="about">\
-// The first step of an emulated product. It chooses a power of two to scale each line by, and
-// tells the guard how wide a range the lines hold.
+// The first step of an emulated product. It chooses a power of two to scale each line of A and B
+// by, and tells the guard how wide a range the lines hold.
 </%block>
 <% facts = np.finfo(scheme.wide.numpy) %>
 <%include file="findings.cl.mako"/>
@@ -77,38 +77,54 @@ INLINE Findings judge(const Tally line, int depth, global element *scale) {
 }
 
 #define AT_ONCE ${64 // scheme.wide.size}  // loads, to wait for memory once
-kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1)))
-void survey(global const source *restrict from, const View from_view,
-            global element *restrict scales, const View scales_view,
-            global Findings *restrict findings, const View findings_view) {
-    local Tally tallies[LANES][LINES];
-    local Findings of_lines[LINES];
-    const Block block = block_at(get_group_id(0), scales_view, 1, LINES, 1);
-    const int id = get_local_id(0), lane = LANE_OF(id), line = min(block.col + LINE_OF(id), from_view.cols - 1);
-    from = MATRIX_AT(from, from_view, block.matrix);
-
+% for name in "ab":
+<% NAME = name.upper() %>
+// Tallies this work-item's share of a line.
+INLINE void tally_${name}(local Tally tallies[LANES][LINES], global const ${name}_source *from, const View view, const Block block) {
+    const int id = get_local_id(0), line = min(block.col + ${NAME}_LINE(id), view.cols - 1);
+    from = ${NAME}_MATRIX(from, view, block.matrix);
     Tally tally = tally_of(0);
-    for (int k = lane; k < from_view.rows; k += AT_ONCE * LANES) {
+    for (int k = ${NAME}_LANE(id); k < view.rows; k += AT_ONCE * LANES) {
         element x[AT_ONCE];
-        read_line(x, AT_ONCE, from, from_view, line, k, LANES);
+        read_${name}(x, AT_ONCE, from, view, line, k, LANES);
         #pragma unroll
         for (int i = 0; i < AT_ONCE; i++) add(&tally, tally_of(x[i]));
     }
-    tallies[lane][LINE_OF(id)] = tally;
+    tallies[${NAME}_LANE(id)][${NAME}_LINE(id)] = tally;
+}
+% endfor
+
+// The first work-groups take a, and the others b. Each leaves one row of findings.
+kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1)))
+void survey(global const a_source *restrict a, const View a_view,
+            global const b_source *restrict b, const View b_view,
+            global element *restrict a_scales, const View a_scales_view,
+            global element *restrict b_scales, const View b_scales_view,
+            global Findings *restrict of_a, const View of_a_view,
+            global Findings *restrict of_b, const View of_b_view) {
+    local Tally tallies[LANES][LINES];
+    local Findings of_lines[LINES];
+    const bool is_a = get_group_id(0) < of_a_view.rows;
+    const uint group = get_group_id(0) - (is_a ? 0 : of_a_view.rows);
+    const View scales_view = is_a ? a_scales_view : b_scales_view;
+    const Block block = block_at(group, scales_view, 1, LINES, 1);
+    if (is_a) tally_a(tallies, a, a_view, block);
+    else tally_b(tallies, b, b_view, block);
     barrier(CLK_LOCAL_MEM_FENCE);
 
+    const int id = get_local_id(0);
     if (id < LINES) {
-        tally = tallies[0][id];
+        Tally tally = tallies[0][id];
         #pragma unroll 4
         for (int i = 1; i < LANES; i++) add(&tally, tallies[i][id]);
-        global element *scale = scales + start_of(scales_view, block.matrix) + block.col + id;
-        of_lines[id] = block.col + id < from_view.cols ? judge(tally, from_view.rows, scale) : (Findings)0;
+        global element *scale = (is_a ? a_scales : b_scales) + start_of(scales_view, block.matrix) + block.col + id;
+        of_lines[id] = block.col + id < scales_view.cols ? judge(tally, a_view.rows, scale) : (Findings)0;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
     if (id == 0) {
         Findings worst = 0;
         for (int i = 0; i < LINES; i++) worst = fmax(worst, of_lines[i]);
-        findings[get_group_id(0)] = worst;
+        (is_a ? of_a : of_b)[group] = worst;
     }
 }

@@ -72,7 +72,7 @@
 
 <%include file="../lib/ptx/barriers.cl.mako"/>
 <%include file="../lib/ptx/tma.cl.mako"/>
-<%include file="../lib/ptx/wgmma.cl.mako" args="count=strategy.run_sums"/>
+<%include file="../lib/ptx/wgmma.cl.mako" args="count=strategy.run_sums, is_turned=strategy.is_turned"/>
 % if strategy.lends_registers:
 
 // The three warpgroups start with 168 registers for each lane. Two of them need more.
@@ -344,6 +344,8 @@ ${self.begin()}\
 % if adds_slices:
         global uint *counters = (global uint *)(workspace + COUNTERS_START);
         if (lane == 0) prefetch_line(counters + (get_group_id(0) * MULTIPLYING_WAVES + wave) * COUNTER_WORDS);
+% else:
+        real sum[STRIP_SUMS] = {0};
 % endif
         for (uint index = get_group_id(0); index < jobs; index += get_num_groups(0)) {
             const Job job = JOB_AT(index);
@@ -354,7 +356,9 @@ ${self.begin()}\
                 prefetch_map(c_map);
             }
 % endif
-            real sum[STRIP_SUMS];
+% if adds_slices:
+            real sum[STRIP_SUMS] = {0};  // anew for each job, which leaves their registers to add_slices
+% endif
             multiply_slabs(sum, &ring, a_first, b_first, job.depth, lane);
             const int row = block.row + strip_row, col = block.col + strip_col;
 

@@ -58,7 +58,7 @@ def test_scratch_memory_is_bounded_and_no_sum_is_too_long(device, problem):
     plan = plan_product(Emulated.configure(device, problem.precision), problem.product)
     given_bytes = sum(view.nbytes for view in problem.views)
     assert sum(plan.scratch_sizes.values()) <= 2 * given_bytes + 64 * 2**20
-    surveyed = (each.views["from"] for each in plan.launches if "findings" in each.views)
+    surveyed = (each.views["a"] for each in plan.launches if "survey" in each.source.template)
     assert max(view.rows for view in surveyed) <= (2**16 if problem.precision.is_double else 2**13)
 
 

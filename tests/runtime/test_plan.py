@@ -182,6 +182,14 @@ def test_an_operand_that_pieces_share_is_packed_once():
     assert packed.count("a") == len(multiplies(plan)) > 1
 
 
+def test_a_gpu_packs_two_like_operands_in_one_launch(queue):
+    params = dict(block_m=8, block_n=8, block_k=4, tile_m=4, tile_n=4, vector=4, unroll=1)
+    strategy = configured("local", RDNA, FLOAT32, layout="tiled", **params)
+    case = Case(strategy, Problem(70, 33, 75, batch=2))
+    assert [launch.packs for launch in case.plan.launches] == [True, False]
+    case.run(queue)
+
+
 def test_scaling_a_large_matrix_touches_each_row_once():
     pieces = [launch.views["c"] for launch in plan_scaling(NVIDIA, dense("c", 10**7, 3)).launches]
     starts = [piece.offset // 3 for piece in pieces]

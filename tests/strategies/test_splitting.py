@@ -5,11 +5,13 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import pyopencl as cl
 import pytest
 from descriptions import NVIDIA
 from exact_products import Case, configured
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyopencl.array import to_device
 from simulator import multiply_loads, simulate
 
 from clmatmul import matmul
@@ -95,3 +97,26 @@ def test_split_on_a_gpu(name, precision, gpu, description, queue):
     for sides in [(100, 72, 1400), (2305, 2559, 321)][: 1 if name == "skinny" else 2]:
         for factors in ({}, dict(alpha=-2, beta=1)):
             Case(strategy, Problem(*sides, precision, **factors)).run(queue)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [dict(block_m=64, block_n=64, tile_n=16), dict(block_m=48, block_n=128, tile_m=12, tile_n=2)],
+    ids=["usual", "turned"],
+)
+@pytest.mark.parametrize("split_k", [3, 11, 100])
+def test_slices_that_meet_inside_the_kernel_on_a_gpu(params, split_k, gpu, description, queue):
+    """With two queues, or with too many slices, some meetings are called off. No bit changes."""
+    if description.capability != 90:
+        pytest.skip("needs wgmma")
+    params = params | dict(split_k=split_k, gather="inside")
+    strategy = NAMED["tensor"].configure(description, FLOAT16, params)
+    Case(strategy, Problem(136, 248, 6400, FLOAT16, beta=-1)).run(queue)
+
+    a, b = np.random.default_rng(0).standard_normal((2, 200, 6400)).astype(np.float16)
+    queues = queue, cl.CommandQueue(queue.context)
+    operands = [(to_device(each, a), to_device(each, b).T) for each in queues]
+    results = [matmul(*pair, strategy="tensor", params=params) for pair in 50 * operands]
+    first, *others = (each.get() for each in results)
+    np.testing.assert_allclose(first, a.astype(float) @ b.T.astype(float), rtol=1e-3, atol=0.02)
+    assert all(np.array_equal(first, other) for other in others)

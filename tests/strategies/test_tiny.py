@@ -77,13 +77,14 @@ def test_tiny_reads_any_strides_and_types_in_place(queue):
 
 
 @pytest.mark.parametrize("device", [NVIDIA, AVX2], ids=lambda device: device.name)
-def test_one_build_serves_every_side(device):
+def test_two_builds_serve_every_side(device):
+    """A GPU has one for a K that is a multiple of four."""
     strategy = Tiny.configure(device, FLOAT32)
     sides = (2, 3, 4, 7, 16, 31)
     problems = [Problem(m, n, k, batch=10**4) for m in sides for n in sides for k in sides]
     launches = [launch for each in problems for launch in Case(strategy, each).plan.launches]
     assert len(launches) == len(problems)
-    assert len({launch.source for launch in launches}) == 1
+    assert len({launch.source for launch in launches}) == (2 if device.kind == "gpu" else 1)
 
 
 @pytest.mark.parametrize("device", [NVIDIA, RDNA, AVX2], ids=lambda device: device.name)

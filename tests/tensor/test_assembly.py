@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from exact_products import Case
-from matrix_cores import SM_80, SM_86, SM_89, SM_90, default, named
+from matrix_cores import SM_80, SM_86, SM_89, SM_90, default, named, shape
 from model.launch import CLANG, WITH_BUILTINS
 
 from clmatmul.compile.retarget import retargeted
@@ -79,6 +79,17 @@ def test_the_default_assembles(ptxas, tmp_path, variant, size, trans, split_k, o
 def test_the_narrow_kernel_of_emulated_assembles(ptxas, tmp_path, card, precision, opcode):
     case = Case(Emulated.configure(card, precision), Problem(512, 512, 512, precision))
     assert_it_assembles(ptxas, tmp_path, case, opcode)
+
+
+@pytest.mark.parametrize(
+    ("params", "opcode"),
+    [({}, "m64n256k16"), (shape(240, 128, 60, 2, 4), "m64n240k16")],
+    ids=["usual", "turned"],
+)
+@pytest.mark.slow
+def test_a_kernel_that_gathers_its_slices_assembles(ptxas, tmp_path, params, opcode):
+    strategy = default((SM_90, "wgmma", FLOAT16), **params, split_k=2, gather="inside")
+    assert_it_assembles(ptxas, tmp_path, Case(strategy, Problem(512, 512, 512, FLOAT16)), opcode)
 
 
 def assert_it_assembles(ptxas, tmp_path, case, opcode):

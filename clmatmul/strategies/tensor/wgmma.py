@@ -52,7 +52,7 @@ class Wgmma(NvidiaKernel):
             )
             yield self.gathers_itself, "with wgmma and a tile_n of 2, gather must be inside"
         else:
-            yield self.tile_m == 2, f"with wgmma, tile_m ({self.tile_m}) or tile_n must be 2"
+            yield self.tile_m == 2, f"with wgmma and this tile_n, tile_m ({self.tile_m}) must be 2"
             yield (
                 self.tile_n in (16, 32, 48, 64),
                 f"with wgmma, tile_n ({self.tile_n}) must be 16, 32, 48 or 64",

@@ -1,12 +1,12 @@
 ## PTX for Hopper's matrix cores, which four waves drive together and which read local memory.
 ## Instructions behind //@ exist only in sm_90a: see clmatmul/compile/retarget.py.
-<%page args="count"/>\
+<%page args="count, is_turned=False"/>\
 <%
     factor, register = precision.multiply.ptx, "r" if precision.sums.is_integer else "f"
     sums = ", ".join(f'"+{register}"(sum[{i}])' for i in range(count))
     signs = "" if precision.sums.is_integer else ", 1, 1"
     places = ", ".join(f"%{i}" for i in range(count))
-    transposes = "".join(", 0" if each.along_k else ", 1" for each in layouts[:: -1 if strategy.is_turned else 1]) if can_transpose else ""
+    transposes = "".join(", 0" if each.along_k else ", 1" for each in layouts[:: -1 if is_turned else 1]) if can_transpose else ""
 %>\
 // Lane 0's value. The compiler then knows that a branch on it is uniform, and pipelines wgmma.
 INLINE uint from_first_lane(uint value) {
@@ -27,12 +27,12 @@ INLINE void begin_multiplies(void) {
     asm volatile("//@ wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-// Starts sum = a * b, or sum += a * b, on 64 ${"columns of b" if strategy.is_turned else "rows"} and 32 bytes of K. a and b are descriptors.
+// Starts sum = a * b, or sum += a * b, on 64 ${"columns of b" if is_turned else "rows"} and 32 bytes of K. a and b are descriptors.
 #define WGMMA_SUMS ${count}  // for each lane
 INLINE void wgmma(real sum[WGMMA_SUMS], ulong a, ulong b, uint accumulate) {
     asm volatile("//@ {.reg .pred p; setp.ne.b32 p, %${count + 2}, 0; wgmma.mma_async.sync.aligned.m64n${2 * count}k${32 // precision.multiply.size}.${precision.sums.ptx}.${factor}.${factor} {${places}}, %${count}, %${count + 1}, p${signs}${transposes};}"
         : ${sums}
-        : ${'"l"(b), "l"(a)' if strategy.is_turned else '"l"(a), "l"(b)'}, "r"(accumulate));
+        : ${'"l"(b), "l"(a)' if is_turned else '"l"(a), "l"(b)'}, "r"(accumulate));
 }
 
 // Closes a group of multiplies, and waits for the group before it.
