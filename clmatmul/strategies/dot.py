@@ -101,7 +101,7 @@ class Dot(Strategy):
 
     @property
     def reading(self) -> Hashable:
-        return Dot, self.dtype, self.lanes
+        return Dot, self.dtype, self.lanes, self.tile_m * self.tile_n > 1
 
     def packing(self, operand: str, view: View) -> Layout | None:
         layout, (row_stride, col_stride) = self._layout(operand), view.strides[-2:]
@@ -126,7 +126,9 @@ class Dot(Strategy):
         return Layout.rows_of(1, along_k=self.lanes == "k")
 
     def access_pattern(self, product: Product) -> str:
-        return UNSUITED if product.extent("k") <= _SHORT_K else ""
+        """For a lone sum, any larger tile only repeats its loads."""
+        repeats = product.c.rows * product.c.cols == 1 < self.tile_m * self.tile_n
+        return UNSUITED if repeats or product.extent("k") <= _SHORT_K else ""
 
     def lines_copied(self, view: View) -> float:
         """Each block reads its part anew, from memory if the operand is large."""
