@@ -25,6 +25,7 @@ EMULATE, FALL_BACK = 1, 0
 _FINDING = 8  # floats that each work-group of a survey leaves
 _LINE_WRITERS = 8  # work-items that split one chunk, 16 bytes each
 _LINE_READERS = 32  # work-items that survey one line
+_GROUP_LINES = 16  # in a work-group of either
 _REBUILT = 8  # neighbouring elements of C for each work-item
 
 
@@ -67,6 +68,12 @@ def emulate(strategy: Emulated, product: Product, factors: Factors, verdict: Vie
     return [survey, guard, *(_gated(each, verdict, EMULATE) for each in steps)]
 
 
+def most_work_items(product: Product) -> int:
+    """A bound for the survey and the split, which pad the lines of each matrix to a work-group."""
+    lines = math.prod(product.c.batch) * (product.c.rows + product.c.cols + 2 * _GROUP_LINES)
+    return lines * (_LINE_READERS + product.extent("k") // _LINE_WRITERS)
+
+
 def _group_size(device: Description, wanted: int) -> int:
     """A power of two."""
     return min(wanted, 2 ** int(math.log2(device.max_work_group)))
@@ -94,7 +101,7 @@ def _once(**views: View) -> dict[str, View]:
 
 
 def _survey(strategy: Emulated, product: Product, scales: dict[str, View]) -> Launch:
-    work_items = _group_size(strategy.device, 512)
+    work_items = _group_size(strategy.device, _GROUP_LINES * _LINE_READERS)
     lanes = min(_LINE_READERS, work_items)
     views, groups = _once(a=product.a, b=product.b, **scales), 0
     for name in "ab":
@@ -119,7 +126,7 @@ def _guard(strategy: Emulated, survey: Launch, verdict: View) -> Launch:
 def _split(
     strategy: Emulated, product: Product, scales: dict[str, View], narrow: Product
 ) -> Launch:
-    work_items = _group_size(strategy.device, 128)
+    work_items = _group_size(strategy.device, _GROUP_LINES * _LINE_WRITERS)
     lanes = min(_LINE_WRITERS, work_items)
     views = _once(a=product.a, b=product.b, **scales, a_parts=narrow.a, b_parts=narrow.b)
     groups = sum(views[name].blocks(strategy.scheme.chunk, work_items // lanes) for name in "ab")

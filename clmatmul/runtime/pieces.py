@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 
 from clmatmul.errors import Unsuitable
+from clmatmul.runtime import emulation
 from clmatmul.runtime.launches import Launch, pack
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.emulated import Emulated
@@ -113,6 +114,8 @@ class Limits:
             size = strategy.scheme.scratch_bytes(name, narrow)
             if size > min(self._scratch_bytes[name], _MOST_PARTS_BYTES):
                 return next((axis for axis, count in enumerate(view.batch) if count > 1), axis)
+        if emulation.most_work_items(piece.real) > MAX_ELEMENTS:
+            return 0 if piece.c.batch else cuts["c"]
         return None
 
     def _too_slow(self, piece: Product) -> Axis | None:

@@ -51,6 +51,7 @@ SIDES = st.sampled_from([1, 5, 64, 257, 4097, 20_000])
 )
 @example(NVIDIA, Problem(8, 8, 10**6))
 @example(NVIDIA, Problem(3, 3, 3, FLOAT64, batch=10**5))
+@example(NVIDIA, Problem(1, 1, 64, batch=5_000_000))
 @example(NVIDIA, Problem(2_000_001, 1, 3, FLOAT64))
 @example(NVIDIA, Problem(4096, 4096, 4096, COMPLEX128, alpha=1j))
 @example(AVX2, Problem(1500, 1500, 1500))
@@ -58,6 +59,7 @@ def test_scratch_memory_is_bounded_and_no_sum_is_too_long(device, problem):
     plan = plan_product(Emulated.configure(device, problem.precision), problem.product)
     given_bytes = sum(view.nbytes for view in problem.views)
     assert sum(plan.scratch_sizes.values()) <= 2 * given_bytes + 64 * 2**20
+    assert max(each.groups * each.work_items for each in plan.launches) < 2**31
     surveyed = (each.views["a"] for each in plan.launches if "survey" in each.source.template)
     assert max(view.rows for view in surveyed) <= (2**16 if problem.precision.is_double else 2**13)
 
