@@ -26,9 +26,10 @@ def emulation() -> str:
         yield from (f"{seconds[name] / seconds['emulated']:.2f}" for name in ("peer", "native"))
         yield from (f"{row['errors'][name]:.2f}" for name in ("emulated", "native", "peer"))
 
-    headers = "dtype", "size", "data", "fell back", "ratio to cuBLAS", "ratio to native", "error"
-    lines = (list(line(row)) for row in _extra("emulation")["rows"])
-    return grid((*headers, "native error", "cuBLAS's error"), lines, left=4)
+    found = _extra("emulation")
+    case = escape(found["device"]["name"]), "size", "data", "fell back"
+    outcome = "ratio to cuBLAS", "ratio to native", "error", "native error", "cuBLAS's error"
+    return grid((*case, *outcome), (list(line(row)) for row in found["rows"]), left=4)
 
 
 def counters() -> str:

@@ -84,22 +84,24 @@ def devices() -> str:
 
 
 def headline() -> str:
-    tensor, emulation, (cpu,) = on_gpu("tensor"), on_gpu("emulated"), runs("sweep")
+    def line(problem: str, name: str, dtype: str, **wanted: Any) -> Sequence[str]:
+        run = runs(name)[0]
+        pairs = _pairs(run, dtype=[dtype], **wanted)
+        return _title(run), problem, labels.library(pairs[0][1].strategy), _with_speed(pairs)
+
     lines = [
-        ("float32, 4096", _pairs(on_gpu("large"), m=[4096])),
-        ("float32, 4096, emulated", _pairs(emulation, dtype=["float32"], m=[4096])),
-        ("float16, 4096", _pairs(tensor, dtype=["float16"], m=[4096])),
-        ("float16, unaligned sizes", _pairs(tensor, dtype=["float16"], m=UNALIGNED)),
-        ("float64, 4096", _pairs(tensor, dtype=["float64"], m=[4096])),
-        ("float64, 4096, emulated", _pairs(emulation, dtype=["float64"], m=[4096])),
-        ("complex64, 4096", _pairs(on_gpu("complex"), dtype=["complex64"], m=[4096])),
-        ("int8, 8192", _pairs(on_gpu("eight-bit"), dtype=["int8"], trans=["NT"])),
-        ("float8, 8192", _pairs(on_gpu("eight-bit"), dtype=["float8_e4m3"], trans=["NT"])),
+        line("float32, 4096", "large", "float32", m=[4096]),
+        line("float32, 4096, emulated", "emulated", "float32", m=[4096]),
+        line("float16, 4096", "tensor", "float16", m=[4096]),
+        line("float16, unaligned sizes", "tensor", "float16", m=UNALIGNED),
+        line("float64, 4096", "tensor", "float64", m=[4096]),
+        line("float64, 4096, emulated", "emulated", "float64", m=[4096]),
+        line("complex64, 4096", "complex", "complex64", m=[4096]),
+        line("int8, 8192", "eight-bit", "int8", trans=["NT"]),
+        line("float8, 8192", "eight-bit", "float8_e4m3", trans=["NT"]),
+        line("float32, 512 to 2048", "sweep", "float32"),
     ]
-    cells = [(_title(tensor), name, "cuBLAS", _with_speed(pairs)) for name, pairs in lines]
-    swept = _with_speed(_pairs(cpu, dtype=["float32"]))
-    cells.append((_title(cpu), "float32, 512 to 2048", "NumPy", swept))
-    return grid(("device", "problem", "peer", "TFLOP/s (ratio to peer)"), cells, left=3)
+    return grid(("device", "problem", "peer", "TFLOP/s (ratio to peer)"), lines, left=3)
 
 
 def large() -> str:
@@ -260,7 +262,8 @@ def again() -> str:
         return _title(first), f"{min(_ratios(pairs)):.3f}", f"{max(_ratios(pairs)):.3f}"
 
     headers = "second run / first", "lowest row", "highest row"
-    return grid(headers, map(line, runs("default"), runs("again")))
+    firsts = {_title(run): run for run in runs("default")}
+    return grid(headers, (line(firsts[_title(run)], run) for run in runs("again")))
 
 
 def ceilings(*keys: Key) -> str:
@@ -279,10 +282,15 @@ def ceilings(*keys: Key) -> str:
 
 def exact() -> str:
     """Matrix cores on float32 inputs, used plainly and by emulation, beside the FMA units."""
-    found = (
-        ("FMA units", _pairs(on_gpu("large"), m=[4096])),
-        ("matrix cores, tf32", _pairs(on_gpu("tensor"), dtype=["tf32"], m=[4096])),
-        ("matrix cores, emulated", _pairs(on_gpu("emulated"), dtype=["float32"], m=[4096])),
-    )
-    lines = ((name, figures.rate(_speed(row)), f"{row.error:.1e}") for name, ((row, _),) in found)
-    return grid((_title(on_gpu("large")), "GFLOP/s", "error"), lines)
+
+    def line(units: str, name: str, dtype: str) -> Sequence[str]:
+        run = on_gpu(name)
+        ((row, _),) = _pairs(run, dtype=[dtype], m=[4096])
+        return units, _title(run), figures.rate(_speed(row)), f"{row.error:.1e}"
+
+    lines = [
+        line("FMA units", "large", "float32"),
+        line("matrix cores, tf32", "tensor", "tf32"),
+        line("matrix cores, emulated", "emulated", "float32"),
+    ]
+    return grid(("units", "device", "GFLOP/s", "error"), lines, left=2)
