@@ -155,9 +155,15 @@ def test_explain_works_on_saved_results(compare):
     assert re.search(r"arithmetic +fma float32 +250 +1000 +25%", out)
 
 
-@pytest.mark.parametrize("pattern", ["*/default.json", "*/*.json", "*"])
+@pytest.mark.parametrize("pattern", ["*/*.json", "*"])
 def test_the_recorded_devices_give_one_short_table(compare, pattern):
     paths = (path for path in sorted(RECORDED.glob(pattern)) if path.name != "extras")
+    out = compare(*paths, flags="")
+    assert len(out.splitlines()) < 60 and len(local(out)) >= 6
+
+
+def test_a_gpu_and_a_cpu_share_no_problem_and_so_give_one_short_table(compare):
+    paths = (min(RECORDED.glob(f"{name}-*/default.json")) for name in ("nvidia", "pthread"))
     out = compare(*paths, flags="")
     assert len(out.splitlines()) < 60 and len(local(out)) >= 6
 
