@@ -80,7 +80,9 @@ def clocks(work: Work, speed: Speed, machine: Machine) -> Array:
 
 def _slower(one: Array, other: Array) -> Array:
     """A soft maximum, the 4-norm: two limits that are close never overlap perfectly."""
-    return np.sqrt(np.sqrt(np.square(one * one) + np.square(other * other)))
+    # As floats: with NumPy 1 on Windows, the fourth power of the integer 216 overflows.
+    powers = np.square(one * one, dtype=float) + np.square(other * other, dtype=float)
+    return np.sqrt(np.sqrt(powers))
 
 
 class Estimates(NamedTuple):

@@ -11,7 +11,7 @@ from exact_products import Case
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clmatmul.auto import candidates
+from clmatmul.auto import candidates, costs, rule
 from clmatmul.auto.ranking import ranked
 from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, PRECISIONS, TF32
 from clmatmul.problem import ORDERS, TRANSPOSES, Problem
@@ -121,3 +121,12 @@ def test_every_stored_configuration_on_a_gpu(share, precision, gpu, description,
         shapes = [(35, 79, 19), (m + 1, 2 * n - 1, 1031), (m + 8, 2 * n + 8, 1032)]
         for sides, split_k in product(shapes, (1, 3)):
             Case(replace(strategy, split_k=split_k), Problem(*sides, precision, batch=2)).run(queue)
+
+
+def test_whole_numbers_among_the_speeds_do_not_overflow():
+    work = costs.CostModel([pick(RDNA, 96, 96, 96)]).estimates(Problem(96, 96, 96).product).work
+    whole, real = (
+        costs.clocks(work, costs.Speed(1, number, 1, number), rule.machine(RDNA))
+        for number in (100_000, 100_000.0)
+    )
+    assert (whole == real).all()
