@@ -18,7 +18,7 @@ from clmatmul.views import Product, ceil_div
 # Shares of the peak. AMD's matrix-core kernels have never been timed.
 _NARROW_SHARE = {"nvidia": 0.75, "amd": 0.5}
 _FMA_SHARE, _MATRIX_SHARE = 0.8, 0.95
-_EXTRA_LAUNCHES = 7  # four or five, and the time that the survey takes to start
+_EXTRA_LAUNCHES = 7  # there are four or five: the rest is a margin for short products
 _BLOCK_ENDS = 3000  # clocks to start a block and write its results
 _MARGIN = 1.05
 

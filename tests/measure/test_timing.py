@@ -47,7 +47,7 @@ def test_time_covers_every_kernel(description, profiled, monkeypatch, count):
     spans = {True: [], False: []}
     for launch, event in zip(gemm.plan.launches, timed, strict=True):
         spans[bool(launch.product)].append((event.profile.end - event.profile.start) * 1e-9)
-    assert spans[False]  # the packing
+    assert len(spans[False]) >= (1 if description.kind == "gpu" else 2)  # a GPU packs both at once
     assert (len(spans[True]) > 1) == (count == "several")
     assert timing.kernel_seconds == pytest.approx(sum(spans[True]))
     assert timing.seconds == pytest.approx((timed[-1].profile.end - timed[0].profile.start) * 1e-9)
