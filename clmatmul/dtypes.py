@@ -32,7 +32,6 @@ class DType:
     numpy: np.dtype[Any]
     c_name: str
     ptx: str = ""
-    tensor_map: int = 0  # its code in a tensor map of NVIDIA's copy engine
     roundoff: float = 0  # the largest relative error of rounding a value to it
     encoding: Encoding | None = None
     extension: str = ""  # that a kernel must enable to use it
@@ -93,14 +92,14 @@ class DType:
         return self.name
 
 
-FLOAT = DType("float32", np.dtype(np.float32), "float", "f32", 7, 2.0**-24)
-DOUBLE = DType("float64", np.dtype(np.float64), "double", "f64", 9, 2.0**-53, None, "cl_khr_fp64")
+FLOAT = DType("float32", np.dtype(np.float32), "float", "f32", 2.0**-24)
+DOUBLE = DType("float64", np.dtype(np.float64), "double", "f64", 2.0**-53, None, "cl_khr_fp64")
 COMPLEX, DOUBLE_COMPLEX = (
     DType(name, np.dtype(name), f"{part.c_name}2", roundoff=part.roundoff, part=part)
     for name, part in (("complex64", FLOAT), ("complex128", DOUBLE))
 )
 # Kernels hold it as uint. The bits are the same, and C promises that only uint wraps around.
-INT = DType("int32", np.dtype(np.int32), "int", "s32", 3)
+INT = DType("int32", np.dtype(np.int32), "int", "s32")
 
 # These two need no cl_khr_fp16, which many drivers lack.
 _HALF_BITS = Encoding(
@@ -120,13 +119,11 @@ _BFLOAT_BITS = Encoding(
         const uint{n} rounded = bits + 0x7fffu + (bits >> 16 & 1u);
         return convert_ushort{n}((isnan(as_float{n}(bits)) ? quiet_nan : rounded) >> 16);""",
 )
-HALF = DType("float16", np.dtype(np.float16), "half", "f16", 6, 2.0**-11, _HALF_BITS)
-BFLOAT = DType(
-    "bfloat16", np.dtype(ml_dtypes.bfloat16), "bfloat", "bf16", 10, 2.0**-8, _BFLOAT_BITS
-)
+HALF = DType("float16", np.dtype(np.float16), "half", "f16", 2.0**-11, _HALF_BITS)
+BFLOAT = DType("bfloat16", np.dtype(ml_dtypes.bfloat16), "bfloat", "bf16", 2.0**-8, _BFLOAT_BITS)
 
 # No array has this type: matrix cores make it from a float, whose last 13 bits they drop.
-TFLOAT = DType("tf32", np.dtype(np.float32), "tfloat", "tf32", 11, 2.0**-11)
+TFLOAT = DType("tf32", np.dtype(np.float32), "tfloat", "tf32", 2.0**-11)
 
 # Both go through a half, in which no value is too small to be kept.
 _E5M2_BITS = Encoding(
@@ -145,10 +142,8 @@ _E4M3_BITS = Encoding(
         const ushort{n} wide = convert_ushort{n}((all & 0x80u) << 8 | magnitude << 7 | if_nan);
         return vload_half{n}(0, (const half *)&wide) * 256.0f;""",
 )
-E4M3 = DType(
-    "float8_e4m3", np.dtype(ml_dtypes.float8_e4m3fn), "e4m3fn", "e4m3", 0, 2**-4, _E4M3_BITS
-)
-E5M2 = DType("float8_e5m2", np.dtype(ml_dtypes.float8_e5m2), "e5m2f", "e5m2", 0, 2**-3, _E5M2_BITS)
+E4M3 = DType("float8_e4m3", np.dtype(ml_dtypes.float8_e4m3fn), "e4m3fn", "e4m3", 2**-4, _E4M3_BITS)
+E5M2 = DType("float8_e5m2", np.dtype(ml_dtypes.float8_e5m2), "e5m2f", "e5m2", 2**-3, _E5M2_BITS)
 
 _CHAR_BITS = Encoding("uchar", INT, decode="return as_uint{n}(convert_int{n}(as_char{n}(bits)));")
 CHAR = DType("int8", np.dtype(np.int8), "char", "s8", encoding=_CHAR_BITS)

@@ -9,6 +9,7 @@ import pytest
 
 from clmatmul.compile.render import UserTemplate
 from clmatmul.problem import Problem
+from clmatmul.runtime.launches import with_source
 from clmatmul.runtime.plan import plan_product
 from clmatmul.runtime.session import Session
 from clmatmul.strategies import NAMED
@@ -67,7 +68,7 @@ class Case:
         for index, launch in enumerate(plan.launches):
             if launch.product and self.template:
                 source = replace(launch.source, user_template=self.template)
-                plan.launches[index] = replace(launch, source=source)
+                plan.launches[index] = with_source(launch, source)
         return plan
 
     def run(self, queue):

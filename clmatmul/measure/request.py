@@ -14,6 +14,7 @@ from clmatmul.plain.variants import PlainVariant
 from clmatmul.precisions import Precision
 from clmatmul.problem import Problem
 from clmatmul.records import Params
+from clmatmul.runtime.launches import with_source
 from clmatmul.runtime.plan import Plan
 from clmatmul.strategies import AUTO, NAMED
 from clmatmul.strategies.base import Strategy
@@ -92,7 +93,7 @@ class Variant:
                     raise Unsuitable(
                         "this kernel shares out its registers itself, so it takes no cap"
                     )
-                launches[index] = replace(each, source=own)
+                launches[index] = with_source(each, own)
         return replace(plan, launches=launches)
 
 

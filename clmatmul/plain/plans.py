@@ -15,8 +15,9 @@ from clmatmul.plain.operands import prepare
 from clmatmul.plain.signature import FLOATING, INTEGERS, Parameter, advice, misfit, offer
 from clmatmul.precisions import PRECISIONS
 from clmatmul.problem import Problem
-from clmatmul.runtime.launches import Argument, Factor, Grid, Launch, LocalMemory, Pointer, Scalar
+from clmatmul.runtime.launches import Argument, Factor, Grid, Launch, LocalMemory, Scalar
 from clmatmul.runtime.plan import Plan
+from clmatmul.strategies.arguments import Pointer
 from clmatmul.views import round_up
 
 MAX_WORK_ITEMS = 2**40

@@ -60,7 +60,8 @@ def emulate(strategy: Emulated, product: Product, factors: Factors, verdict: Vie
     steps = [_split(strategy, product, scales, narrow)]
     (kernel,) = multiply(strategy.narrow, narrow, factors)
     if scheme.planes:
-        steps.append(replace(kernel, arguments=kernel.views))
+        rest = {name: each for name, each in kernel.arguments.items() if type(each) is not Scalar}
+        steps.append(replace(kernel, arguments=rest))
         steps.append(_rebuild(strategy.device, narrow.c, scales, product.c, factors))
     else:
         steps.append(replace(kernel, arguments={**kernel.arguments, **scales}))

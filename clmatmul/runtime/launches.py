@@ -11,6 +11,7 @@ import numpy as np
 from clmatmul.compile.render import Source
 from clmatmul.dtypes import DType, promote
 from clmatmul.hardware.description import Description
+from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.layouts import Layout
 from clmatmul.views import Product, View, ceil_div
@@ -49,17 +50,11 @@ class Factors(NamedTuple):
         return {name: Scalar(value, dtype.real.numpy) for name, value in values.items()}
 
 
-class Pointer(NamedTuple):
-    """A buffer or an image alone, with no view."""
-
-    memory: str
-
-
 class LocalMemory(NamedTuple):
     nbytes: int
 
 
-Argument = View | Scalar | Pointer | LocalMemory
+Argument = View | Scalar | Struct | Pointer | LocalMemory
 
 
 class Grid(NamedTuple):
@@ -176,18 +171,28 @@ def scale(device: Description, sums: View, c: View, factors: Factors) -> Launch:
 def multiply(strategy: Strategy, product: Product, factors: Factors) -> list[Launch]:
     """The strategy's kernel and, if it splits K, the launch that adds up the slices."""
     views = {"a": product.a, "b": product.b, "c": product.c}
-    scalars, after = factors.arguments(strategy.precision.sums), []
+    others: dict[str, Argument] = {**factors.arguments(strategy.precision.sums)}
+    after = []
     if split := strategy.split_of(product):
         views["parts"] = strategy.parts(split)
-        scalars["slice_depth"] = Scalar(split.depth, np.dtype(np.int32))
+        others["slice_depth"] = Scalar(split.depth, np.dtype(np.int32))
         if not strategy.gathers_itself:
             after.append(_gather(strategy, views["parts"], product.c, factors))
-    for name, value in strategy.scalars(product).items():
-        scalars[name] = Scalar(value, np.dtype(np.int32))
+    for name, value in strategy.own_arguments(product).items():
+        others[name] = Scalar(value, np.dtype(np.int32)) if isinstance(value, int) else value
     if workspace := strategy.workspace:
         views["workspace"] = workspace
     source, groups = strategy.source(product), strategy.groups(product)
-    return [Launch(source, groups, strategy.work_items, views | scalars, product), *after]
+    return [Launch(source, groups, strategy.work_items, views | others, product), *after]
+
+
+def with_source(multiply: Launch, source: Source) -> Launch:
+    """A `wgmma` source saved from version 0.1 writes its own tensor maps, and takes none."""
+    arguments = multiply.arguments
+    if source.user_template and "tensormap.replace" in source.user_template.text:
+        later = Pointer, Struct
+        arguments = {name: each for name, each in arguments.items() if not isinstance(each, later)}
+    return replace(multiply, source=source, arguments=arguments)
 
 
 def _gather(strategy: Strategy, parts: View, c: View, factors: Factors) -> Launch:

@@ -10,10 +10,11 @@ import pyopencl as cl
 
 from clmatmul.compile.build import programs_for
 from clmatmul.hardware.query import describe
-from clmatmul.runtime.launches import Factor, Launch, LocalMemory, Pointer, Scalar
+from clmatmul.runtime.launches import Factor, Launch, LocalMemory, Scalar
 from clmatmul.runtime.plan import Plan
 from clmatmul.runtime.scratch import ScratchPool, is_in_order
 from clmatmul.runtime.transfers import Transfers
+from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.views import VIEW_BYTES
 
 _VIEW_TYPE = np.dtype((np.void, VIEW_BYTES))
@@ -82,6 +83,9 @@ class Session:
                 value = argument.value
                 types.append(argument.type)
                 values.append(value.value if isinstance(value, Factor) else value)
+            elif isinstance(argument, Struct):
+                values.append(argument.to_bytes())
+                types.append((np.void, len(values[-1])))
             elif isinstance(argument, Pointer):
                 types.append(None)
                 values.append(argument.memory)

@@ -12,6 +12,7 @@ from clmatmul.errors import BrokenConstraint, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
 from clmatmul.records import Params
+from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.strategies.layouts import Layout
 from clmatmul.strategies.splitting import MAX_PARTS_BYTES, Split, slicing
 from clmatmul.views import Product, View, ceil_div, dense_strides
@@ -231,8 +232,8 @@ class Strategy(ABC):
     def result_layout(self, c: View) -> Layout | None:
         return None
 
-    def scalars(self, product: Product) -> dict[str, int]:
-        """The kernel's own arguments, after alpha and beta."""
+    def own_arguments(self, product: Product) -> Mapping[str, int | Pointer | Struct]:
+        """Those of its kernel that come after alpha and beta."""
         return {}
 
     @property

@@ -119,7 +119,7 @@ class Tiny(Strategy):
         rows = min(rows, self.work_items // ceil_div(cols, self.tile_n) * self.tile_m)
         return Share(1, rows, cols, depth)
 
-    def scalars(self, product: Product) -> dict[str, int]:
+    def own_arguments(self, product: Product) -> dict[str, int]:
         return {f"share_{name}": size for name, size in self.share(product)._asdict().items()}
 
     def source(self, product: Product, **values: object) -> Source:

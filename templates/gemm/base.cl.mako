@@ -95,7 +95,7 @@ ${next.body()}
 
 <%def name="operand(name)">global const stored *restrict ${name}</%def>
 
-## For a strategy with `scalars`: what the header says of them, and their declarations.
+## For a strategy with `own_arguments`: what the header says of them, and their declarations.
 <%def name="more_arguments()"></%def>
 <%def name="more_parameters()"></%def>
 

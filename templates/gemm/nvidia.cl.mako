@@ -42,7 +42,7 @@
 #define ROW_OF_PAIR(i) ((i) % 4 * 4)  // how much further sum[i] and sum[i + 1] lie
 #define COL_OF_PAIR(i) ((i) / 4 * 8)
 
-<%include file="../lib/jobs.cl.mako"/>
+<%include file="../lib/jobs.cl.mako" args="finds_jobs=instruction == 'mma'"/>
 <%include file="../lib/ptx/wave.cl.mako"/>
 % if not strategy.is_turned:
 

@@ -18,7 +18,21 @@
 // Instructions behind "//@" exist only in sm_90a, which the driver cannot compile for. So the host
 // builds this source, removes those marks from the PTX, sets its target, and loads it as a binary.
 </%block>
-<% adds_slices = splits and strategy.gathers_itself %>\
+<%def name="more_arguments()">\
+//   schedule     What the kernel would otherwise work out from the views. See `Schedule` below.
+//   NAME_buffer, NAME_fields  The two parts of NAME's tensor map. See `MapFields` below.
+</%def>\
+<%def name="more_parameters()">,
+          const Schedule schedule\
+% for name in "abc" if c_layout else "ab":
+,
+          global const void *${name}_buffer, const MapFields ${name}_fields\
+% endfor
+</%def>\
+<%
+    adds_slices = splits and strategy.gathers_itself
+    first_map = capture(self.signature).partition("gemm(")[2].partition("a_buffer")[0].count(",")
+%>\
 #define WARPGROUP 4  // waves that multiply together, with their strips side by side
 #define WARPGROUP_M ${"WAVE_M" if strategy.is_turned else "(WARPGROUP * WAVE_M)"}
 #define WARPGROUP_N ${"(WARPGROUP * WAVE_N)" if strategy.is_turned else "WAVE_N"}
@@ -56,22 +70,20 @@
 % endif
 
 // A matrix's coordinate on the third axis of its stack's tensor map.
-#define MATRIX(view, element) ((start_of(view, block.matrix) - view.offset) / (PIECE_BYTES / (int)sizeof(element)))
+% if is_single:
+#define MATRIX(view, element, start) schedule.start
+% else:
+#define MATRIX(view, element, start) (start_of(view, block.matrix) / (PIECE_BYTES / (int)sizeof(element)))
+% endif
 
-// The lines of each operand in a stage. A narrow one leaves the rest stale, and those sums are dropped.
+// From one instruction's part of a slab to the next's.
 % for side, layout in zip(strategy.sides, layouts):
-<% a, A, M = side.letters %>\
-  % if layout.along_k:
-#define ${A}_LINES min(BLOCK_${M}, ${a}_view.cols)
-#define ${A}_STEP_BYTES (LINE_BYTES / STEPS)
-  % else:
-#define ${A}_LINES BLOCK_${M}
-#define ${A}_STEP_BYTES (BLOCK_K / STEPS * LINE_BYTES)
-  % endif
+#define ${side.letters[1]}_STEP_BYTES ${"(LINE_BYTES / STEPS)" if layout.along_k else "(BLOCK_K / STEPS * LINE_BYTES)"}
 % endfor
 
+<%include file="../lib/schedule.cl.mako"/>
 <%include file="../lib/ptx/barriers.cl.mako"/>
-<%include file="../lib/ptx/tma.cl.mako"/>
+<%include file="../lib/ptx/tma.cl.mako" args="first_map=first_map"/>
 <%include file="../lib/ptx/wgmma.cl.mako" args="count=strategy.run_sums, is_turned=strategy.is_turned"/>
 % if strategy.lends_registers:
 
@@ -125,18 +137,11 @@ INLINE real unless_stalled(const Ring *ring, real value) {
 }
 % for side, layout in zip(strategy.sides, layouts):
 <% a, A, M = side.letters %>
-INLINE MapShape shape_of_${a}(global const stored *${a}, const View view) {
-  % if layout.along_k:
-    return (MapShape){${a} + view.offset, view.rows, view.cols, view.col_stride * sizeof(stored), LINE, min(BLOCK_${M}, view.cols), false};
-  % else:
-    return (MapShape){${a} + view.offset, view.cols, view.rows, view.row_stride * sizeof(stored), LINE, BLOCK_K, false};
-  % endif
-}
-
 // Orders the copy of a slab of ${a}, from row k and column x, into the ring's current stage.
 INLINE void fetch_${a}(const Ring *ring, global const uchar *map, int k, int x, int matrix) {
     local uchar *slab = ring->slab + ${A}_START;
   % if layout.along_k:
+    // A narrow ${a} leaves the rest of its lines stale, and those sums are dropped.
     load_box(slab, map, k, x, matrix, ring->full);
   % else:
     #pragma unroll
@@ -145,10 +150,6 @@ INLINE void fetch_${a}(const Ring *ring, global const uchar *map, int k, int x, 
   % endif
 }
 % endfor
-
-INLINE MapShape shape_of_c(global const result *c, const View view) {
-    return (MapShape){c + view.offset, view.cols, view.rows, view.row_stride * sizeof(result), RESULT_LINE, STRIP_ROWS, true};
-}
 
 // Orders the copy of one box of the old C for every wave, into the ring's current stage.
 INLINE void fetch_old_c(const Ring *ring, global const uchar *map, int row, int col, int matrix, int part) {
@@ -237,7 +238,7 @@ INLINE void write_quad(global result *c, const View view, int row, int col, int 
 % endif
 % if adds_slices:
 
-#define COUNTERS_START ${strategy.maps_bytes}  // in the workspace
+#define COUNTERS_START ${strategy.counters_start}  // in the workspace
 #define COUNTER_WORDS (SECTOR_BYTES / 4)  // so that each has a sector of its own
 <%include file="../lib/ptx/slices.cl.mako"/>
 % endif
@@ -247,44 +248,39 @@ INLINE void await_set_up(void) {
     asm volatile("barrier.sync 0, %0;" :: "n"(WORK_ITEMS) : "memory");
 }
 
-#define MAPS 3  // for a, b and c
 ${self.signature()} {
 ${self.begin()}\
     local uchar memory[STAGES * STAGE_BYTES + MULTIPLYING_WAVES * PATCH_BYTES + SWIZZLE_BYTES] __attribute__((aligned(LINE_BYTES)));
-    local uint drafts[MAPS][MAP_BYTES / sizeof(uint)] __attribute__((aligned(MAP_BYTES)));
     local ulong barriers[2 * STAGES];
     local uchar *slabs = memory + -SHARED(memory) % SWIZZLE_BYTES;
     const uint wave = from_first_lane(get_local_id(0) / WAVE), lane = get_local_id(0) % WAVE;
-    const uint jobs = JOBS;
-    global uchar *maps = workspace + get_group_id(0) * sizeof drafts;
-    global const uchar *a_map = maps, *b_map = maps + MAP_BYTES, *c_map = maps + 2 * MAP_BYTES;
+    global const uchar *a_map = first_map(), *b_map = a_map + MAP_BYTES${", *c_map = b_map + MAP_BYTES" if c_layout else ""};
+    if (wave == WARPGROUP - 1 && is_elected()) {
+        prefetch_map(a_map);
+        prefetch_map(b_map);
+    }
 
     if (wave >= MULTIPLYING_WAVES) {
         // One lane orders all the copies. It finds its first job while the other waves set up.
         uint index = get_group_id(0);
-        Job job = JOB_AT(index);
+        Job job = job_at(index, schedule);
         await_set_up();
 % if strategy.lends_registers:
         lend_registers();
         if (wave > MULTIPLYING_WAVES) return;
 % endif
         if (!is_elected()) return;
-        acquire_map(a_map);
-        acquire_map(b_map);
-% if c_layout:
-        if (beta != 0) acquire_map(c_map);
-% endif
         // The phase before the first counts as over, so at parity 1 all stages are free.
         Ring ring = {slabs, barriers, .stage = 0, .parity = 1, .stalled = false};
         while (true) {
             const Block block = job.block;
-            const int a_matrix = MATRIX(a_view, stored), b_matrix = MATRIX(b_view, stored);
+            const int a_matrix = MATRIX(a_view, stored, a_start), b_matrix = MATRIX(b_view, stored, b_start);
 
             // Wait for a free stage, and fetch the next slab into it.
             for (int k = job.start; k < job.start + job.depth; k += BLOCK_K, advance(&ring)) {
                 await(EMPTY(&ring), &ring);
                 if (ring.stalled) return;
-                arrive_expecting(ring.full, (A_LINES + B_LINES) * LINE_BYTES);
+                arrive_expecting(ring.full, schedule.stage_bytes);
                 fetch_a(&ring, a_map, k, block.row, a_matrix);
                 fetch_b(&ring, b_map, k, block.col, b_matrix);
             }
@@ -292,7 +288,7 @@ ${self.begin()}\
 
             // The same for the old C.
             if (beta != 0${" && job.part < 0" if splits else ""}) {
-                const int c_matrix = MATRIX(c_view, result);
+                const int c_matrix = MATRIX(c_view, result, c_start);
                 #pragma unroll 1
                 for (int part = 0; part < BOXES_IN_STRIP; part++, advance(&ring)) {
                     await(EMPTY(&ring), &ring);
@@ -302,32 +298,15 @@ ${self.begin()}\
                 }
             }
 % endif
-            if ((index += get_num_groups(0)) >= jobs) return;
-            const Job next = JOB_AT(index);
-            job = next;
+            if ((index += get_num_groups(0)) >= schedule.jobs) return;
+            job = job_at(index, schedule);
         }
     } else {
-        // Set up. Each work-group writes its own tensor maps, which saves a launch and any CUDA library.
-        if (wave < ${"MAPS" if c_layout else "MAPS - 1"}) {
-            if (lane < MAP_BYTES / SECTOR_BYTES) prefetch_line(maps + MAP_BYTES * wave + lane * SECTOR_BYTES);
-            drafts[wave][lane] = 0;
-            sync_wave();
-            if (lane == 0) {
-                MapShape shape = shape_of_a(a, a_view);
-                if (wave == 1) shape = shape_of_b(b, b_view);
-% if c_layout:
-                if (wave == 2) shape = shape_of_c(c, c_view);
-% endif
-                draft_map(drafts[wave], shape);
-            }
-            sync_wave();
-            publish_map(maps + MAP_BYTES * wave, drafts[wave]);
-        } else if (wave == MAPS && lane == 0) {
+        // Set up. Two waves share the full barriers, and two the empty ones.
+        if (wave < WARPGROUP && lane == 0) {
             #pragma unroll
-            for (int stage = 0; stage < STAGES; stage++) {
-                init_barrier(&barriers[stage], 1);
-                init_barrier(&barriers[STAGES + stage], MULTIPLYING_WAVES);
-            }
+            for (int stage = 0; stage < STAGES; stage += 2)
+                if (stage + wave % 2 < STAGES) init_barrier(&barriers[wave / 2 * STAGES + stage + wave % 2], wave < 2 ? 1 : MULTIPLYING_WAVES);
             fence_for_engine();
         }
         await_set_up();
@@ -347,14 +326,11 @@ ${self.begin()}\
 % else:
         real sum[STRIP_SUMS] = {0};
 % endif
-        for (uint index = get_group_id(0); index < jobs; index += get_num_groups(0)) {
-            const Job job = JOB_AT(index);
+        for (uint index = get_group_id(0); index < schedule.jobs; index += get_num_groups(0)) {
+            const Job job = job_at(index, schedule);
             const Block block = job.block;
 % if c_layout:
-            if (index == get_group_id(0) && lane == 0) {
-                acquire_map(c_map);
-                prefetch_map(c_map);
-            }
+            if (index == get_group_id(0) && lane == 0) prefetch_map(c_map);
 % endif
 % if adds_slices:
             real sum[STRIP_SUMS] = {0};  // anew for each job, which leaves their registers to add_slices
@@ -366,7 +342,7 @@ ${self.begin()}\
             if (job.part >= 0) {
                 sum[0] = unless_stalled(&ring, sum[0]);
   % if adds_slices:
-                add_slices(parts, parts_view, job, counters, wave, lane, c + start_of(c_view, block.matrix), c_view, row, col, sum, alpha, beta);
+                add_slices(parts, schedule, job, counters, wave, lane, c + start_of(c_view, block.matrix), c_view, row, col, sum, alpha, beta);
   % else:
                 write_part(parts, job, c_view, strip_row, strip_col, sum);
   % endif
@@ -383,7 +359,7 @@ ${self.begin()}\
             for (int q = 0; q < STRIP_QUADS; q++) write_quad(c + start_of(c_view, block.matrix), c_view, row, col, q, lane, &sum[4 * q], scale, beta);
 % elif c_layout:
             // Two calls, so that each is compiled with no test of beta inside it.
-            const int c_matrix = MATRIX(c_view, result);
+            const int c_matrix = MATRIX(c_view, result, c_start);
             if (beta == 0)
                 store_strip(c_map, block.row, block.col, c_matrix, sum, &ring, patch, wave, lane, alpha, 0);
             else

@@ -1,5 +1,6 @@
 <%!
     from clmatmul.runtime.launches import Scalar
+    from clmatmul.strategies.arguments import Pointer, Struct
     from clmatmul.views import BATCH_AXES
 %>\
 <%namespace name="parts" file="parts.py.mako"/>\
@@ -76,6 +77,15 @@ def launches(memory, alpha, beta):
     % for name, argument in launch.arguments.items():
         % if isinstance(argument, Scalar):
         "${name}": ${scalar(argument)},
+        % elif isinstance(argument, Struct):
+        "${name}": struct.pack(
+            "=${len(argument.words)}I",
+            % for field, word in argument.words.items():
+            ${word},  # ${field}
+            % endfor
+        ),
+        % elif isinstance(argument, Pointer):
+        "${name}": memory["${argument.memory}"],
         % else:
         "${name}": memory["${argument.memory}"],
         "${name}_view": view(${(",\n" + " " * (len(name) + 22)).join(fields(argument))}),

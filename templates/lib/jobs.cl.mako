@@ -1,3 +1,5 @@
+## Without `finds_jobs`, only the type.
+<%page args="finds_jobs=True"/>\
 % if splits:
 // What a work-group does: one block, over some rows of K. The last blocks are each cut along K
 // into slices, whose sums go to `parts`. Another kernel then adds those up and writes C.
@@ -6,6 +8,7 @@ typedef struct {
     int start, depth;  // its rows of a and b
     int part;  // which of the blocks in `parts` it writes, or -1 if it writes C
 } Job;
+  % if finds_jobs:
 
 #define SLICES parts_view.batch[0]
 #define SPLIT_BLOCKS parts_view.batch[1]
@@ -25,13 +28,16 @@ INLINE Job job_at(uint index, const View c_view, int depth, const View parts_vie
     job.block = block_at(index, c_view, BLOCK_M, BLOCK_N, BAND);
     return job;
 }
+  % endif
 % else:
 // What a work-group does: one block, over all of K.
 typedef struct {
     Block block;
     int start, depth;  // its rows of a and b
 } Job;
+  % if finds_jobs:
 
 #define JOBS count_blocks(c_view, BLOCK_M, BLOCK_N)
 #define JOB_AT(index) {block_at(index, c_view, BLOCK_M, BLOCK_N, BAND), 0, b_view.rows}
+  % endif
 % endif

@@ -36,12 +36,8 @@ INLINE uint count_blocks(const View view, uint height, uint width) {
 // so that the blocks which run together share operands in the cache.
 INLINE Block block_at(uint index, const View view, uint height, uint width, uint band) {
     const uint down = (view.rows + height - 1) / height, across = (view.cols + width - 1) / width;
-% if context.get("is_single"):
-    const uint inside = index, top = down <= band ? 0 : inside / (band * across) * band;  // there is only one matrix
-% else:
     const uint inside = index % (down * across), top = inside / (band * across) * band;
-% endif
     const uint place = inside - top * across, tall = min(band, down - top);
-    const Block block = {${0 if context.get("is_single") else "index / (down * across)"}, (top + place % tall) * height, place / tall * width};
+    const Block block = {index / (down * across), (top + place % tall) * height, place / tall * width};
     return block;
 }

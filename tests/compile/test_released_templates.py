@@ -1,11 +1,11 @@
-"""The files in released/ are what `kernel NAME --target gfx1030 --emit` wrote at commit 2f96d01."""
+"""The files in released/ are what `kernel NAME --emit` wrote at 2f96d01, for gfx1030 and sm_90."""
 
 import json
 import shutil
 from pathlib import Path
 
 import pytest
-from descriptions import AVX512
+from descriptions import AVX512, NVIDIA
 from exact_products import Case
 from simulator import simulate
 
@@ -23,7 +23,7 @@ SMALL = shape(8, 8, 4, 4)
 
 
 def case(file, problem, device=CARD, **params):
-    strategy = NAMED[file.partition(".")[0]].configure(device, problem.precision, params)
+    strategy = NAMED[Path(file).name.partition(".")[0]].configure(device, problem.precision, params)
     template = UserTemplate(file, (RELEASED / file).read_text(encoding="utf-8"))
     return Case(strategy, problem, template=template)
 
@@ -67,3 +67,16 @@ def test_the_flag_takes_one(capsys):
     assert main(["bench", *flags.split(), str(RELEASED / "naive.cl.mako")]) == 0
     original, saved = json.loads(capsys.readouterr().out)["rows"]
     assert saved["variant"].startswith("template=") and saved["error"] == original["error"]
+
+
+def test_a_saved_wgmma_source_gets_the_arguments_that_it_takes():
+    saved = case("sm_90/tensor.cl", Problem(512, 512, 512, FLOAT16), NVIDIA)
+    (launch,) = saved.plan.launches
+    signature = saved.template.text.partition("void gemm(")[2].partition(")")[0]
+    assert len(launch.arguments) + len(launch.views) == signature.count(",") + 1
+
+
+def test_a_saved_wgmma_source_on_a_gpu(gpu, description, queue):
+    if description.capability != 90:
+        pytest.skip("needs wgmma")
+    case("sm_90/tensor.cl", Problem(2504, 2560, 328, FLOAT16, beta=-1), description).run(queue)

@@ -3,17 +3,10 @@
 #include "ampere.h"
 #include "hopper.h"
 
-struct Arguments {
-    uint64_t packed[128];
-};
-
 // Returns the first fault, or null.
-extern "C" const char *launch(void (*enter)(Arguments *), Arguments *arguments, Memory *given, int groups, int work_items, int wave_size) {
+extern "C" const char *launch(void (*enter)(char *), Memory *given, int groups, int work_items, int wave_size) {
     memory = given;
-    kernel = [=] {
-        Arguments own = *arguments;
-        enter(&own);
-    };
+    kernel = [=] { enter(memory->arguments.start); };
     for (int id = 0; id < groups; id++) {
         reset_local_memory(work_items);
         copies.assign(work_items, {});

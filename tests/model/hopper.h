@@ -15,18 +15,18 @@ struct Barrier {
     }
 };
 
-// The hardware's layout of these 128 bytes is not documented. Zero is each field's default.
+// Its layout is not documented. tests/tensor/test_tensor_maps.py compares it with CUDA's.
 struct TensorMap {
-    char *global_address;
-    uint64_t global_stride[4];
-    uint32_t rank, global_dim[5], box_dim[5], element_stride[5], elemtype, swizzle_mode, interleave, fill;
+    char *address;
+    uint32_t : 4, last_axis : 3, type : 4, interleave : 2, swizzle : 2, fill : 1, rounds_to_tf32 : 1, : 15;
+    uint32_t pieces_in_a_step[4], high_bits_of_those, last_place[5];
+    uint32_t element_strides : 24, last_box_column : 8, last_box_row : 8, further_box_axes : 24, unused;
 };
-static_assert(sizeof(TensorMap) <= 128);
+static_assert(sizeof(TensorMap) == 64);
 
 static struct Hopper {
     std::map<char *, Barrier> barriers;
-    std::map<std::pair<int, char *>, TensorMap> acquired;  // by a work-item, from an address
-    std::map<int, Pending> stores, multiplies;             // of a work-item, and of a wave
+    std::map<int, Pending> stores, multiplies;  // of a work-item, and of a wave
     std::map<int, bool> fenced;
     std::map<int, Gate> named_barriers;
     std::map<int, int> registers;  // of each lane, for the waves that have changed their share
@@ -64,29 +64,30 @@ struct Move {
     int bytes;
 };
 
+// Only one among the kernel's arguments can be used with no fence.
+static TensorMap map_at(char *address) {
+    check(memory->arguments.holds(address, sizeof(TensorMap)), "a tensor map that is not an argument");
+    check_alignment(address, sizeof(TensorMap));
+    return load<TensorMap>(address);
+}
+
 // The operands from `first` on are a map and three coordinates.
 static std::vector<Move> box_at(uint32_t local, Operands op, int first) {
-    const auto found = hopper.acquired.find({group.running, op.as<char *>(first)});
-    check(found != hopper.acquired.end(), "a tensor map that was not acquired");
-    const TensorMap &map = found->second;
-    const int sizes[] = {1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2, 4, 4}, bytes = sizes[map.elemtype % 13];
-    check(map.rank == 2 && map.swizzle_mode == 3 && !map.interleave && !map.fill && map.box_dim[0] * bytes == 128,
+    const TensorMap map = map_at(op.as<char *>(first));
+    const int sizes[16] = {1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2}, bytes = sizes[map.type], line = map.last_box_column + 1;
+    check(map.last_axis == 2 && map.swizzle == 3 && line * bytes == 128 && !map.interleave && !map.fill
+              && !map.high_bits_of_those && !map.element_strides && !map.further_box_axes,
           "a kind of tensor map that the model lacks");
-    for (int axis = 0; axis < 3; axis++) {
-        check(map.global_dim[axis] > 0 && map.box_dim[axis] - 1 < 256 && map.element_stride[axis] == 1, "a bad extent in a tensor map");
-        check(map.global_stride[axis] % 16 == 0 && map.global_stride[axis] >> 40 == 0, "a bad stride in a tensor map");
-    }
-    check_alignment(map.global_address + op.as<int>(first + 1) * bytes, 16);
+    check_alignment(map.address + op.as<int>(first + 1) * bytes, 16);
     local_at(local, 128, 128);
 
     std::vector<Move> moves;
-    for (uint32_t i = 0; i < map.box_dim[0] * map.box_dim[1] * map.box_dim[2]; i++) {
-        const uint64_t x = int64_t(op.as<int>(first + 1)) + i % map.box_dim[0];
-        const uint64_t y = int64_t(op.as<int>(first + 2)) + i / map.box_dim[0] % map.box_dim[1];
-        const uint64_t z = int64_t(op.as<int>(first + 3)) + i / map.box_dim[0] / map.box_dim[1];
-        const bool inside = x < map.global_dim[0] && y < map.global_dim[1] && z < map.global_dim[2];
-        const uint64_t offset = x * bytes + y * map.global_stride[0] + z * map.global_stride[1];
-        moves.push_back({swizzled(local + i * bytes, bytes), inside ? global_at(map.global_address + offset, bytes, bytes) : nullptr, bytes});
+    for (int i = 0; i < line * (map.last_box_row + 1); i++) {
+        const uint64_t x = int64_t(op.as<int>(first + 1)) + i % line;
+        const uint64_t y = int64_t(op.as<int>(first + 2)) + i / line, z = op.as<int>(first + 3);
+        const bool inside = x <= map.last_place[0] && y <= map.last_place[1] && z <= map.last_place[2];
+        const uint64_t offset = x * bytes + 16 * (y * map.pieces_in_a_step[0] + z * map.pieces_in_a_step[1]);
+        moves.push_back({swizzled(local + i * bytes, bytes), inside ? global_at(map.address + offset, bytes, bytes) : nullptr, bytes});
     }
     return moves;
 }
@@ -184,26 +185,9 @@ void ptx_fence_proxy_async(Operands) {
     written_by[group.running].clear();
 }
 
-#define MAP_FIELD(FIELD, TYPE, PLACE, VALUE) \
-    void ptx_tensormap_##FIELD(Operands op) { \
-        reinterpret_cast<TensorMap *>(local_at(op.as<uint32_t>(0), 128, 128))->FIELD PLACE = op.as<TYPE>(VALUE); \
-    }
-MAP_FIELD(global_address, char *, , 1)
-MAP_FIELD(rank, uint32_t, , 1)
-MAP_FIELD(elemtype, uint32_t, , 1)
-MAP_FIELD(swizzle_mode, uint32_t, , 1)
-MAP_FIELD(global_stride, uint64_t, [op.as<int>(1)], 2)
-MAP_FIELD(global_dim, uint32_t, [op.as<int>(1)], 2)
-MAP_FIELD(box_dim, uint32_t, [op.as<int>(1)], 2)
-MAP_FIELD(element_stride, uint32_t, [op.as<int>(1)], 2)
-
-void ptx_publish_tensormap(Operands op) {
-    as_a_wave(op, [=] { memcpy(global_at(op.as<char *>(0), 128, 128), local_at(op.as<uint32_t>(1), 128, 128), 128); });
-}
-
-void ptx_acquire_tensormap(Operands op) {
-    hopper.acquired[{group.running, op.as<char *>(0)}] = load<TensorMap>(global_at(op.as<char *>(0), 128, 128));
-}
+void ptx_mov(Operands op) { op.as<uint64_t>(0) = op.as<uint64_t>(1); }
+void ptx_cvta_param(Operands op) { op.as<char *>(0) = memory->arguments.start + op.as<uint64_t>(1); }
+void ptx_prefetch_map(Operands op) { map_at(op.as<char *>(0)); }
 
 void ptx_load_box(Operands op) {
     const std::vector<Move> moves = box_at(op.as<uint32_t>(0), op, 1);

@@ -3,6 +3,7 @@ enum { F16, BF16, TF32, F32, F64, S32, S8, E4M3, E5M2 };
 #define OPERANDS(...) (private ulong[]){__VA_ARGS__}
 #define PLACE(variable) (ulong)&(variable)
 #define VALUE(T, value) PLACE((T){(T)(value)})
+ulong place_of_argument(int index);  // see launch.py
 
 // AMD's built-ins. Compiling for real targets checks their names and types.
 void amd_mfma(ulong *, int k, int type), amd_wmma(ulong *, int generation, int type);

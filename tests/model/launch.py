@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from pyopencl.tools import dtype_to_ctype
 
-from clmatmul.runtime.launches import Factor, Pointer, Scalar
+from clmatmul.runtime.launches import Factor, Scalar
+from clmatmul.strategies.arguments import Pointer, Struct
+from clmatmul.views import View
 from model.ptx import modelled
 
 CLANG = "clang-19"
@@ -37,7 +39,7 @@ class Reads(NamedTuple):
 
 class _Memory(ctypes.Structure):
     _fields_ = (
-        ("ranges", ctypes.c_uint64 * 2 * 10),
+        ("ranges", ctypes.c_uint64 * 2 * 11),
         ("local_bytes_read", ctypes.c_uint64),
         ("global_bytes_read", ctypes.c_uint64),
     )
@@ -66,7 +68,7 @@ class Model:
     def _kernel(self, launch, edit):
         code = edit(launch.source.render()) if launch.product else launch.source.render()
         if code not in self._kernels:
-            whole = re.sub(r"#pragma unroll.*", "", modelled(code)) + _entry(launch)
+            whole = re.sub(r"#pragma unroll.*", "", modelled(code)) + _entry(launch, code)
             name = f"kernel{len(self._kernels)}"
             self._kernels[code] = self._build(name, [*_KERNEL_FLAGS, "-"], whole)
         return self._kernels[code]
@@ -94,37 +96,46 @@ class Model:
     def _launch(self, kernel, launch, wave, arrays, factors):
         def packed(argument):
             if isinstance(argument, Scalar):
-                return argument.type.type(factors.get(argument.value, argument.value)).tobytes()
+                return [argument.type.type(factors.get(argument.value, argument.value)).tobytes()]
+            if isinstance(argument, Struct):
+                return [argument.to_bytes()]
             address = np.uint64(arrays[argument.memory].ctypes.data).tobytes()
-            return address if isinstance(argument, Pointer) else address + argument.to_bytes()
+            return [address] if isinstance(argument, Pointer) else [address, argument.to_bytes()]
 
-        arguments = b"".join(map(packed, launch.arguments.values())).ljust(1024)
         given = launch.arguments.values()
-        buffers = [arrays[each.memory] for each in given if not isinstance(each, Scalar)]
+        values = [value for each in given for value in packed(each)]
+        arguments = allocate(2048)
+        places = (ctypes.c_uint64 * len(values)).in_dll(kernel, "places")
+        for place, value in zip(places, values, strict=True):
+            arguments[place : place + len(value)] = list(value)
+        names = dict.fromkeys(each.memory for each in given if isinstance(each, View | Pointer))
+        buffers = [arrays[name] for name in names]
         image, local, end = (ctypes.c_uint64 * 3).in_dll(kernel, "bounds")
         memory = _Memory()
         ranges = [(each.ctypes.data, each.ctypes.data + each.size) for each in buffers]
-        memory.ranges[: len(ranges) + 2] = [(image, local), (local, end), *ranges]
+        own = (arguments.ctypes.data, arguments.ctypes.data + arguments.size)
+        memory.ranges[: len(ranges) + 3] = [(image, local), (local, end), own, *ranges]
         shape = (launch.groups, launch.work_items, wave)
-        fault = self._runtime.launch(kernel.enter, arguments, ctypes.byref(memory), *shape)
+        fault = self._runtime.launch(kernel.enter, ctypes.byref(memory), *shape)
         if fault:
             raise Fault(f"{launch.source.template}: {fault.decode()}")
         return memory.local_bytes_read, memory.global_bytes_read
 
 
-def _entry(launch):
-    """Calls the kernel with packed arguments, and says where its constants and local arrays lie."""
-    fields, arguments = [], []
+def _entry(launch, code):
+    """Calls the kernel with packed arguments, and says where they and its own data lie."""
+    types = {}
     for name, argument in launch.arguments.items():
         if isinstance(argument, Scalar):
-            fields.append(f"{dtype_to_ctype(argument.type)} {name};")
-            arguments.append(f"given->{name}")
-        elif isinstance(argument, Pointer):
-            fields.append(f"global void *{name};")
-            arguments.append(f"given->{name}")
+            types[name] = dtype_to_ctype(argument.type)
+        elif isinstance(argument, Struct):
+            types[name] = re.search(rf"const (\w+) {name}\b", code)[1]
         else:
-            fields.append(f"global void *{name}; View {name}_view;")
-            arguments += f"given->{name}", f"given->{name}_view"
+            types[name] = "global void *"
+            types |= {f"{name}_view": "View"} if isinstance(argument, View) else {}
+    fields = [f"{kind} {name};" for name, kind in types.items()]
+    arguments = [f"given->{name}" for name in types]
+    places = [f"__builtin_offsetof(Arguments, {name})" for name in types]
     name = "gemm" if launch.product else launch.source.template.rpartition("/")[2]
     name = launch.source.kernel or name
     return f"""
@@ -132,6 +143,8 @@ typedef struct {{ {" ".join(fields)} }} Arguments;
 
 extern __attribute__((visibility("hidden"))) constant char __ehdr_start[], __bss_start[], _end[];
 constant char *constant bounds[] = {{__ehdr_start, __bss_start, _end}};
+constant ulong places[] = {{{", ".join(places)}}};
 
+ulong place_of_argument(int index) {{ return places[index]; }}
 void enter(const Arguments *given) {{ {name}({", ".join(arguments)}); }}
 """

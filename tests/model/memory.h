@@ -9,7 +9,7 @@ struct Range {
 
 // Filled in by launch.py.
 struct Memory {
-    Range constants, local, buffers[8];
+    Range constants, local, arguments, buffers[8];
     uint64_t local_bytes_read, global_bytes_read;
 };
 
@@ -60,7 +60,8 @@ static char *global_at(const void *address, size_t bytes, size_t alignment) {
 
 static void accessed(const char *address, size_t bytes, bool writes) {
     const Range stack = {stacks[group.running], stacks[group.running] + STACK_BYTES};
-    if (stack.holds(address, bytes) || memory->constants.holds(address, bytes)) return;
+    for (const Range &own : {stack, memory->constants, memory->arguments})
+        if (own.holds(address, bytes)) return;
     if (!memory->local.holds(address, bytes)) {
         global_at(address, bytes, bytes);
         if (!writes) memory->global_bytes_read += bytes;

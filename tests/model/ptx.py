@@ -13,7 +13,8 @@ _INSTRUCTIONS = {
     r"trap": "trap",
     r"bar.warp.sync": "sync_warp",
     r"bar(?:rier)?.sync": "named_barrier",
-    r"prefetch.(?:global.L2|tensormap)": "prefetch",
+    r"prefetch.global.L2": "prefetch",
+    r"prefetch.tensormap": "prefetch_map",
     r"elect.sync": "elect",
     r"(st|ld).global.cg.v4.[fs]32": r"\1_quad",
     r"ld.acquire.gpu.global.u32": "ld_word",
@@ -31,11 +32,8 @@ _INSTRUCTIONS = {
     r"mbarrier.arrive.expect_tx.shared::cta.b64": "mbarrier_arrive 1",
     r"mbarrier.try_wait.parity.shared::cta.b64": "mbarrier_try_wait",
     r"fence.proxy.async.shared::cta": "fence_proxy_async",
-    r"tensormap.replace.tile.(\w+).shared::cta.b1024.b\d+": r"tensormap_\1",
-    r"tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned": (
-        "publish_tensormap"
-    ),
-    r"fence.proxy.tensormap::generic.acquire.gpu": "acquire_tensormap",
+    r"mov.b64": "mov",
+    r"cvta.param.u64": "cvta_param",
     r"cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes": "load_box",
     r"cp.async.bulk.tensor.3d.global.shared::cta.bulk_group": "store_box",
     r"cp.async.bulk.commit_group": "bulk_commit",
@@ -87,6 +85,8 @@ def _look_up(opcode):
 def _place(token, operands):
     if token.startswith("%"):
         return operands[int(token[1:])]
+    if token.startswith("gemm_param_"):
+        return f"VALUE(ulong, place_of_argument({token.rpartition('_')[2]}))"
     if token == "_":
         return "0"
     return f"PLACE({token})" if token.isidentifier() else f"VALUE(long, {token})"

@@ -59,7 +59,7 @@ BITS = Encoding(
         vstore_half{n}(value, 0, (half *)&wide);
         return convert_uchar{n}(wide >> 8);""",
 )
-E5M2 = DType("e5m2", np.dtype(ml_dtypes.float8_e5m2), "eighth", "e5m2", 0, 2.0**-3, BITS)
+E5M2 = DType("e5m2", np.dtype(ml_dtypes.float8_e5m2), "eighth", "e5m2", 2.0**-3, BITS)
 EIGHT_BITS = Precision("e5m2", inputs=E5M2, multiply=E5M2, sums=FLOAT, result=FLOAT)
 
 

@@ -7,8 +7,9 @@ from model.launch import allocate
 from clmatmul.plain.samples import SAMPLES
 from clmatmul.precisions import FLOAT16
 from clmatmul.problem import Problem
-from clmatmul.runtime.launches import Launch, Pointer, Scalar
+from clmatmul.runtime.launches import Launch, Scalar
 from clmatmul.runtime.plan import Plan
+from clmatmul.strategies.arguments import Pointer
 
 *_, NVIDIA, AMD = SAMPLES
 M, N, K = 128, 256, 96  # two blocks, and three slabs, which bring a double buffer round again

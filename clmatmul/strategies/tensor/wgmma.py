@@ -11,18 +11,20 @@ from clmatmul.dtypes import FLOAT, DType
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
 from clmatmul.records import Params
+from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.strategies.base import Constraints, Traffic
 from clmatmul.strategies.layouts import WORKSPACE, Layout
-from clmatmul.strategies.tensor.base import PIECE_BYTES
 from clmatmul.strategies.tensor.nvidia import TRANSPOSABLE, WAVE, NvidiaKernel
+from clmatmul.strategies.tensor.schedule import schedule
+from clmatmul.strategies.tensor.tensor_maps import REACH, tensor_map
 from clmatmul.views import Product, View, ceil_div
 
-_BOX_BYTES = 16 * NvidiaKernel.line_bytes  # of C
-_MAPS_BYTES = 3 * 128
-_SMALL_ARRAYS = 2048  # the barriers, the maps' drafts, and room to align the slabs
+_BOX_ROWS = 16  # of C
+_BOX_BYTES = _BOX_ROWS * NvidiaKernel.line_bytes
+_OWN_MAPS_BYTES = 3 * 128  # that each work-group of a source saved from version 0.1 writes
+_SMALL_ARRAYS = 2048  # the barriers, and room to align the slabs
 _WARPGROUP = 4 * WAVE
 _EQUAL_SHARE, _BORROWED_SHARE = 168, 232  # registers, where there are three warpgroups
-_REACH = (2**31 - 1) * PIECE_BYTES  # of a map's third axis
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,7 +136,7 @@ class Wgmma(NvidiaKernel):
         if not (width := super().copy_width(view)):
             return 0
         forwards = min(view.strides) >= 0 and (view.rows == 1 or view.strides[-2] >= view.cols)
-        return width if forwards and view.reach * view.dtype.size < _REACH else 0
+        return width if forwards and (view.offset + view.reach) * view.dtype.size < REACH else 0
 
     @cached_property
     def _needs_a_along_k(self) -> bool:
@@ -173,18 +175,42 @@ class Wgmma(NvidiaKernel):
         values["is_single"] = not product.c.batch
         return super().source(product, can_transpose=self.reads_across, **values)
 
+    def own_arguments(self, product: Product) -> dict[str, Pointer | Struct]:
+        maps: dict[str, Pointer | Struct] = {}
+
+        def add_map(name: str, view: View, dtype: DType, box_rows: int) -> None:
+            maps[f"{name}_buffer"] = Pointer(view.memory)
+            maps[f"{name}_fields"] = tensor_map(view, dtype, box_rows)
+
+        lines, views = 0, (product.a, product.b)
+        for side, view, layout in zip(self.sides, views, self.layouts(product), strict=True):
+            if layout.along_k:
+                add_map(
+                    side.operand,
+                    view.transposed(),
+                    self.precision.multiply,
+                    min(side.block, view.cols),
+                )
+                lines += min(side.block, view.cols)
+            else:
+                add_map(side.operand, view, self.precision.multiply, self.slab_depth)
+                lines += side.block
+        if self.result_layout(product.c):
+            add_map("c", product.c, product.c.dtype, _BOX_ROWS)
+        return {"schedule": schedule(self, product, self.band, lines * self.line_bytes), **maps}
+
     def groups(self, product: Product) -> int:
         return min(super().groups(product), self.device.compute_units)
 
     @property
-    def maps_bytes(self) -> int:
-        return self.device.compute_units * _MAPS_BYTES
+    def counters_start(self) -> int:
+        return self.device.compute_units * _OWN_MAPS_BYTES
 
     @cached_property
     def workspace(self) -> View:
-        """The tensor maps, then a counter for each strip of a split block."""
+        """With a counter for each strip of a split block."""
         counters = self.device.compute_units * self.device.max_work_group // WAVE
-        words = (self.maps_bytes + counters * self.sector_bytes) // FLOAT.size
+        words = (self.counters_start + counters * self.sector_bytes) // FLOAT.size
         return View(WORKSPACE, FLOAT, (1, words), (0, 1))
 
     def traffic(self, product: Product) -> Traffic:

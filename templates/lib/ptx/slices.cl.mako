@@ -65,10 +65,10 @@ INLINE uint meet(global uint *counter, uint slices, uint patience) {
 }
 
 // `row` and `col` are the strip's corner in C.
-INLINE void add_slices(global real *parts, const View parts_view, const Job job, global uint *counters, uint wave, uint lane,
+INLINE void add_slices(global real *parts, const Schedule schedule, const Job job, global uint *counters, uint wave, uint lane,
                        global result *c, const View view, int row, int col, const real sum[STRIP_SUMS], real alpha, real beta) {
     if (row >= view.rows || col >= view.cols) return;
-    const uint slices = SLICES, slice = job.part % slices, pitch = BLOCK_M * BLOCK_N / 4;
+    const uint slices = schedule.slices, slice = job.part % slices, pitch = BLOCK_M * BLOCK_N / 4;
     global uint *counter = counters + (job.part / slices * MULTIPLYING_WAVES + wave) * COUNTER_WORDS;
     global ${quad} *quads = (global ${quad} *)parts + (job.part - slice) * pitch + wave * STRIP_QUADS * WAVE + lane;
     #pragma unroll
@@ -78,7 +78,7 @@ INLINE void add_slices(global real *parts, const View parts_view, const Job job,
     // With more slices than work-groups, some have not even started.
     uint sharers = 0, before = 0;
     if (lane == 0) {
-        sharers = meet(counter, slices, SPLIT_BLOCKS * slices <= get_num_groups(0) ? PATIENCE : 0);
+        sharers = meet(counter, slices, schedule.split_blocks.value * slices <= get_num_groups(0) ? PATIENCE : 0);
         before = count_departure(counter);
     }
     sync_wave();

@@ -1,47 +1,17 @@
-## PTX for Hopper's copy engine. It moves boxes of a matrix that a 128-byte tensor map describes.
-## Instructions behind //@ exist only in sm_90a: see clmatmul/compile/retarget.py.
-<%def name="field(name, value, axis='', bits=32)">\
-<% kind = "n" if isinstance(value, int) or value.isupper() else "r" if bits == 32 else "l" %>\
-asm volatile("//@ tensormap.replace.tile.${name}.shared::cta.b1024.b${bits} [%0], ${axis}${", " if axis else ""}%1;" :: "r"(SHARED(draft)), "${kind}"(${value}) : "memory");\
-</%def>\
-// Fills a zeroed tensor map in local memory: `lines` lines of `length` elements, `pitch` bytes apart,
-// in swizzled boxes. A third axis, in steps of PIECE_BYTES, reaches the other matrices of a stack.
-#define MAP_BYTES 128
-#define LAST_AXIS 2
-#define MOST_STEPS 0x7fffffff  // on that axis
-#define SWIZZLE_128_BYTES 3
-#define OPERAND_TYPE ${precision.multiply.tensor_map}  // ${precision.multiply}
-#define RESULT_TYPE ${c_dtype.tensor_map}  // ${c_dtype}
+## PTX for Hopper's copy engine. It moves boxes of a matrix that a tensor map describes.
+<%page args="first_map"/>\
+// A tensor map is a buffer's address and then these, aligned to MAP_BYTES. The host cannot know the
+// address. So it passes the buffer and the rest as two arguments, which the driver lays side by side.
+#define MAP_BYTES 64
 typedef struct {
-    global const void *base;
-    uint length, lines;
-    ulong pitch;
-    uint box_length, box_lines;
-    bool is_result;
-} MapShape;
+    uint words[14];
+} MapFields;
 
-INLINE void draft_map(local uint *draft, const MapShape shape) {
-    ${field("global_address", "shape.base", bits=64)}
-    ${field("rank", "LAST_AXIS")}
-% for axis, extent, box in [("0", "shape.length", "shape.box_length"), ("1", "shape.lines", "shape.box_lines"), ("2", "MOST_STEPS", 1)]:
-    ${field("global_dim", extent, axis)}
-    ${field("box_dim", box, axis)}
-    ${field("element_stride", 1, axis)}
-% endfor
-    ${field("global_stride", "shape.pitch", "0", bits=64)}
-    ${field("global_stride", "(ulong)PIECE_BYTES", "1", bits=64)}
-    ${field("swizzle_mode", "SWIZZLE_128_BYTES")}
-    if (shape.is_result) ${field("elemtype", "RESULT_TYPE")}
-    else ${field("elemtype", "OPERAND_TYPE")}
-}
-
-// The whole wave copies a finished map to global memory, where the copy engine reads it.
-INLINE void publish_map(global uchar *map, local const uint *draft) {
-    asm volatile("//@ tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;" :: "l"(map), "r"(SHARED(draft)) : "memory");
-}
-
-INLINE void acquire_map(global const uchar *map) {
-    asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" :: "l"(map) : "memory");
+// The copy engine reads the maps where they lie. OpenCL C has no address for an argument, but PTX has.
+INLINE global const uchar *first_map(void) {
+    global const uchar *map;
+    asm("mov.b64 %0, gemm_param_${first_map}; cvta.param.u64 %0, %0;" : "=l"(map));
+    return map;
 }
 
 // Starts bringing a map into the copy engine's own cache.
