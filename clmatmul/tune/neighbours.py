@@ -11,6 +11,8 @@ from clmatmul.strategies.base import Strategy
 
 # Halves and doubles, and the steps to and from sizes such as 6, 12 and 96.
 _FACTORS = tuple(map(Fraction, ("2", "1/2", "3/2", "2/3", "4/3", "3/4")))
+# Two doublings at once: if one gains nothing, the search would never take the second.
+_LEAPS = tuple(map(Fraction, ("4", "1/4")))
 _SMALL = 8  # up to here, a count also moves by one
 
 
@@ -63,24 +65,39 @@ def _is_round(value: int | str) -> bool:
 
 
 def _of_one_parameter(strategy: Strategy, params: Params) -> Iterator[tuple[str, Params]]:
+    sides = _sides(params)
     for name, now in params.items():
         values: Sequence[int | str]
         if isinstance(now, str):
             values = strategy.allowed()[name]
         elif name in ("block_k", "unroll") and "block_k" in params:
-            values = 2 * now, now // 2
+            values = 2 * now, now // 2, *_multiples(now, _LEAPS)
         else:
-            values = _steps(now)
+            values = _steps(now) + ([] if name in sides else _multiples(now, _LEAPS))
         for value in values:
-            change = {name: value}
-            if name == "block_k" and params.get("unroll") == now:
-                change["unroll"] = min(int(value), 32)  # a slab that was unrolled whole stays so
-            yield f"{name} {now} to {value}", change
+            changes = _with_slab(params, int(value)) if name == "block_k" else [{name: value}]
+            for change in changes:
+                yield f"{name} {now} to {value}", change
+
+
+def _with_slab(params: Params, depth: int) -> Iterator[Params]:
+    """A deeper slab may fit in local memory only if a side of the block shrinks as much."""
+    change: Params = {"block_k": depth}
+    if params.get("unroll") == params["block_k"]:
+        change["unroll"] = min(depth, 32)  # a slab that was unrolled whole stays so
+    yield change
+    growth = depth // int(params["block_k"])
+    for side in "block_m", "block_n":
+        if growth > 1 and int(params[side]) % growth == 0:
+            yield change | {side: int(params[side]) // growth}
 
 
 def _steps(now: int) -> list[int]:
-    near = [now - 1, now + 1] if now <= _SMALL else []
-    return [int(now * factor) for factor in _FACTORS if (now * factor).denominator == 1] + near
+    return _multiples(now, _FACTORS) + ([now - 1, now + 1] if now <= _SMALL else [])
+
+
+def _multiples(now: int, factors: Sequence[Fraction]) -> list[int]:
+    return [int(now * factor) for factor in factors if (now * factor).denominator == 1]
 
 
 def _of_the_shape(params: Params) -> Iterator[tuple[str, Params]]:

@@ -52,20 +52,18 @@ def test_it_gets_within_five_percent_of_the_best_shipped_configuration(problem):
 
 
 @pytest.mark.slow
-def test_it_follows_the_timer_where_the_model_is_wrong():
-    """It moves a step at a time, so one search may stop short of a goal that takes two."""
+@pytest.mark.parametrize("side", [2048, 2560, 3072, 4096, 5000, 6144])
+def test_it_follows_the_timer_where_the_model_is_wrong(side):
+    """At 2048 and below, packing takes about all that this timer gives the tiled layout."""
 
     def seconds(strategy, product):
         wanted = dict(tile_m=6, block_k=32, layout="tiled")
         misses = sum(strategy.params.get(name) != value for name, value in wanted.items())
         return fake_seconds(strategy, product) * 1.2 ** (misses if strategy.name == "local" else 3)
 
-    found = []
-    for side in 2048, 2560, 3072, 4096:
-        times = searched(RDNA, Problem(side, side, side), 150, seconds=seconds)
-        best = min(times, key=times.get)
-        found.append((best.tile_m, best.block_k, best.layout))
-    assert found.count((6, 32, "tiled")) >= 3
+    times = searched(RDNA, Problem(side, side, side), 150, seconds=seconds)
+    best = min(times, key=times.get)
+    assert (best.tile_m, best.block_k, best.layout) == (6, 32, "tiled")
 
 
 @pytest.mark.parametrize("device", DEVICES, ids=lambda device: device.name)
@@ -102,3 +100,9 @@ def test_neighbours_fill_their_waves_and_fit_their_registers():
     assert {8, 12} <= {each.tile_m for each in local}
     assert all(each.work_items % 64 == 0 and each.tile_m * each.tile_n < 256 for each in local)
     assert all(each.unroll <= each.block_k for each in local)
+
+
+def test_a_slab_that_does_not_fit_is_reached_with_a_smaller_block():
+    wide = NAMED["local"].configure(RDNA, FLOAT32, dict(block_m=256, block_n=128, block_k=8))
+    deep = [each for each in neighbours(wide, FLOAT32) if each.params.get("block_k") == 32]
+    assert [(each.block_m, each.block_n) for each in deep] == [(64, 128)]
