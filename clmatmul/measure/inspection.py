@@ -23,12 +23,13 @@ from clmatmul.measure.plain_gemm import PlainGemm
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.plain.evaluation import evaluate
 from clmatmul.plain.operands import junk
-from clmatmul.plain.scaling import Scheme, Size, block_side, safest_size, schemes
+from clmatmul.plain.scaling import Scheme, block_side, safest_size, schemes
 from clmatmul.plain.text import macro_names
 from clmatmul.problem import Problem
 from clmatmul.runtime import oclgrind
 from clmatmul.runtime.plan import Plan
 from clmatmul.strategies.base import Traffic
+from clmatmul.suites import Size
 from clmatmul.verify import Inputs
 from clmatmul.views import ceil_div
 

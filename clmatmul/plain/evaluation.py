@@ -14,7 +14,6 @@ import pyopencl as cl
 from clmatmul.errors import Error
 from clmatmul.plain.kernel import EVALUATOR, IN_LAUNCH_LINE, PlainKernel, PlainSource
 from clmatmul.plain.plans import Compiled, Values, mistake
-from clmatmul.plain.scaling import Size
 from clmatmul.plain.signature import (
     FLOATING,
     INTEGERS,
@@ -26,6 +25,7 @@ from clmatmul.plain.signature import (
 )
 from clmatmul.runtime.scratch import upload
 from clmatmul.runtime.session import Session
+from clmatmul.suites import Size
 
 
 def evaluate(

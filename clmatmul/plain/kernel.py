@@ -100,12 +100,13 @@ def evaluator(expressions: tuple[str, ...]) -> str:
     return "\n".join(lines)
 
 
-def read_kernels(path: Path, launch: str | None = None) -> list[PlainKernel]:
-    """One for each launch line of the file, or for `launch`. Raises `ValueError` with advice."""
-    return kernels_in(path.name, texts.with_includes(path), launch)
+def read_kernels(path: Path) -> list[PlainKernel]:
+    """One for each launch line of the file."""
+    return kernels_in(path.name, texts.with_includes(path))
 
 
 def kernels_in(name: str, text: str, launch: str | None = None) -> list[PlainKernel]:
+    """One for each launch line of the text, or for `launch`. Raises `ValueError` with advice."""
     lines = texts.launch_lines(text) if launch is None else [launch]
     mistake = "has no launch line, which says how to call its kernel"
     try:

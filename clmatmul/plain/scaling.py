@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-Size = tuple[int, int, int]
+from clmatmul.suites import Size
 
 SMALL_TERMS = 2**21  # Oclgrind takes some seconds over this many
 _LARGE_BLOCK = 64 * 64

@@ -23,7 +23,8 @@ class Copy:
     """How a work-group shares out one operand's slab, in pieces of `width` elements.
 
     The copying work-items form a grid of `items_x` by `items_k` pieces, which is laid over the
-    slab `pieces_x` by `pieces_k` times, `step_x` columns and `step_k` rows apart.
+    slab `pieces_x` by `pieces_k` times, `step_x` columns and `step_k` rows apart. Templates
+    that were saved from version 0.1 read those four, so they stay.
     """
 
     side: TiledSide
