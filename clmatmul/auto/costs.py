@@ -17,12 +17,26 @@ from clmatmul.strategies.splitting import MAX_PARTS_BYTES, slicing
 from clmatmul.views import Product, ceil_div
 
 Array = Any  # NumPy's, of whatever shapes broadcast together
-# Values of `split_k`. The zeros make room for those that depend on the product.
-SPLITS = (1, 2, 3, 4, 6, 8, 0, 0, 0, 0, 0)
 # What a short last slice adds, though it runs alongside the others, as a share of a full slice.
 _ALONGSIDE = 0.1
 # How much longer a kernel's own gather takes if a block's slices do not all run at once.
 _GATHERING_ALONE = 2.5
+
+
+class _Split(NamedTuple):
+    """A `split_k`: enough to fill these shares of the slots and compute units, and `extra` more."""
+
+    extra: int = 0
+    slots: float = 0
+    units: float = 0
+
+
+SPLITS = (
+    *map(_Split, (1, 2, 3, 4, 6, 8)),
+    *(_Split(slots=share) for share in (0.25, 0.5, 1)),
+    _Split(extra=1, slots=1),
+    _Split(units=1),
+)
 
 
 class Machine(NamedTuple):
@@ -49,10 +63,11 @@ class Speed(NamedTuple):
 class Work(NamedTuple):
     """Arrays, with an element for each way to run a product. Bytes are for each compute unit."""
 
-    # These three have a further first axis: whole blocks, then a full and a last round of the rest.
-    rounds: Array
-    depth: Array
-    together: Array  # work-groups on the busiest compute unit
+    rounds: Array  # that fill the device
+    depth: Array  # of all those together
+    resident: Array  # work-groups on a compute unit in them
+    last_depth: Array  # of a last round that does not fill it
+    last_resident: Array  # on its busiest compute unit; 0 if there is no such round
     lines: Array  # of the cache, in one step of one work-group
     slices: Array  # 0 if K is not split
     meets: Array  # whether the kernel gathers them itself
@@ -63,14 +78,19 @@ class Work(NamedTuple):
 
 
 def clocks(work: Work, speed: Speed, machine: Machine) -> Array:
-    gathers = work.slices > 0
-    step_idle = _slower(speed.step_idle, work.lines * machine.line)
-    steps = _slower(work.together * speed.step_busy, step_idle) * work.depth
-    steps *= np.where(gathers, speed.sliced, 1)
-    ends = _slower(work.together * speed.ends_busy, speed.ends_idle)
-    multiply = (work.rounds * (steps + ends)).sum(axis=0)
+    gathers = np.sign(work.slices)
+    step_idle = _fourth(speed.step_idle) + _fourth(work.lines * machine.line)
+    ends_idle = _fourth(speed.ends_idle)
+    sliced = np.where(work.slices > 0, speed.sliced, 1.0)
+
+    def of_rounds(count: Array, depth: Array, resident: Array) -> Array:
+        steps = _slower(resident * speed.step_busy, step_idle) * depth * sliced
+        return steps + _slower(resident * speed.ends_busy, ends_idle) * count
+
+    multiply = of_rounds(work.rounds, work.depth, work.resident)
+    multiply += of_rounds(np.sign(work.last_resident), work.last_depth, work.last_resident)
     return (
-        _slower(multiply, work.memory_bytes / machine.memory)
+        _slower(multiply, _fourth(work.memory_bytes / machine.memory))
         + (machine.launch + work.packs * machine.relaunch + work.packed_bytes / machine.packing)
         + gathers * np.where(work.meets, machine.meeting, machine.relaunch)
         + work.gathered_bytes / machine.gathering
@@ -78,11 +98,14 @@ def clocks(work: Work, speed: Speed, machine: Machine) -> Array:
     )
 
 
-def _slower(one: Array, other: Array) -> Array:
-    """A soft maximum, the 4-norm: two limits that are close never overlap perfectly."""
+def _fourth(time: Array) -> Array:
     # As floats: with NumPy 1 on Windows, the fourth power of the integer 216 overflows.
-    powers = np.square(one * one, dtype=float) + np.square(other * other, dtype=float)
-    return np.sqrt(np.sqrt(powers))
+    return np.square(time * time, dtype=float)
+
+
+def _slower(one: Array, others_fourth: Array) -> Array:
+    """A soft maximum, the 4-norm: two limits that are close never overlap perfectly."""
+    return np.sqrt(np.sqrt(_fourth(one) + others_fourth))
 
 
 class Estimates(NamedTuple):
@@ -115,70 +138,79 @@ class CostModel:
         self._reader_of = [list(readers).index(each.reading) for each in strategies]
         self._irregular = [pair for pair in enumerate(strategies) if not pair[1].has_plain_blocks]
 
-        def table(values: Iterable[int], dtype: type = np.int64) -> Array:
-            """Whole rows, as broadcasting is slow. On Windows, NumPy 1 would choose 32 bits."""
+        def table(values: Iterable[float], dtype: type = float) -> Array:
+            """Whole rows of floats: NumPy is slow to broadcast, convert, or divide integers."""
             return np.array([[value] * len(SPLITS) for value in values], dtype)
 
-        self._reader_table = table(self._reader_of)
+        units = self._device.compute_units
+        self._reader_table = table(self._reader_of, np.intp)
+        self._ones = table(1 for _ in strategies)
         self._slots = table(each.slots for each in strategies)
-        self._resident = self._slots / self._device.compute_units
-        self._abreast = table(map(_abreast, strategies), float)
+        self._resident = self._slots / units
+        self._abreast = table(map(_abreast, strategies))
+        self._all_abreast = self._abreast * units
         self._slab_depth = table(each.slab_depth for each in strategies)
-        self._sum_size = table((each.precision.sums.size for each in strategies), float)
-        self._most_parts = table(MAX_PARTS_BYTES // each.block_bytes for each in strategies)
-        self._may_split = table(("split_k" in each.params for each in strategies), bool)
+        self._sum_size = table(each.precision.sums.size for each in strategies)
+        self._most_parts = table(
+            MAX_PARTS_BYTES // each.block_bytes * ("split_k" in each.params) for each in strategies
+        )
         self._fills_gaps = table((each.fills_gaps for each in strategies), bool)
         self._meets = table((each.gathers_itself for each in strategies), bool)
         self._block_m = table(each.block_m for each in strategies)
         self._block_n = table(each.block_n for each in strategies)
-        self._counts = np.tile(np.array(SPLITS, np.int64), (len(strategies), 1))
+        self._extra_slices = self._ones * [each.extra for each in SPLITS]
+        self._slots_to_fill = self._slots * [each.slots for each in SPLITS]
+        self._slots_to_fill += [each.units * units for each in SPLITS]
 
     def estimates(self, product: Product) -> Estimates:
-        product, units, slots = product.real, self._device.compute_units, self._slots
+        product, units, slots, one = (
+            product.real,
+            self._device.compute_units,
+            self._slots,
+            self._ones,
+        )
         patterns, *numbers = zip(*(_reading(each, product) for each in self._readers), strict=True)
         patterns = tuple([patterns[index] for index in self._reader_of])
         by_reader = np.array(numbers, float).take(self._reader_table, axis=1)
         packs, memory_bytes, packed_bytes, a_lines, b_lines = by_reader
-        lines = a_lines * np.minimum(self._block_m, product.c.rows)
-        lines += b_lines * np.minimum(self._block_n, product.c.cols)
-        blocks: Array = product.c.blocks(self._block_m, self._block_n)
-        slab_steps = self._slab_depth.astype(float)
+        *batch, m, n = map(float, product.c.shape)
+        lines = a_lines * np.minimum(self._block_m, m) + b_lines * np.minimum(self._block_n, n)
+        blocks = np.ceil(m / self._block_m) * np.ceil(n / self._block_n) * math.prod(batch)
+        slab_steps = self._slab_depth.copy()
         for row, strategy in self._irregular:
             if patterns[row] != UNSUITED:
                 blocks[row] = strategy.blocks(product)
                 slab_steps[row] *= strategy.busy_share(product)
 
-        whole, shared = np.divmod(blocks, slots)
-        some = np.maximum(shared, 1)
-        fitting, counts = slots[:, 0] // some[:, 0], self._counts.copy()
-        counts.T[-5:] = fitting >> 2, fitting >> 1, fitting, fitting + 1, units // some[:, 0]
-        counts = np.maximum(counts, 1)
-        counts.sort()
-        may_split = self._may_split & (shared > 0)
+        whole = np.floor(blocks / slots)
+        shared = blocks - whole * slots
+        some = np.maximum(shared, one)
+        counts = np.maximum(np.floor(self._slots_to_fill / some) + self._extra_slices, one)
+        most = np.floor(self._most_parts / some) * np.sign(shared)
         if is_cpu := self._device.kind == "cpu":  # its cores drift apart, so rounds are not even
-            may_split &= whole == 0
-        most = np.maximum(self._most_parts // some * may_split, 1)
-        slabs = -(-product.extent("k") // self._slab_depth)
-        slices, each = slicing(some, slabs, np.minimum(counts, most), slots, self._fills_gaps)
+            most *= whole == 0
+        most = np.minimum(counts, np.maximum(most, one))
+        slabs = np.ceil(product.b.rows / self._slab_depth)
+        slices, each = slicing(some, slabs, most, slots, self._fills_gaps, np.ceil)
 
         jobs = shared * slices
-        rounds, depth, together = np.empty((3, 3, *counts.shape))
-        rounds[1], rest = np.divmod(jobs, slots)
-        rounds[0], rounds[2] = whole, rest > 0
-        depth[0], depth[1:] = slabs * slab_steps, each * slab_steps
+        filled = np.floor(jobs / slots)
+        rest = jobs - filled * slots
+        depth = (whole * slabs + filled * each) * slab_steps
+        last_depth = np.sign(rest) * each * slab_steps
         overflows = slots < jobs
-        depth[2][overflows & self._fills_gaps & (jobs - shared < slots)] *= _ALONGSIDE
-        together[:2] = self._resident
-        together[2] = np.ceil(rest / (units * self._abreast)) * self._abreast
-        is_distinct = slices > 1
-        slices *= is_distinct
+        last_depth[overflows & self._fills_gaps & (jobs - shared < slots)] *= _ALONGSIDE
+        last_resident = np.ceil(rest / self._all_abreast) * self._abreast
+        is_distinct = slices > one
+        slices *= np.sign(slices - one)
         gathered = shared * self._sum_size * (math.prod(product.c.shape) / units) / blocks * slices
         gathered[overflows & self._meets] *= _GATHERING_ALONE
         is_distinct[:, 0] = True
         # A GPU's speeds say what one unit can draw. A CPU's cores each add to the bandwidth.
         readers = np.minimum(blocks + jobs - shared, units) if is_cpu else units
+        rounds = whole + filled, depth, self._resident, last_depth, last_resident
         bytes_moved = memory_bytes / readers, packed_bytes / units, gathered
-        work = Work(rounds, depth, together, lines, slices, self._meets, packs, *bytes_moved)
+        work = Work(*rounds, lines, slices, self._meets, packs, *bytes_moved)
         return Estimates(counts, is_distinct, patterns, work)
 
 

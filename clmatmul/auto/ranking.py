@@ -39,8 +39,8 @@ def _in_order(shortlist: candidates.Shortlist, product: Product) -> Iterator[Str
     best = times.min(axis=1)
     for row in best.argsort(kind="stable"):
         if best[row] < np.inf:
-            strategy = shortlist.candidates[row].strategy
-            yield strategy.with_split(int(split_k[row, times[row].argmin()]))
+            _, smallest = min(zip(times[row].tolist(), split_k[row].tolist(), strict=True))
+            yield shortlist.candidates[row].strategy.with_split(int(smallest))
 
 
 def guesses(strategy: Strategy, product: Product) -> list[Guess]:
@@ -53,7 +53,6 @@ def guesses(strategy: Strategy, product: Product) -> list[Guess]:
         work, rule.guessed_speed(strategy, pattern), rule.machine(strategy.device)
     )
     # Several values may cut K alike. The smallest stands for them.
-    found = dict(
-        zip(times[is_distinct][::-1].tolist(), split_k[is_distinct][::-1].tolist(), strict=True)
-    )
+    ways = zip(times[is_distinct].tolist(), map(int, split_k[is_distinct]), strict=True)
+    found = dict(sorted(ways, reverse=True))
     return [Guess(clocks, strategy.with_split(found[clocks])) for clocks in sorted(found)]

@@ -1,8 +1,8 @@
 """How the K of a block is cut into slices. See "Splitting K" in docs/strategies.md."""
 
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
-
-from clmatmul.views import ceil_div
 
 MAX_PARTS_BYTES = 32 * 2**20  # for the sums of all slices of a split K
 _JOB_OVERHEAD_SLABS = 4  # about what starting a job and writing its sums cost
@@ -16,14 +16,22 @@ class Split(NamedTuple):
     depth: int
 
 
-def slicing(blocks: Any, slabs: Any, most: Any, slots: Any, fills_gaps: Any) -> tuple[Any, Any]:
-    """The slices of each block, and the slabs in all but the last. It takes arrays too."""
+def slicing(
+    blocks: Any,
+    slabs: Any,
+    most: Any,
+    slots: Any,
+    fills_gaps: Any,
+    ceil: Callable[[Any], Any] = math.ceil,
+) -> tuple[Any, Any]:
+    """The slices of each block, and the slabs in all but the last. Arrays need NumPy's `ceil`."""
     # Where equal slices would start another round, the last ones are so short that the spare slots
     # finish them all, in `turns`, while the others run.
-    spare = slots - blocks * (most - 1)
+    others = most - 1
+    spare = slots - blocks * others
     takers = blocks + (spare - blocks) * (fills_gaps & (spare > 0) & (spare < blocks))
-    turns = ceil_div(blocks, takers)
-    each = ceil_div(
-        turns * (slabs + _JOB_OVERHEAD_SLABS) - _JOB_OVERHEAD_SLABS, turns * (most - 1) + 1
+    turns = ceil(blocks / takers)
+    each = ceil(
+        (turns * (slabs + _JOB_OVERHEAD_SLABS) - _JOB_OVERHEAD_SLABS) / (turns * others + 1)
     )
-    return ceil_div(slabs, each), each
+    return ceil(slabs / each), each
