@@ -11,20 +11,37 @@ A and C often lie that way already. B never does, so it is packed.
 
 import math
 import struct
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal
+from operator import mul
+from typing import Any, Generic, Literal, TypeVar
 
 from clmatmul.dtypes import DType
 
 BATCH_AXES = 4  # the most that one launch steps through
 _STRUCT = struct.Struct(f"={3 + BATCH_AXES}q{2 + BATCH_AXES}i")  # View in lib/view.cl.mako
 VIEW_BYTES = _STRUCT.size
+_SHORT = 128  # elements: no slab, vector or cache line has more
+_HUGE = 2**30  # elements: a kernel may be unable to address more
 
 # A batch axis by its number, or one of the product's own.
 Axis = int | Literal["m", "n", "k"]
 # The rows of a small real matrix that stands for one element: each entry is re, im, -re or -im.
 Expansion = tuple[tuple[str, ...], ...]
+
+
+_Value = TypeVar("_Value")
+
+
+class _kept(Generic[_Value]):
+    """`functools.cached_property` without the lock that makes it slow before Python 3.12."""
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self._compute, self._name = compute, compute.__name__
+
+    def __get__(self, instance: object, owner: type) -> _Value:
+        value = instance.__dict__[self._name] = self._compute(instance)
+        return value
 
 
 def ceil_div(count: int, size: int) -> int:
@@ -71,15 +88,32 @@ class View:
         """Without the copies that broadcasting adds to the batch."""
         return math.prod(self.shape if len(self.shape) == 2 else self.once().shape)
 
-    @cached_property
+    @_kept
     def nbytes(self) -> int:
         entries = sum(map(len, self.expansion)) if self.expansion else 1
         return self.elements // entries * self.dtype.size
 
-    @cached_property
+    @_kept
     def reach(self) -> int:
         """How far apart its first and last elements lie in memory."""
-        return sum((n - 1) * abs(step) for n, step in zip(self.shape, self.strides, strict=True))
+        steps = [*map(abs, self.strides)]
+        return int(sum(map(mul, self.shape, steps)) - sum(steps))
+
+    @property
+    def form(self) -> Hashable:
+        """The same for views that differ only in how long their long sides and strides are.
+
+        It has all that may decide how a kernel with plain blocks reads or writes the view.
+        """
+        if max(self.reach, self.elements) >= _HUGE:
+            return self
+        (rows, cols), (down, across) = self.shape[-2:], self.strides[-2:]
+        numbers = [
+            n if n <= _SHORT else _SHORT + math.gcd(n, _SHORT)
+            for n in (rows, cols, self.offset, *self.strides)
+        ]
+        order = abs(down) < abs(across), down < cols, across < rows
+        return self.dtype, self.base_aligned, self.expansion, *order, *numbers
 
     def reshaped(self, shape: tuple[int, ...], strides: tuple[int, ...]) -> "View":
         """Three times quicker than `replace`, which shows in the first call with a new shape."""
@@ -93,7 +127,7 @@ class View:
     def transposed(self) -> "View":
         return self._transposed
 
-    @cached_property
+    @_kept
     def _transposed(self) -> "View":
         shape, strides = self.shape, self.strides
         view = self.reshaped(shape[:-2] + shape[:-3:-1], strides[:-2] + strides[:-3:-1])
@@ -147,7 +181,7 @@ class View:
         """Whether each row is a whole number of aligned vectors."""
         return self.strides[-1] == 1 and self._alignment % width == 0
 
-    @cached_property
+    @_kept
     def _alignment(self) -> int:
         return math.gcd(self.offset, self.shape[-1], *self.strides[:-1]) if self.base_aligned else 1
 
@@ -157,12 +191,10 @@ class View:
 
     def to_bytes(self) -> bytes:
         """As a kernel argument: the fastest batch axis first."""
-        spare = BATCH_AXES - len(self.batch)
-        batch_strides = self.strides[:-2][::-1] + (0,) * spare
-        batch = self.batch[::-1] + (1,) * spare
-        return _STRUCT.pack(
-            self.offset, *self.strides[-2:], *batch_strides, self.rows, self.cols, *batch
-        )
+        shape, strides = self.shape, self.strides
+        spare = BATCH_AXES + 2 - len(shape)
+        steps = strides[-2:] + strides[-3::-1] + (0,) * spare
+        return _STRUCT.pack(self.offset, *steps, *(shape[-2:] + shape[-3::-1] + (1,) * spare))
 
 
 @dataclass(frozen=True)
@@ -192,7 +224,7 @@ class Product:
     def is_complex(self) -> bool:
         return self.a.dtype.is_complex or self.b.dtype.is_complex
 
-    @cached_property
+    @_kept
     def real(self) -> "Product":
         """What the kernels multiply: itself, or the real product at the top of this file."""
         if not self.is_complex:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clmatmul.dtypes import DType
 from clmatmul.strategies.base import UNSUITED, Strategy
-from clmatmul.strategies.layouts import share_a_launch
+from clmatmul.strategies.layouts import Layout, share_a_launch
 from clmatmul.strategies.splitting import MAX_PARTS_BYTES, slicing
 from clmatmul.views import Product, ceil_div
 
@@ -21,6 +22,7 @@ Array = Any  # NumPy's, of whatever shapes broadcast together
 _ALONGSIDE = 0.1
 # How much longer a kernel's own gather takes if a block's slices do not all run at once.
 _GATHERING_ALONE = 2.5
+_FORMS_KEPT = 256
 
 
 class _Split(NamedTuple):
@@ -118,12 +120,14 @@ class Estimates(NamedTuple):
 
 
 class _Reading(NamedTuple):
+    """How a configuration reads a product, which is the same for all products of one form."""
+
     access_pattern: str
-    packs: int
-    memory_bytes: int
-    packed_bytes: int
+    packs: int  # launches
     a_lines: float  # for each element
     b_lines: float
+    layouts: tuple[Layout | None, Layout | None]  # that a and b are packed into
+    dtype: DType  # of what is packed
 
 
 class CostModel:
@@ -136,6 +140,10 @@ class CostModel:
             readers.setdefault(each.reading, each)
         self._readers = list(readers.values())
         self._reader_of = [list(readers).index(each.reading) for each in strategies]
+        self._asked_anew = [
+            pair for pair in enumerate(self._readers) if not pair[1].has_plain_blocks
+        ]
+        self._by_form: dict[Hashable, list[_Reading]] = {}
         self._irregular = [pair for pair in enumerate(strategies) if not pair[1].has_plain_blocks]
 
         def table(values: Iterable[float], dtype: type = float) -> Array:
@@ -162,17 +170,30 @@ class CostModel:
         self._slots_to_fill = self._slots * [each.slots for each in SPLITS]
         self._slots_to_fill += [each.units * units for each in SPLITS]
 
+    def _readings(self, product: Product) -> list[_Reading]:
+        """Asking every reader would take as long as all the rest of the model."""
+        form = product.a.form, product.b.form, product.c.form
+        if known := self._by_form.get(form):
+            known = known[:]
+            for index, reader in self._asked_anew:
+                known[index] = _reading(reader, product)
+            return known
+        if len(self._by_form) >= _FORMS_KEPT:
+            self._by_form.clear()
+        known = self._by_form[form] = [_reading(each, product) for each in self._readers]
+        return known
+
     def estimates(self, product: Product) -> Estimates:
-        product, units, slots, one = (
-            product.real,
-            self._device.compute_units,
-            self._slots,
-            self._ones,
-        )
-        patterns, *numbers = zip(*(_reading(each, product) for each in self._readers), strict=True)
-        patterns = tuple([patterns[index] for index in self._reader_of])
-        by_reader = np.array(numbers, float).take(self._reader_table, axis=1)
-        packs, memory_bytes, packed_bytes, a_lines, b_lines = by_reader
+        product, units = product.real, self._device.compute_units
+        slots, one, readings = self._slots, self._ones, self._readings(product)
+        patterns = tuple([readings[index].access_pattern for index in self._reader_of])
+        in_place = product.a.nbytes + product.b.nbytes + product.c.nbytes, 0
+        numbers = [
+            each[1:4] + (_bytes_moved(each, product) if each.packs else in_place)
+            for each in readings
+        ]
+        by_reader = np.array(numbers, float).T.take(self._reader_table, axis=1)
+        packs, a_lines, b_lines, memory_bytes, packed_bytes = by_reader
         *batch, m, n = map(float, product.c.shape)
         lines = a_lines * np.minimum(self._block_m, m) + b_lines * np.minimum(self._block_n, n)
         blocks = np.ceil(m / self._block_m) * np.ceil(n / self._block_n) * math.prod(batch)
@@ -223,16 +244,22 @@ def _abreast(strategy: Strategy) -> int:
 
 
 def _reading(strategy: Strategy, product: Product) -> _Reading:
-    views, packs, packed_bytes = [], [], 0
-    for operand, view in ("a", product.a), ("b", product.b):
-        if layout := strategy.packing(operand, view):
-            views.append(layout.view(view, operand, strategy.dtype))
-            packs.append((layout, view))
-            packed_bytes += view.nbytes + views[-1].nbytes
-        else:
-            views.append(view)
-    (a, b), c = views, product.c
-    pattern = strategy.access_pattern(Product(a, b, c) if packs else product)
-    launches = len(packs) - share_a_launch(strategy.device, packs)
+    a, b, dtype, launches = product.a, product.b, strategy.dtype, 0
+    layouts = of_a, of_b = strategy.packing("a", a), strategy.packing("b", b)
+    if of_a or of_b:
+        packs = [(layout, view) for layout, view in ((of_a, a), (of_b, b)) if layout]
+        launches = len(packs) - share_a_launch(strategy.device, packs)
+        a, b = of_a.view(a, "a", dtype) if of_a else a, of_b.view(b, "b", dtype) if of_b else b
+        product = Product(a, b, product.c)
     lines = strategy.lines_copied(a), strategy.lines_copied(b)
-    return _Reading(pattern, launches, a.nbytes + b.nbytes + c.nbytes, packed_bytes, *lines)
+    return _Reading(strategy.access_pattern(product), launches, *lines, layouts, dtype)
+
+
+def _bytes_moved(reading: _Reading, product: Product) -> tuple[int, int]:
+    """By the multiply, and by packing."""
+    multiply, packing = product.c.nbytes, 0
+    for layout, view in zip(reading.layouts, (product.a, product.b), strict=True):
+        size = layout.elements(view) * reading.dtype.size if layout else view.nbytes
+        multiply += size
+        packing += view.nbytes + size if layout else 0
+    return multiply, packing

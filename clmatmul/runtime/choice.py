@@ -162,6 +162,8 @@ def tuned(
     product: Product,
 ) -> Iterator[Strategy]:
     """The user's winners that suit the product. Those from another driver are verified first."""
+    if not stored:
+        return
     for tuning, strategy in tuning_lookup.suitable(stored, device, precision, product):
         if tuning.driver != device.driver and (fault := selfcheck.fault(live, strategy)):
             cause = f"what was tuned with driver {tuning.driver} fails with this one: {fault}"

@@ -80,6 +80,11 @@ class Layout:
         )
         return View(memory, dtype, (*source.batch, rows, cols), (*batch_strides, *strides))
 
+    def elements(self, source: View) -> int:
+        """Those of `view`, without the time that it takes to make one."""
+        line = source.rows if self.along_k else source.cols
+        return source.elements // line * round_up(line, self.panel)
+
     def scratch(self, packed: View) -> Scratch:
         elements = packed.elements
         if not self.image:

@@ -4,7 +4,9 @@ import json
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from random import Random
 
+import numpy as np
 import pytest
 from descriptions import AVX2, AVX512, DEVICES, NVIDIA, RDNA
 from exact_products import Case
@@ -16,7 +18,7 @@ from clmatmul.auto.ranking import ranked
 from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, PRECISIONS, TF32
 from clmatmul.problem import ORDERS, TRANSPOSES, Problem
 from clmatmul.strategies import NAMED
-from clmatmul.views import Product
+from clmatmul.views import Product, View
 
 AMPERE = replace(NVIDIA, name="ampere", architecture="sm_86", compute_units=84)
 PASCAL = replace(NVIDIA, name="pascal", architecture="sm_61", compute_units=20)
@@ -130,3 +132,33 @@ def test_whole_numbers_among_the_speeds_do_not_overflow():
         for number in (100_000, 100_000.0)
     )
     assert (whole == real).all()
+
+
+@pytest.mark.parametrize("device", [NVIDIA, AMPERE, RDNA, AVX512], ids=lambda each: each.name)
+@pytest.mark.parametrize("precision", PRECISIONS.values(), ids=str)
+def test_an_estimate_does_not_depend_on_earlier_products(device, precision):
+    """The model keeps how it reads a form, so a form must have all that a kernel looks at."""
+    shortlist = candidates.shipped(device, precision) or candidates.by_rule(device, precision)
+    strategies = [each.strategy for each in shortlist.candidates]
+    strategies += rule.configurations(device, precision)
+    used, unused = costs.CostModel(strategies), costs.CostModel(strategies)
+    random = Random(0)
+
+    def view(memory, dtype, shape, is_turned, pitch):
+        rows, cols = shape
+        strides = (1, pitch or rows) if is_turned else (pitch or cols, 1)
+        return View(memory, dtype, shape, strides)
+
+    for _ in range(25):
+        starts = random.choices((1, 3, 8, 64, 128, 129, 130, 136, 192, 256), k=3)
+        ways = [(random.random() < 0.5, random.choice((0, 0, 0, 1024, -1024))) for _ in "ab"]
+        for _ in range(4):
+            m, n, k = (side + 384 * random.choice((0, 1, 9)) * (side > 127) for side in starts)
+            a = view("a", precision.inputs, (m, k), *ways[0])
+            b = view("b", precision.inputs, (k, n), *ways[1])
+            each = Product.of(a, b, view("c", precision.result, (m, n), False, 0))
+            unused._by_form.clear()
+            ours, fresh = used.estimates(each), unused.estimates(each)
+            assert ours.access_patterns == fresh.access_patterns
+            assert all(map(np.array_equal, ours.work, fresh.work))
+    assert len(used._by_form) < 75
