@@ -211,7 +211,7 @@ class Group(NamedTuple):
 def _groups(timings: list[Timing], device: Description) -> dict[tuple[int, str], Group]:
     found = defaultdict(list)
     for each in timings:
-        (split_k,), _, (access_pattern,), work = CostModel([each.strategy]).estimates(each.product)
+        (split_k,), (access_pattern,), work = CostModel([each.strategy]).estimates(each.product)
         column = list(split_k).index(each.strategy.split_k)
         own = (array[..., 0, min(column, array.shape[-1] - 1)] for array in work)
         found[each.entry, access_pattern].append((each, tuple(own)))

@@ -68,36 +68,32 @@ class Work(NamedTuple):
     rounds: Array  # that fill the device
     depth: Array  # of all those together
     resident: Array  # work-groups on a compute unit in them
-    last_depth: Array  # of a last round that does not fill it
-    last_resident: Array  # on its busiest compute unit; 0 if there is no such round
+    last_rounds: Array  # that do not fill it: 0 or 1
+    last_depth: Array
+    last_resident: Array  # on the busiest compute unit
     lines: Array  # of the cache, in one step of one work-group
     slices: Array  # 0 if K is not split
     meets: Array  # whether the kernel gathers them itself
     packs: Array  # launches
     memory_bytes: Array
     packed_bytes: Array
-    gathered_bytes: Array
+    gathered_bytes: Array  # if K is split
 
 
 def clocks(work: Work, speed: Speed, machine: Machine) -> Array:
-    gathers = np.sign(work.slices)
+    gathers = work.slices > 0.0
     step_idle = _fourth(speed.step_idle) + _fourth(work.lines * machine.line)
     ends_idle = _fourth(speed.ends_idle)
-    sliced = np.where(work.slices > 0, speed.sliced, 1.0)
-
-    def of_rounds(count: Array, depth: Array, resident: Array) -> Array:
-        steps = _slower(resident * speed.step_busy, step_idle) * depth * sliced
-        return steps + _slower(resident * speed.ends_busy, ends_idle) * count
-
-    multiply = of_rounds(work.rounds, work.depth, work.resident)
-    multiply += of_rounds(np.sign(work.last_resident), work.last_depth, work.last_resident)
-    return (
-        _slower(multiply, _fourth(work.memory_bytes / machine.memory))
-        + (machine.launch + work.packs * machine.relaunch + work.packed_bytes / machine.packing)
-        + gathers * np.where(work.meets, machine.meeting, machine.relaunch)
-        + work.gathered_bytes / machine.gathering
-        + work.slices * machine.slice
-    )
+    steps = _slower(work.resident * speed.step_busy, step_idle) * work.depth
+    steps += _slower(work.last_resident * speed.step_busy, step_idle) * work.last_depth
+    ends = _slower(work.resident * speed.ends_busy, ends_idle) * work.rounds
+    ends += _slower(work.last_resident * speed.ends_busy, ends_idle) * work.last_rounds
+    multiply = np.where(gathers, steps * speed.sliced, steps) + ends
+    total = _slower(multiply, _fourth(work.memory_bytes / machine.memory))
+    total += machine.launch + work.packs * machine.relaunch + work.packed_bytes / machine.packing
+    gather = np.where(work.meets, machine.meeting, machine.relaunch)
+    gather = gather + work.gathered_bytes / machine.gathering + work.slices * machine.slice
+    return np.where(gathers, total + gather, total)
 
 
 def _fourth(time: Array) -> Array:
@@ -114,7 +110,6 @@ class Estimates(NamedTuple):
     """With a row for each configuration, and a column for each `split_k`. The first is 1."""
 
     split_k: Array
-    is_distinct: Array  # false where K could not be split
     access_patterns: tuple[str, ...]
     work: Work
 
@@ -164,6 +159,7 @@ class CostModel:
         )
         self._fills_gaps = table((each.fills_gaps for each in strategies), bool)
         self._meets = table((each.gathers_itself for each in strategies), bool)
+        self._when_apart = np.where(self._meets, _GATHERING_ALONE, 1.0)
         self._block_m = table(each.block_m for each in strategies)
         self._block_n = table(each.block_n for each in strategies)
         self._extra_slices = self._ones * [each.extra for each in SPLITS]
@@ -184,7 +180,7 @@ class CostModel:
         return known
 
     def estimates(self, product: Product) -> Estimates:
-        product, units = product.real, self._device.compute_units
+        product, units = product.real, float(self._device.compute_units)
         slots, one, readings = self._slots, self._ones, self._readings(product)
         patterns = tuple([readings[index].access_pattern for index in self._reader_of])
         in_place = product.a.nbytes + product.b.nbytes + product.c.nbytes, 0
@@ -194,9 +190,11 @@ class CostModel:
         ]
         by_reader = np.array(numbers, float).T.take(self._reader_table, axis=1)
         packs, a_lines, b_lines, memory_bytes, packed_bytes = by_reader
-        *batch, m, n = map(float, product.c.shape)
+        *batch, m, n, k = map(float, (*product.c.shape, product.b.rows))
         lines = a_lines * np.minimum(self._block_m, m) + b_lines * np.minimum(self._block_n, n)
-        blocks = np.ceil(m / self._block_m) * np.ceil(n / self._block_n) * math.prod(batch)
+        blocks = (
+            np.ceil(m / self._block_m) * np.ceil(n / self._block_n) * math.prod(batch, start=1.0)
+        )
         slab_steps = self._slab_depth.copy()
         for row, strategy in self._irregular:
             if patterns[row] != UNSUITED:
@@ -207,32 +205,32 @@ class CostModel:
         shared = blocks - whole * slots
         some = np.maximum(shared, one)
         counts = np.maximum(np.floor(self._slots_to_fill / some) + self._extra_slices, one)
-        most = np.floor(self._most_parts / some) * np.sign(shared)
+        most = np.floor(self._most_parts / some) * np.minimum(shared, one)
         if is_cpu := self._device.kind == "cpu":  # its cores drift apart, so rounds are not even
             most *= whole == 0
         most = np.minimum(counts, np.maximum(most, one))
-        slabs = np.ceil(product.b.rows / self._slab_depth)
+        slabs = np.ceil(k / self._slab_depth)
         slices, each = slicing(some, slabs, most, slots, self._fills_gaps, np.ceil)
 
         jobs = shared * slices
         filled = np.floor(jobs / slots)
         rest = jobs - filled * slots
         depth = (whole * slabs + filled * each) * slab_steps
-        last_depth = np.sign(rest) * each * slab_steps
+        last_rounds = np.minimum(rest, one)
+        last_depth = last_rounds * each * slab_steps
         overflows = slots < jobs
-        last_depth[overflows & self._fills_gaps & (jobs - shared < slots)] *= _ALONGSIDE
+        is_alongside = overflows & self._fills_gaps & (jobs - shared < slots)
+        last_depth = np.where(is_alongside, last_depth * _ALONGSIDE, last_depth)
         last_resident = np.ceil(rest / self._all_abreast) * self._abreast
-        is_distinct = slices > one
-        slices *= np.sign(slices - one)
-        gathered = shared * self._sum_size * (math.prod(product.c.shape) / units) / blocks * slices
-        gathered[overflows & self._meets] *= _GATHERING_ALONE
-        is_distinct[:, 0] = True
+        slices *= np.minimum(slices - one, one)
+        gathered = jobs * self._sum_size * (math.prod(product.c.shape) / units) / blocks
+        gathered = np.where(overflows, gathered * self._when_apart, gathered)
         # A GPU's speeds say what one unit can draw. A CPU's cores each add to the bandwidth.
         readers = np.minimum(blocks + jobs - shared, units) if is_cpu else units
-        rounds = whole + filled, depth, self._resident, last_depth, last_resident
+        rounds = whole + filled, depth, self._resident, last_rounds, last_depth, last_resident
         bytes_moved = memory_bytes / readers, packed_bytes / units, gathered
         work = Work(*rounds, lines, slices, self._meets, packs, *bytes_moved)
-        return Estimates(counts, is_distinct, patterns, work)
+        return Estimates(counts, patterns, work)
 
 
 def _abreast(strategy: Strategy) -> int:

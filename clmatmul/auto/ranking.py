@@ -12,7 +12,7 @@ from clmatmul.strategies.base import Strategy
 from clmatmul.views import Product
 
 # Splitting K costs another build and scratch memory, so it has to win by a little.
-_SPLIT_MARGIN = 1.005
+_MARGINS = np.array([1] + [1.005] * (len(costs.SPLITS) - 1))
 
 
 class Guess(NamedTuple):
@@ -32,15 +32,16 @@ def ranked(
 def _in_order(shortlist: candidates.Shortlist, product: Product) -> Iterator[Strategy]:
     if not shortlist.candidates:
         return
-    split_k, is_distinct, patterns, work = shortlist.model.estimates(product)
+    split_k, patterns, work = shortlist.model.estimates(product)
     times = costs.clocks(work, shortlist.speeds(patterns), shortlist.machine)
-    times[:, 1:] *= _SPLIT_MARGIN
-    times[~is_distinct] = np.inf
-    best = times.min(axis=1)
-    for row in best.argsort(kind="stable"):
-        if best[row] < np.inf:
-            _, smallest = min(zip(times[row].tolist(), split_k[row].tolist(), strict=True))
-            yield shortlist.candidates[row].strategy.with_split(int(smallest))
+    times = np.fmin(times * _MARGINS, np.inf)  # which replaces NaN
+    while True:  # most callers take only the first, so there is no sort
+        row = int(times.argmin()) // len(_MARGINS)
+        clocks, smallest = min(zip(times[row].tolist(), split_k[row].tolist(), strict=True))
+        if clocks == np.inf:
+            return
+        yield shortlist.candidates[row].strategy.with_split(int(smallest))
+        times[row] = np.inf
 
 
 def guesses(strategy: Strategy, product: Product) -> list[Guess]:
@@ -48,10 +49,11 @@ def guesses(strategy: Strategy, product: Product) -> list[Guess]:
 
     They use the rule's guessed speeds, which put any two configurations on one scale.
     """
-    (split_k,), (is_distinct,), (pattern,), work = costs.CostModel([strategy]).estimates(product)
+    (split_k,), (pattern,), work = costs.CostModel([strategy]).estimates(product)
     (times,) = costs.clocks(
         work, rule.guessed_speed(strategy, pattern), rule.machine(strategy.device)
     )
+    is_distinct = (work.slices[0] > 0) | (split_k == 1)
     # Several values may cut K alike. The smallest stands for them.
     ways = zip(times[is_distinct].tolist(), map(int, split_k[is_distinct]), strict=True)
     found = dict(sorted(ways, reverse=True))
