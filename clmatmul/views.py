@@ -54,7 +54,10 @@ def round_up(count: int, multiple: int) -> int:
 
 def dense_strides(shape: tuple[int, ...], unit: int = 1) -> tuple[int, ...]:
     """Row-major."""
-    return tuple(unit * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    strides: tuple[int, ...] = ()
+    for count in reversed(shape):
+        strides, unit = (unit, *strides), unit * count
+    return strides
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """NumPy's rules for matmul, applied to shapes and strides alone."""
 
 import math
+from functools import cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -24,9 +25,13 @@ class Operand(NamedTuple):
 
     def span(self) -> tuple[int, int]:
         """The first byte that it touches, and the one after the last."""
-        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
-        first = self.offset + sum(reach for reach in reaches if reach < 0)
-        return first, first + sum(map(abs, reaches)) + self.dtype.itemsize
+        start = stop = self.offset
+        for count, stride in zip(self.shape, self.strides, strict=True):
+            if (reach := (count - 1) * stride) < 0:
+                start += reach
+            else:
+                stop += reach
+        return start, stop + self.dtype.itemsize
 
 
 # An Operand's fields as a plain tuple, which is equal to it and several times quicker to make.
@@ -34,14 +39,15 @@ Fields = tuple[tuple[int, ...], tuple[int, ...], np.dtype[Any], int, bool]
 
 
 def element_type(name: str, dtype: np.dtype[Any]) -> DType:
-    if dtype not in _ARRAY_TYPES:
+    if (found := _ARRAY_TYPES.get(dtype)) is None:
         floats = ", ".join(str(each.numpy) for each in ARRAY_TYPES if not each.is_integer)
         raise TypeError(
             f"{name} has dtype {dtype}, and matmul takes only {floats}, integers and booleans"
         )
-    return _ARRAY_TYPES[dtype]
+    return found
 
 
+@cache
 def _precision_of(a: DType, b: DType) -> Precision:
     if a.is_integer and b.is_integer and not a is b is CHAR:
         raise TypeError(
@@ -52,6 +58,7 @@ def _precision_of(a: DType, b: DType) -> Precision:
     return Precision.of(promote(a, b))
 
 
+@cache
 def _check_result_type(out: DType, product: DType) -> None:
     """As in NumPy, C cannot lose a fraction or an imaginary part."""
     fitting = [
@@ -74,10 +81,11 @@ def result_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
             f"shapes {a} and {b} do not match: a's rows have {a[-1]} elements, b's columns {depth}"
         )
     # Not np.broadcast_shapes, which takes fewer axes than an array can have.
-    pairs = [*zip_longest(a[-3::-1], b[-3::-1], fillvalue=1)][::-1]
-    if any(one != other and 1 not in (one, other) for one, other in pairs):
-        raise ValueError(f"shapes {a} and {b} do not match: their stacks do not broadcast")
-    batch = (other if one == 1 else one for one, other in pairs)
+    batch: list[int] = []
+    for one, other in zip_longest(a[-3::-1], b[-3::-1], fillvalue=1):
+        if one != other and 1 not in (one, other):
+            raise ValueError(f"shapes {a} and {b} do not match: their stacks do not broadcast")
+        batch.insert(0, other if one == 1 else one)
     return (*batch, *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
 
 
@@ -111,21 +119,22 @@ def as_product(a: Operand, b: Operand, c: Operand) -> Product:
 
 def _view(name: str, operand: Operand, batch: tuple[int, ...], row: bool, column: bool) -> View:
     dtype = element_type(name, operand.dtype)
-    axes = [
-        (int(n), int(step) if n > 1 else 0)
-        for n, step in zip(operand.shape, operand.strides, strict=True)
-    ]
-    if any(count % dtype.size for count in (operand.offset, *(step for _, step in axes))):
+    shape = [*map(int, operand.shape)]
+    pairs = zip(shape, operand.strides, strict=True)
+    strides = [int(stride) if count > 1 else 0 for count, stride in pairs]
+    if math.gcd(operand.offset, *strides) % dtype.size:
         raise ValueError(
             f"{'out' if name == 'c' else name} has offset {operand.offset} and strides "
             f"{operand.strides}, which are not whole elements of {dtype.size} bytes"
         )
     if column:
-        axes.append((1, 0))
+        shape.append(1)
+        strides.append(0)
     if row:
-        axes.insert(-1, (1, 0))
-    steps = [0] * (len(batch) + 2 - len(axes)) + [step // dtype.size for _, step in axes]
-    shape = (*map(int, batch), axes[-2][0], axes[-1][0])
+        shape.insert(-1, 1)
+        strides.insert(-1, 0)
+    steps = [0] * (len(batch) + 2 - len(shape)) + [stride // dtype.size for stride in strides]
+    offset = int(operand.offset) // dtype.size
     return View(
-        name, dtype, shape, tuple(steps), int(operand.offset) // dtype.size, operand.base_aligned
+        name, dtype, (*map(int, batch), *shape[-2:]), tuple(steps), offset, operand.base_aligned
     )

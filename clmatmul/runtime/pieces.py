@@ -53,8 +53,10 @@ def halves(product: Product) -> list[Product]:
 def _too_large_to_index(product: Product) -> Axis | None:
     if len(product.c.batch) > BATCH_AXES:
         return 0
+    if max(*product.c.shape, product.b.rows) <= MAX_EXTENT:
+        return None
     axes: tuple[Axis, ...] = ("m", "n", "k", *range(len(product.c.batch)))
-    return next((axis for axis in axes if product.extent(axis) > MAX_EXTENT), None)
+    return next(axis for axis in axes if product.extent(axis) > MAX_EXTENT)
 
 
 def elementwise_pieces(source: View, target: View) -> Iterator[tuple[View, View]]:

@@ -17,7 +17,6 @@ from clmatmul.runtime.transfers import Transfers
 from clmatmul.views import VIEW_BYTES
 
 _VIEW_TYPE = np.dtype((np.void, VIEW_BYTES))
-_FACTORS = frozenset(each.value for each in Factor)
 
 
 @dataclass(slots=True)
@@ -77,26 +76,29 @@ class Session:
         # Left to guess their types, pyopencl takes 14 us over each argument.
         types: list[Any] = []
         values: list[Any] = []
+        memory: list[tuple[int, str]] = []
+        factors: list[tuple[int, str]] = []
         for argument in launch.arguments.values():
+            place = len(values)
             if isinstance(argument, Scalar):
-                value = argument.value
+                if isinstance(argument.value, Factor):
+                    factors.append((place, argument.value.value))
                 types.append(argument.type)
-                values.append(value.value if isinstance(value, Factor) else value)
+                values.append(argument.value)
             elif isinstance(argument, Pointer):
+                memory.append((place, argument.memory))
                 types.append(None)
-                values.append(argument.memory)
+                values.append(None)
             elif isinstance(argument, LocalMemory):
                 types.append(None)
                 values.append(cl.LocalMemory(argument.nbytes))
             else:
+                memory.append((place, argument.memory))
                 types += None, _VIEW_TYPE
-                values += argument.memory, argument.to_bytes()
-        pending = [(place, name) for place, name in enumerate(values) if isinstance(name, str)]
-        memory = [each for each in pending if each[1] not in _FACTORS]
-        factors = [each for each in pending if each[1] in _FACTORS]
+                values += None, argument.to_bytes()
         # NVIDIA's driver refuses a buffer for an argument that has once been given an SVM pointer.
-        shared = tuple(view.memory in svm for view in launch.views.values())
-        key = launch.source, launch.source.kernel, shared
+        shared = [place for place, name in memory if name in svm]
+        key = launch.source, launch.source.kernel, *shared
         if not (kernel := self._kernels.get(key)):
             kernel = self._kernels[key] = _Kernel(self.programs.kernel(launch.source, types))
         return _Step(launch, kernel, values, memory, factors, *launch.grid)
