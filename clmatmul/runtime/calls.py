@@ -1,7 +1,7 @@
 """From the shapes of matmul's arguments to kernels ready to launch, kept for the next call."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from clmatmul.dtypes import DOUBLE, DType
@@ -31,7 +31,8 @@ class Options(NamedTuple):
     allow_emulation: bool = False
 
 
-class Call(NamedTuple):
+@dataclass(frozen=True, slots=True)  # quicker to read than a named tuple
+class Call:
     executable: Executable | None  # None when the result is empty
     result: Operand
     size: int  # of the result, in elements
@@ -70,7 +71,7 @@ def prepare(
     aliasing: Aliasing,
 ) -> Call:
     """Hold the session's lock. A factor is a `complex` only if it has an imaginary part."""
-    kinds = alpha != 0, type(alpha) is complex, type(beta) is complex
+    kinds = alpha != 0.0, type(alpha) is complex, type(beta) is complex
     key = (a, b, out, options, kinds, aliasing)
     call: Call | None = session.calls.get(key)
     if call is None:

@@ -3,7 +3,8 @@
 import functools
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import pyopencl as cl
 from pyopencl.array import Array
@@ -20,7 +21,8 @@ _USE_HOST_PTR = cl.mem_flags.USE_HOST_PTR
 _PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
 
 
-class _Place(NamedTuple):
+@dataclass(frozen=True, slots=True)  # quicker to read than a named tuple
+class _Place:
     """Where an array's memory is."""
 
     home: int  # the allocation that it is part of
@@ -54,6 +56,7 @@ def multiply(
     target = None
     if out is not None:
         of_out = _place(out.base_data)
+        writes_svm = of_out.is_svm
         target = out.shape, out.strides, out.dtype, out.offset, of_out.is_aligned
         if of_out.home in (of_a.home, of_b.home) and out.size and a.size:
             if _overlap(of_out, target, of_a, left) or _overlap(of_out, target, of_b, right):
@@ -71,11 +74,12 @@ def multiply(
                 None, shape, dtype, allocator=a.allocator or b.allocator, strides=strides,
                 _fast=True, _size=call.size, _context=context, _queue=queue,
             )  # fmt: skip
+            writes_svm = isinstance(out.base_data, cl.SVMPointer)
         if call.executable is None:
             return out
         memory = {"a": a.base_data, "b": b.base_data, "c": out.base_data}
         executable = call.executable
-        if of_a.is_svm or of_b.is_svm or isinstance(out.base_data, cl.SVMPointer):
+        if of_a.is_svm or of_b.is_svm or writes_svm:
             svm = tuple(name for name in memory if isinstance(memory[name], cl.SVMPointer))
             if pocl.needs_buffers_beside_images(session.device):
                 svm = _wrap_packed_inputs(context, executable.plan, memory, svm)
@@ -88,8 +92,8 @@ def multiply(
             before = []  # the queue sees to that, and sooner
         if wait_for or not a.queue is b.queue is out.queue is queue:
             _flush_others(queue, before)
-        *_, (_, done) = session.launches(queue, executable, memory, alpha, beta, before)
-        session.last_call = done
+        for _, done in session.launches(queue, executable, memory, alpha, beta, before):
+            session.last_call = done
         _supersede(out.events, earlier, done)
     queue.flush()
     return out
@@ -122,7 +126,7 @@ def _supersede(events: list[cl.Event], earlier: list[cl.Event], done: cl.Event) 
     events.append(done)
     for event in earlier:
         # A transfer's event must stay, because dropping it waits for it.
-        if not isinstance(event, cl.NannyEvent) or is_done(event):
+        if type(event) is cl.Event or not isinstance(event, cl.NannyEvent) or is_done(event):
             try:  # noqa: SIM105 (contextlib.suppress is slow)
                 events.remove(event)
             except ValueError:

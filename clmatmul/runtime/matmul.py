@@ -62,8 +62,9 @@ def matmul(
         TypeError, ValueError: An argument is wrong. `out` is untouched.
         clmatmul.Error: The device cannot do it.
     """
-    alpha, beta = _factor("alpha", alpha), _factor("beta", beta)
-    if out is None and beta != 0:
+    if not type(alpha) is type(beta) is float:
+        alpha, beta = _factor("alpha", alpha), _factor("beta", beta)
+    if out is None and beta:
         raise ValueError("beta scales out, so it needs one")
     if strategy is AUTO and params is None and not (allow_tf32 or allow_emulation):
         options = _DEFAULTS
@@ -107,8 +108,6 @@ def matmul(
 
 def _factor(name: str, value: Any) -> complex:
     """A float, unless it has an imaginary part."""
-    if type(value) is float:
-        return value
     if isinstance(value, (int, float, Complex)) or (
         isinstance(value, (np.generic, np.ndarray))
         and not value.ndim

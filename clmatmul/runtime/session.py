@@ -65,7 +65,7 @@ class Session:
 
     @staticmethod
     def of(queue: cl.CommandQueue) -> "Session":
-        session: Session | None = vars(queue).get("_clmatmul")
+        session: Session | None = getattr(queue, "_clmatmul", None)
         return session or vars(queue).setdefault("_clmatmul", Session(queue))
 
     def build(self, plan: Plan, svm: Container[str] = ()) -> Executable:
