@@ -21,9 +21,9 @@ _USE_HOST_PTR = cl.mem_flags.USE_HOST_PTR
 _PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
 
 
-@dataclass(frozen=True, slots=True)  # quicker to read than a named tuple
+@dataclass(frozen=True, eq=False, slots=True)  # quicker to read than a named tuple
 class _Place:
-    """Where an array's memory is."""
+    """Where an array's memory is. No two memory objects ever share one of these."""
 
     home: int  # the allocation that it is part of
     origin: int  # where in that it starts
@@ -53,10 +53,10 @@ def multiply(
     left = a.shape, a.strides, a.dtype, a.offset, of_a.is_aligned
     right = b.shape, b.strides, b.dtype, b.offset, of_b.is_aligned
     aliasing: Aliasing = "shared" if a.base_data is b.base_data else "none"
-    target = None
+    target = places = None
     if out is not None:
         of_out = _place(out.base_data)
-        writes_svm = of_out.is_svm
+        places, writes_svm = (of_a, of_b, of_out), of_out.is_svm
         target = out.shape, out.strides, out.dtype, out.offset, of_out.is_aligned
         if of_out.home in (of_a.home, of_b.home) and out.size and a.size:
             if _overlap(of_out, target, of_a, left) or _overlap(of_out, target, of_b, right):
@@ -92,7 +92,7 @@ def multiply(
             before = []  # the queue sees to that, and sooner
         if wait_for or not a.queue is b.queue is out.queue is queue:
             _flush_others(queue, before)
-        for _, done in session.launches(queue, executable, memory, alpha, beta, before):
+        for _, done in session.launches(queue, executable, memory, alpha, beta, before, places):
             session.last_call = done
         _supersede(out.events, earlier, done)
     queue.flush()

@@ -25,6 +25,7 @@ class _Kernel:
 
     built: cl.Kernel
     last: tuple[object, complex, complex] = (None, 0, 0)  # whose `values` it has, and the factors
+    memory_key: object = None  # of the memory that it has
 
 
 class _Step(NamedTuple):
@@ -111,22 +112,28 @@ class Session:
         alpha: complex,
         beta: complex,
         wait_for: Sequence[cl.Event] = (),
+        memory_key: object = None,
     ) -> Iterator[tuple[Launch, cl.Event]]:
-        """Enqueues one launch after another, each as the one before it is consumed."""
+        """Enqueues one launch after another, each as the one before it is consumed.
+
+        Calls with equal `memory_key`s have the same memory. A key must not keep that alive.
+        """
         if needs := executable.plan.scratch:
-            memory = {**self.scratch.take(needs, wait_for), **memory}
+            memory, memory_key = {**self.scratch.take(needs, wait_for), **memory}, None
         for launch, kernel, values, buffers, factors, global_size, local_size in executable.steps:
             built, (last_values, last_alpha, last_beta) = kernel.built, kernel.last
-            if last_values is values and last_alpha == alpha and last_beta == beta:
-                for place, name in buffers:
-                    built.set_arg(place, memory[name])
-            else:
+            if not (last_values is values and last_alpha == alpha and last_beta == beta):
                 arguments, given = values[:], {**memory, **Factor.values(alpha, beta)}
                 for place, name in (*buffers, *factors):
                     arguments[place] = given[name]
                 kernel.last = None, 0, 0  # in case only some get set
                 built.set_args(*arguments)
-                kernel.last = values, alpha, beta
+                kernel.memory_key, kernel.last = memory_key, (values, alpha, beta)
+            elif memory_key is None or memory_key != kernel.memory_key:
+                kernel.memory_key = None
+                for place, name in buffers:
+                    built.set_arg(place, memory[name])
+                kernel.memory_key = memory_key
             event = cl.enqueue_nd_range_kernel(
                 queue, built, global_size, local_size, None, wait_for
             )

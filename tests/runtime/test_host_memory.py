@@ -73,3 +73,19 @@ def test_a_kernel_keeps_no_argument_of_an_earlier_call(new_queue):
     for index, alpha in (0, 1), (1, 1), (1, 2), (2, 2), (1, 2), (0, 2), (0, 1):
         result = matmul(on_device[index], on_device[-1], alpha=alpha, strategy="naive")
         assert_same(result.get(), alpha * exact(arrays[index], b))
+
+
+def test_a_kernel_keeps_no_memory_of_an_earlier_call_into_out(new_queue):
+    values = [whole_numbers(5, 5) + shift for shift in range(3)]
+    inputs = [to_device(new_queue, each) for each in values]
+    outs = [to_device(new_queue, values[0]) for _ in range(2)]
+    calls = (0, 1, 0), (0, 1, 0), (0, 1, 1), (2, 1, 1), (2, 0, 1), (0, 1, 0), (1, 0, 0), (1, 0, 0)
+    for a, b, c in calls:
+        outs[c].set(values[0])
+        matmul(inputs[a], inputs[b], outs[c], strategy="naive")
+        assert_same(outs[c].get(), exact(values[a], values[b]))
+    # Nor of a call with a new result in between, nor of a buffer whose address is used again.
+    for shift in range(3):
+        matmul(inputs[1], inputs[0], strategy="naive")
+        matmul(to_device(new_queue, values[shift]), inputs[0], outs[0], strategy="naive")
+        assert_same(outs[0].get(), exact(values[shift], values[0]))
