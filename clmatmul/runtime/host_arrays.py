@@ -1,8 +1,9 @@
 """matmul on NumPy arrays: bring them to the device, multiply, wait, and bring the result back."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -23,38 +24,56 @@ Axes = tuple[int, ...]
 Run = Callable[[Mapping[str, cl.MemoryObject], Callable[[cl.Event], object]], None]
 
 
+class _Arrangement(NamedTuple):
+    """All that follows from an array's shape, strides and type: asking NumPy takes longer."""
+
+    index: Any  # that cuts broadcast axes; None if the array is dense without it
+    order: Axes  # of the axes in memory
+    is_dense: bool  # once cut, and in that order
+    is_worth_lending: bool
+    operand: Operand  # as the device gets it
+
+
 @lru_cache
-def _arrangement(shape: Axes, strides: Axes, itemsize: int) -> tuple[Any, Axes, Axes]:
-    """The index that cuts broadcast axes, the axes in memory order, and the strides once dense."""
+def _arrangement(
+    shape: Axes, strides: Axes, dtype: np.dtype[Any], least_lent: float
+) -> _Arrangement:
     order = tuple(sorted(range(len(shape)), key=lambda axis: -abs(strides[axis])))
     lengths = tuple(shape[axis] if strides[axis] else min(1, shape[axis]) for axis in order)
-    steps = dict(zip(order, dense_strides(lengths, itemsize), strict=True))
+    steps = dict(zip(order, dense_strides(lengths, dtype.itemsize), strict=True))
     index = (*(slice(None if stride else 1) for stride in strides), ...)
-    return index, order, tuple(steps[axis] if step else 0 for axis, step in enumerate(strides))
+    dense = tuple(steps[axis] if step else 0 for axis, step in enumerate(strides))
+    axes = zip(shape, strides, dense, strict=True)
+    is_dense = dtype.isnative and all(count == 1 or given == step for count, given, step in axes)
+    is_worth_lending = is_dense and math.prod(lengths) * dtype.itemsize >= least_lent
+    native = dtype if dtype.isnative else dtype.newbyteorder()
+    # Its address must not choose the kernel, or equal arrays could give different bits.
+    operand = Operand(shape, dense, native, base_aligned=not is_worth_lending)
+    is_ready = is_dense and math.prod(lengths) == math.prod(shape)
+    return _Arrangement(None if is_ready else index, order, is_dense, is_worth_lending, operand)
 
 
 class _Transfer:
-    """An array with its axes in memory order and broadcast ones cut to 1, as the device gets it."""
+    """An array as the device gets it: in memory order, and with broadcast axes cut to 1."""
 
-    def __init__(self, array: HostArray, shares_memory: bool) -> None:
-        index, order, strides = _arrangement(array.shape, array.strides, array.itemsize)
-        self.values = values = array[index].transpose(order)
-        self._dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
-        self._is_dense = values.flags.c_contiguous and values.dtype.isnative
-        is_worth_lending = shares_memory and self._is_dense and values.nbytes >= _WORTH_LENDING
-        self.may_lend = is_worth_lending and values.flags.aligned
-        # Its address must not choose the kernel, or equal arrays could give different bits.
-        self.operand = Operand(array.shape, strides, self._dtype, base_aligned=not is_worth_lending)
+    def __init__(self, array: HostArray, least_lent: float) -> None:
+        index, order, self._is_dense, is_worth_lending, self.operand = _arrangement(
+            array.shape, array.strides, array.dtype, least_lent
+        )
+        self.values = array if index is None else array[index].transpose(order)
+        self.may_lend = is_worth_lending and array.flags.aligned
 
     @property
     def dense(self) -> HostArray:
-        return np.ascontiguousarray(self.values, self._dtype)
+        if self._is_dense:
+            return self.values
+        return np.ascontiguousarray(self.values, self.operand.dtype)
 
     def lent(self, context: cl.Context, access: int) -> cl.Buffer:
         return cl.Buffer(context, access | _FLAGS.USE_HOST_PTR, hostbuf=as_bytes(self.values))
 
     def receive(self, fill: Callable[[HostArray], object]) -> None:
-        dense = self.values if self._is_dense else np.empty(self.values.shape, self._dtype)
+        dense = self.values if self._is_dense else np.empty(self.values.shape, self.operand.dtype)
         fill(as_bytes(dense))
         if not self._is_dense:
             self.values[...] = dense
@@ -73,9 +92,9 @@ def multiply(
     if out is not None and not out.flags.writeable:
         raise ValueError("out is read-only")
     session = Session.of(queue)
-    transfer = partial(_Transfer, shares_memory=session.device.kind == "cpu")
-    left, right = transfer(a), transfer(b)
-    target = None if out is None else transfer(np.asarray(out)).operand
+    least_lent = _WORTH_LENDING if session.device.kind == "cpu" else math.inf
+    left, right = _Transfer(a, least_lent), _Transfer(b, least_lent)
+    target = None if out is None else _Transfer(np.asarray(out), least_lent).operand
     with session.lock:
         call = prepare(session, left.operand, right.operand, target, options, alpha, beta, "none")
     alpha, beta = call.checked(alpha, beta)
@@ -84,7 +103,7 @@ def multiply(
         event.wait()
     if call.executable is not None:
         inputs = {"a": left, "b": right} if alpha != 0 and a.size else {}
-        product = transfer(np.asarray(result))
+        product = _Transfer(np.asarray(result), least_lent)
         if out is not None and product.may_lend:
             product.may_lend = beta == 0 and _may_write_in_place(call.executable, out, a, b)
         run = partial(_run, queue, session, call.executable, alpha, beta)

@@ -80,7 +80,7 @@ def matmul(
     if isinstance(b, Array) != on_device or not (out is None or isinstance(out, kind)):
         given = ", ".join(type(x).__name__ for x in (a, b, out) if x is not None)
         raise TypeError(f"the arrays must be all NumPy's or all pyopencl's, not {given}")
-    if not on_device and any(map(np.ma.is_masked, (a, b, out))):
+    if not on_device and _has_mask(a, b, out):
         raise TypeError("matmul would ignore an array's mask: use its filled() method first")
 
     was_forked = claim_driver()
@@ -119,6 +119,13 @@ def _factor(name: str, value: Any) -> complex:
             raise ValueError(f"{name} is too large for any float type") from None
         return number + 0.0 if number.imag else number.real  # equal factors get equal bits
     raise TypeError(f"{name} must be a real number or a complex one, not {type(value).__name__}")
+
+
+def _has_mask(*arrays: Any) -> bool:
+    for each in arrays:
+        if not (each is None or type(each) is np.ndarray) and np.ma.is_masked(each):
+            return True
+    return False
 
 
 def _strategy(name: str) -> str:

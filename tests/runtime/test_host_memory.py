@@ -1,6 +1,7 @@
 """How NumPy's arrays reach a device: in place on a CPU, and in chunks over a GPU's bus."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -32,6 +33,19 @@ def test_a_cpu_copies_nothing(cpu, queue, monkeypatch):
     monkeypatch.setattr(host_arrays._Transfer, "receive", None)
     assert matmul(a, b, c, queue=queue) is c
     assert_same(c, wanted)
+
+
+@pytest.mark.parametrize("least_lent", [1, 2**18])
+def test_dense_arrays_in_any_order_of_axes(cpu, queue, monkeypatch, least_lent):
+    monkeypatch.setattr(host_arrays, "_WORTH_LENDING", least_lent)
+    for order in permutations(range(4)):
+        a, b, c = (
+            np.ascontiguousarray(each.transpose(order)).transpose(np.argsort(order))[:, ::-1]
+            for each in (whole_numbers(2, 1, *sides) for sides in ((3, 4), (4, 5), (3, 5)))
+        )
+        assert_same(matmul(a, b, c, strategy="naive", queue=queue), exact(a, b))
+        matmul(a, b, c, beta=1, strategy="naive", queue=queue)
+        assert_same(c, 2 * exact(a, b))
 
 
 def test_an_arrays_address_does_not_change_the_bits(cpu, queue):
