@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clmatmul.dtypes import DType
 from clmatmul.strategies.base import UNSUITED, Strategy
 from clmatmul.strategies.layouts import Layout, share_a_launch
 from clmatmul.strategies.splitting import MAX_PARTS_BYTES, slicing
@@ -22,7 +21,7 @@ Array = Any  # NumPy's, of whatever shapes broadcast together
 _ALONGSIDE = 0.1
 # How much longer a kernel's own gather takes if a block's slices do not all run at once.
 _GATHERING_ALONE = 2.5
-_FORMS_KEPT = 256
+_FORMS_KEPT = 128
 
 
 class _Split(NamedTuple):
@@ -114,15 +113,27 @@ class Estimates(NamedTuple):
     work: Work
 
 
-class _Reading(NamedTuple):
-    """How a configuration reads a product, which is the same for all products of one form."""
+# The layouts that a and b are packed into, and the size of an element there.
+_Packing = tuple[Layout | None, Layout | None, int]
 
+
+class _Reading(NamedTuple):
     access_pattern: str
+    packing: _Packing
     packs: int  # launches
     a_lines: float  # for each element
     b_lines: float
-    layouts: tuple[Layout | None, Layout | None]  # that a and b are packed into
-    dtype: DType  # of what is packed
+
+
+class _Readings(NamedTuple):
+    """Of all the configurations, as tables."""
+
+    access_patterns: tuple[str, ...]
+    packings: list[_Packing]  # each once
+    which_packing: Array
+    packs: Array
+    a_lines: Array
+    b_lines: Array
 
 
 class CostModel:
@@ -135,10 +146,8 @@ class CostModel:
             readers.setdefault(each.reading, each)
         self._readers = list(readers.values())
         self._reader_of = [list(readers).index(each.reading) for each in strategies]
-        self._asked_anew = [
-            pair for pair in enumerate(self._readers) if not pair[1].has_plain_blocks
-        ]
-        self._by_form: dict[Hashable, list[_Reading]] = {}
+        self._irregular_readers = [each for each in self._readers if not each.has_plain_blocks]
+        self._by_form: dict[Hashable, _Readings] = {}
         self._irregular = [pair for pair in enumerate(strategies) if not pair[1].has_plain_blocks]
 
         def table(values: Iterable[float], dtype: type = float) -> Array:
@@ -166,30 +175,36 @@ class CostModel:
         self._slots_to_fill = self._slots * [each.slots for each in SPLITS]
         self._slots_to_fill += [each.units * units for each in SPLITS]
 
-    def _readings(self, product: Product) -> list[_Reading]:
-        """Asking every reader would take as long as all the rest of the model."""
-        form = product.a.form, product.b.form, product.c.form
-        if known := self._by_form.get(form):
-            known = known[:]
-            for index, reader in self._asked_anew:
-                known[index] = _reading(reader, product)
+    def _readings(self, product: Product) -> _Readings:
+        """They are kept, since asking every reader takes as long as all the rest of the model."""
+        irregular = [_reading(each, product) for each in self._irregular_readers]  # go by size too
+        key = product.a.form, product.b.form, product.c.form, *irregular
+        if known := self._by_form.get(key):
             return known
+        asked = iter(irregular)
+        readings = [
+            _reading(each, product) if each.has_plain_blocks else next(asked)
+            for each in self._readers
+        ]
+        patterns, packings, *numbers = zip(*readings, strict=True)
+        places: dict[_Packing, int] = {}
+        which = [places.setdefault(each, len(places)) for each in packings]
         if len(self._by_form) >= _FORMS_KEPT:
             self._by_form.clear()
-        known = self._by_form[form] = [_reading(each, product) for each in self._readers]
-        return known
+        found = self._by_form[key] = _Readings(
+            tuple([patterns[index] for index in self._reader_of]),
+            list(places),
+            np.take(which, self._reader_table),
+            *np.array(numbers, float).take(self._reader_table, axis=1),
+        )
+        return found
 
     def estimates(self, product: Product) -> Estimates:
         product, units = product.real, float(self._device.compute_units)
-        slots, one, readings = self._slots, self._ones, self._readings(product)
-        patterns = tuple([readings[index].access_pattern for index in self._reader_of])
-        in_place = product.a.nbytes + product.b.nbytes + product.c.nbytes, 0
-        numbers = [
-            each[1:4] + (_bytes_moved(each, product) if each.packs else in_place)
-            for each in readings
-        ]
-        by_reader = np.array(numbers, float).T.take(self._reader_table, axis=1)
-        packs, a_lines, b_lines, memory_bytes, packed_bytes = by_reader
+        slots, one = self._slots, self._ones
+        patterns, packings, which_packing, packs, a_lines, b_lines = self._readings(product)
+        moved = np.array([_bytes_moved(each, product) for each in packings], float)
+        memory_bytes, packed_bytes = moved[:, 0][which_packing], moved[:, 1][which_packing]
         *batch, m, n, k = map(float, (*product.c.shape, product.b.rows))
         lines = a_lines * np.minimum(self._block_m, m) + b_lines * np.minimum(self._block_n, n)
         blocks = (
@@ -243,21 +258,22 @@ def _abreast(strategy: Strategy) -> int:
 
 def _reading(strategy: Strategy, product: Product) -> _Reading:
     a, b, dtype, launches = product.a, product.b, strategy.dtype, 0
-    layouts = of_a, of_b = strategy.packing("a", a), strategy.packing("b", b)
+    of_a, of_b = strategy.packing("a", a), strategy.packing("b", b)
     if of_a or of_b:
         packs = [(layout, view) for layout, view in ((of_a, a), (of_b, b)) if layout]
         launches = len(packs) - share_a_launch(strategy.device, packs)
         a, b = of_a.view(a, "a", dtype) if of_a else a, of_b.view(b, "b", dtype) if of_b else b
         product = Product(a, b, product.c)
     lines = strategy.lines_copied(a), strategy.lines_copied(b)
-    return _Reading(strategy.access_pattern(product), launches, *lines, layouts, dtype)
+    return _Reading(strategy.access_pattern(product), (of_a, of_b, dtype.size), launches, *lines)
 
 
-def _bytes_moved(reading: _Reading, product: Product) -> tuple[int, int]:
+def _bytes_moved(packing: _Packing, product: Product) -> tuple[int, int]:
     """By the multiply, and by packing."""
-    multiply, packing = product.c.nbytes, 0
-    for layout, view in zip(reading.layouts, (product.a, product.b), strict=True):
-        size = layout.elements(view) * reading.dtype.size if layout else view.nbytes
-        multiply += size
-        packing += view.nbytes + size if layout else 0
-    return multiply, packing
+    of_a, of_b, element_bytes = packing
+    multiplied, packed = product.c.nbytes, 0
+    for layout, view in (of_a, product.a), (of_b, product.b):
+        size = layout.elements(view) * element_bytes if layout else view.nbytes
+        multiplied += size
+        packed += view.nbytes + size if layout else 0
+    return multiplied, packed
