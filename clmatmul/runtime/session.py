@@ -18,7 +18,6 @@ from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.views import VIEW_BYTES
 
 _VIEW_TYPE = np.dtype((np.void, VIEW_BYTES))
-_FACTORS = frozenset(each.value for each in Factor)
 
 
 @dataclass(slots=True)
@@ -27,6 +26,7 @@ class _Kernel:
 
     built: cl.Kernel
     last: tuple[object, complex, complex] = (None, 0, 0)  # whose `values` it has, and the factors
+    memory_key: object = None  # of the memory that it has
 
 
 class _Step(NamedTuple):
@@ -67,7 +67,7 @@ class Session:
 
     @staticmethod
     def of(queue: cl.CommandQueue) -> "Session":
-        session: Session | None = vars(queue).get("_clmatmul")
+        session: Session | None = getattr(queue, "_clmatmul", None)
         return session or vars(queue).setdefault("_clmatmul", Session(queue))
 
     def build(self, plan: Plan, svm: Container[str] = ()) -> Executable:
@@ -78,29 +78,32 @@ class Session:
         # Left to guess their types, pyopencl takes 14 us over each argument.
         types: list[Any] = []
         values: list[Any] = []
+        memory: list[tuple[int, str]] = []
+        factors: list[tuple[int, str]] = []
         for argument in launch.arguments.values():
+            place = len(values)
             if isinstance(argument, Scalar):
-                value = argument.value
+                if isinstance(argument.value, Factor):
+                    factors.append((place, argument.value.value))
                 types.append(argument.type)
-                values.append(value.value if isinstance(value, Factor) else value)
+                values.append(argument.value)
             elif isinstance(argument, Struct):
                 values.append(argument.to_bytes())
                 types.append((np.void, len(values[-1])))
             elif isinstance(argument, Pointer):
+                memory.append((place, argument.memory))
                 types.append(None)
-                values.append(argument.memory)
+                values.append(None)
             elif isinstance(argument, LocalMemory):
                 types.append(None)
                 values.append(cl.LocalMemory(argument.nbytes))
             else:
+                memory.append((place, argument.memory))
                 types += None, _VIEW_TYPE
-                values += argument.memory, argument.to_bytes()
-        pending = [(place, name) for place, name in enumerate(values) if isinstance(name, str)]
-        memory = [each for each in pending if each[1] not in _FACTORS]
-        factors = [each for each in pending if each[1] in _FACTORS]
+                values += None, argument.to_bytes()
         # NVIDIA's driver refuses a buffer for an argument that has once been given an SVM pointer.
-        shared = tuple(view.memory in svm for view in launch.views.values())
-        key = launch.source, launch.source.kernel, shared
+        shared = [place for place, name in memory if name in svm]
+        key = launch.source, launch.source.kernel, *shared
         if not (kernel := self._kernels.get(key)):
             kernel = self._kernels[key] = _Kernel(self.programs.kernel(launch.source, types))
         return _Step(launch, kernel, values, memory, factors, *launch.grid)
@@ -113,22 +116,28 @@ class Session:
         alpha: complex,
         beta: complex,
         wait_for: Sequence[cl.Event] = (),
+        memory_key: object = None,
     ) -> Iterator[tuple[Launch, cl.Event]]:
-        """Enqueues one launch after another, each as the one before it is consumed."""
+        """Enqueues one launch after another, each as the one before it is consumed.
+
+        Calls with equal `memory_key`s have the same memory. A key must not keep that alive.
+        """
         if needs := executable.plan.scratch:
-            memory = {**self.scratch.take(needs, wait_for), **memory}
+            memory, memory_key = {**self.scratch.take(needs, wait_for), **memory}, None
         for launch, kernel, values, buffers, factors, global_size, local_size in executable.steps:
             built, (last_values, last_alpha, last_beta) = kernel.built, kernel.last
-            if last_values is values and last_alpha == alpha and last_beta == beta:
-                for place, name in buffers:
-                    built.set_arg(place, memory[name])
-            else:
+            if not (last_values is values and last_alpha == alpha and last_beta == beta):
                 arguments, given = values[:], {**memory, **Factor.values(alpha, beta)}
                 for place, name in (*buffers, *factors):
                     arguments[place] = given[name]
                 kernel.last = None, 0, 0  # in case only some get set
                 built.set_args(*arguments)
-                kernel.last = values, alpha, beta
+                kernel.memory_key, kernel.last = memory_key, (values, alpha, beta)
+            elif memory_key is None or memory_key != kernel.memory_key:
+                kernel.memory_key = None
+                for place, name in buffers:
+                    built.set_arg(place, memory[name])
+                kernel.memory_key = memory_key
             event = cl.enqueue_nd_range_kernel(
                 queue, built, global_size, local_size, None, wait_for
             )

@@ -1,6 +1,7 @@
 """How NumPy's arrays reach a device: in place on a CPU, and in chunks over a GPU's bus."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -32,6 +33,19 @@ def test_a_cpu_copies_nothing(cpu, queue, monkeypatch):
     monkeypatch.setattr(host_arrays._Transfer, "receive", None)
     assert matmul(a, b, c, queue=queue) is c
     assert_same(c, wanted)
+
+
+@pytest.mark.parametrize("least_lent", [1, 2**18])
+def test_dense_arrays_in_any_order_of_axes(cpu, queue, monkeypatch, least_lent):
+    monkeypatch.setattr(host_arrays, "_WORTH_LENDING", least_lent)
+    for order in permutations(range(4)):
+        a, b, c = (
+            np.ascontiguousarray(each.transpose(order)).transpose(np.argsort(order))[:, ::-1]
+            for each in (whole_numbers(2, 1, *sides) for sides in ((3, 4), (4, 5), (3, 5)))
+        )
+        assert_same(matmul(a, b, c, strategy="naive", queue=queue), exact(a, b))
+        matmul(a, b, c, beta=1, strategy="naive", queue=queue)
+        assert_same(c, 2 * exact(a, b))
 
 
 def test_an_arrays_address_does_not_change_the_bits(cpu, queue):
@@ -73,3 +87,19 @@ def test_a_kernel_keeps_no_argument_of_an_earlier_call(new_queue):
     for index, alpha in (0, 1), (1, 1), (1, 2), (2, 2), (1, 2), (0, 2), (0, 1):
         result = matmul(on_device[index], on_device[-1], alpha=alpha, strategy="naive")
         assert_same(result.get(), alpha * exact(arrays[index], b))
+
+
+def test_a_kernel_keeps_no_memory_of_an_earlier_call_into_out(new_queue):
+    values = [whole_numbers(5, 5) + shift for shift in range(3)]
+    inputs = [to_device(new_queue, each) for each in values]
+    outs = [to_device(new_queue, values[0]) for _ in range(2)]
+    calls = (0, 1, 0), (0, 1, 0), (0, 1, 1), (2, 1, 1), (2, 0, 1), (0, 1, 0), (1, 0, 0), (1, 0, 0)
+    for a, b, c in calls:
+        outs[c].set(values[0])
+        matmul(inputs[a], inputs[b], outs[c], strategy="naive")
+        assert_same(outs[c].get(), exact(values[a], values[b]))
+    # Nor of a call with a new result in between, nor of a buffer whose address is used again.
+    for shift in range(3):
+        matmul(inputs[1], inputs[0], strategy="naive")
+        matmul(to_device(new_queue, values[shift]), inputs[0], outs[0], strategy="naive")
+        assert_same(outs[0].get(), exact(values[shift], values[0]))
