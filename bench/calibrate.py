@@ -22,6 +22,7 @@ import numpy as np
 import pyopencl as cl
 
 from clmatmul.auto import costs, rule
+from clmatmul.auto.candidates import variants
 from clmatmul.auto.costs import CostModel, Machine, Speed, Work
 from clmatmul.auto.ranking import guesses
 from clmatmul.dtypes import as_bytes
@@ -48,6 +49,7 @@ BUILD_SECONDS = 120
 PLAUSIBLE = 2.0  # times the best guess
 SPLITS_TRIED = 3
 FEWEST_TIMINGS = 4
+FEW_CONFIGURATIONS = 40
 
 
 class Timing(NamedTuple):
@@ -118,13 +120,14 @@ def _rounded_up(side: int, step: int) -> int:
     return side if side < 8 else side | 1 if step == 1 else round_up(side, step)
 
 
-def worth_timing(strategies: dict[int, Strategy], problem: Problem) -> Iterator[Timing]:
-    product = problem.product
-    guessed = {entry: guesses(strategy, product) for entry, strategy in strategies.items()}
-    best = min(ways[0].clocks for ways in guessed.values())
-    for entry, ways in guessed.items():
+def worth_timing(strategies: list[tuple[int, Strategy]], problem: Problem) -> Iterator[Timing]:
+    guessed = [(entry, guesses(strategy, problem.product)) for entry, strategy in strategies]
+    best, seen = min(ways[0].clocks for _, ways in guessed), set()
+    for entry, ways in guessed:
         # Only these kernels' speeds depend much on a transpose, and each costs a build.
-        if problem.trans == "NN" or strategies[entry].name in ("skinny", "dot"):
+        is_wanted = problem.trans == "NN" or ways[0].strategy.name in ("skinny", "dot")
+        if is_wanted and (entry, ways[0].clocks) not in seen:  # a variant may change nothing here
+            seen.add((entry, ways[0].clocks))
             for rank, (clocks, strategy) in enumerate(ways):
                 is_likely = rank < SPLITS_TRIED or strategy.split_k == 1
                 if is_likely and clocks < PLAUSIBLE * best:
@@ -166,13 +169,16 @@ def measure(file: Any, device: cl.Device, shapes: int, workers: list[Worker]) ->
     for precision in dict.fromkeys(
         PRECISIONS[entry["dtypes"][0]] for entry in file["configurations"]
     ):
-        strategies = {
-            index: NAMED[entry["strategy"]].configure(session.device, precision, entry["params"])
+        strategies = [
+            (index, NAMED[entry["strategy"]].configure(session.device, precision, params))
             for index, entry in enumerate(file["configurations"])
             if entry["dtypes"][0] == precision.name
-        }
+            for params in variants(entry)
+        ]
+        # Each shape suits only a few of the configurations.
+        count = max(shapes, shapes * len(strategies) // FEW_CONFIGURATIONS)
         problems = (
-            *random_problems(precision, shapes, shrink),
+            *random_problems(precision, count, shrink),
             *random_stacks(precision, shapes // 3, shrink),
             *random_dot_products(precision, shapes // 2, shrink),
         )
@@ -287,7 +293,7 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("timings", type=Path)
     parser.add_argument("--device")
-    parser.add_argument("--shapes", type=int, default=120, help="for each type")
+    parser.add_argument("--shapes", type=int, default=120, help="for each type, at least")
     flags = parser.parse_args()
     file = json.loads(flags.file.read_bytes())
     if flags.step == "measure":

@@ -108,7 +108,7 @@ class View:
 
         It has all that may decide how a kernel with plain blocks reads or writes the view.
         """
-        if max(self.reach, self.elements) >= _HUGE:
+        if max(self.offset + self.reach, self.elements) >= _HUGE:
             return self
         (rows, cols), (down, across) = self.shape[-2:], self.strides[-2:]
         numbers = [

@@ -1,10 +1,10 @@
 """The configurations that `auto` chooses among. docs/auto.md describes the shipped files."""
 
 import functools
+import itertools
 import json
 from contextlib import suppress
 from importlib.resources import files
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from clmatmul.auto.costs import SPLITS, CostModel, Machine, Speed
 from clmatmul.errors import BrokenConstraint, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
+from clmatmul.records import Params
 from clmatmul.strategies import NAMED
 from clmatmul.strategies.base import Strategy
 
@@ -49,7 +50,7 @@ class Shortlist:
 @functools.lru_cache
 def by_rule(device: Description, precision: Precision) -> Shortlist:
     found = (rule.configurations(device, each) for each in precision.acceptable)
-    candidates = [Candidate(each, None) for each in dict.fromkeys(chain(*found))]
+    candidates = [Candidate(each, None) for each in dict.fromkeys(itertools.chain(*found))]
     return Shortlist(rule.machine(device), candidates)
 
 
@@ -62,13 +63,18 @@ def shipped(device: Description, precision: Precision) -> Shortlist | None:
     candidates = []
     for entry in file["configurations"]:
         speeds = {pattern: Speed(*numbers) for pattern, numbers in entry.get("speeds", {}).items()}
-        for each in precision.acceptable:
+        for each, params in itertools.product(precision.acceptable, variants(entry)):
             if each.name in entry["dtypes"]:
                 with suppress(Unsuitable, BrokenConstraint):  # a relative may lack the room for it
-                    strategy = NAMED[entry["strategy"]].configure(device, each, entry["params"])
+                    strategy = NAMED[entry["strategy"]].configure(device, each, params)
                     candidates.append(Candidate(strategy, speeds or None))
     machine = Machine(**file["machine"]) if "machine" in file else rule.machine(device)
     return Shortlist(machine, candidates)
+
+
+def variants(entry: Any) -> list[Params]:
+    """The parameters of a shipped configuration, then of those that share its kernel's speeds."""
+    return [entry["params"], *(entry["params"] | change for change in entry.get("variants", ()))]
 
 
 def was_measured(device: Description) -> bool:

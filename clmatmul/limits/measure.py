@@ -16,7 +16,7 @@ from clmatmul.hardware.query import describe
 from clmatmul.hardware.queues import new_queue
 from clmatmul.limits import host, probes_by_key, sources_of
 from clmatmul.limits.probe import Argument, Probe, Repeated, Skip, Texels
-from clmatmul.measure.timer import timer_of
+from clmatmul.measure.timer import HOLD, timer_of
 from clmatmul.results.ceilings import Ceiling, Key
 from clmatmul.runtime.scratch import upload
 
@@ -37,6 +37,7 @@ class Effort(NamedTuple):
     seconds: float  # of repeats, at least
     first_seconds: float  # for the first probe, which finds a GPU idle and at a low clock
     pick: Callable[[list[float]], float] = min  # the time that counts
+    hold_trips: int = 0  # before each launch, whose time stamps are steadier in a busy queue
 
 
 def _settled(times: list[float]) -> float:
@@ -45,7 +46,7 @@ def _settled(times: list[float]) -> float:
 
 
 EFFORTS = {
-    "gpu": Effort(0.004, 5, 0.02, 0.2, _settled),
+    "gpu": Effort(0.004, 5, 0.02, 0.2, _settled, 2**16),
     "cpu": Effort(0.004, 5, 0.15, 0.2),  # more repeats, since other processes get in the way
     "simulator": Effort(0, 1, 0, 0),
 }
@@ -59,6 +60,8 @@ class ProbeRunner:
         self.programs = programs_for(self.queue.context, device)
         self._timer = timer_of(self.queue)
         self._effort = effort
+        self._hold = self.programs.kernel(HOLD)
+        self._sink = upload(self.queue.context, np.zeros(1, np.uint32))
         self._is_warm = False
 
     def rate(self, probe: Probe) -> float:
@@ -88,6 +91,8 @@ class ProbeRunner:
         rounds = probe.least_rounds
         times: list[float] = []
         while len(times) < _MOST_LAUNCHES and (len(times) < repeats or sum(times) < budget):
+            if self._effort.hold_trips:
+                self._hold(self.queue, (1,), (1,), self._sink, np.uint32(self._effort.hold_trips))
             event = kernel(self.queue, *sizes, *arguments, rounds)
             event.wait()
             seconds = self._timer.seconds([event])

@@ -18,7 +18,12 @@ from clmatmul.strategies.splitting import MAX_PARTS_BYTES, Split, slicing
 from clmatmul.views import Product, View, ceil_div, dense_strides
 
 # Parameters that version 0.1 lacked go unsaid at their default, so the same kernel keeps its name.
-_LATER_DEFAULTS = {("fetch", "free"), ("widening", "reading"), ("gather", "launch")}
+_LATER_DEFAULTS = {
+    ("fetch", "free"),
+    ("widening", "reading"),
+    ("gather", "launch"),
+    ("align", "none"),
+}
 
 UNSUITED = "unsuited"  # the access pattern of a product that `auto` must not give a strategy
 

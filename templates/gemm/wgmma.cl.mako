@@ -31,6 +31,7 @@
 </%def>\
 <%
     adds_slices = splits and strategy.gathers_itself
+    in_boxes = [side for side, layout in zip(strategy.sides, layouts) if not layout.along_k]
     first_map = capture(self.signature).partition("gemm(")[2].partition("a_buffer")[0].count(",")
 %>\
 #define WARPGROUP 4  // waves that multiply together, with their strips side by side
@@ -138,15 +139,15 @@ INLINE real unless_stalled(const Ring *ring, real value) {
 % for side, layout in zip(strategy.sides, layouts):
 <% a, A, M = side.letters %>
 // Orders the copy of a slab of ${a}, from row k and column x, into the ring's current stage.
-INLINE void fetch_${a}(const Ring *ring, global const uchar *map, int k, int x, int matrix) {
+// What it leaves out stays stale, and those sums are dropped.
+INLINE void fetch_${a}(const Ring *ring, global const uchar *map, int k, int x, int matrix${"" if layout.along_k else ", int width"}) {
     local uchar *slab = ring->slab + ${A}_START;
   % if layout.along_k:
-    // A narrow ${a} leaves the rest of its lines stale, and those sums are dropped.
     load_box(slab, map, k, x, matrix, ring->full);
   % else:
     #pragma unroll
     for (int more = 0; more < BLOCK_${M}; more += LINE)
-        load_box(slab + more * LINE_BYTES, map, x + more, k, matrix, ring->full);
+        if (more == 0 || more < width) load_box(slab + more * LINE_BYTES, map, x + more, k, matrix, ring->full);
   % endif
 }
 % endfor
@@ -275,14 +276,26 @@ ${self.begin()}\
         while (true) {
             const Block block = job.block;
             const int a_matrix = MATRIX(a_view, stored, a_start), b_matrix = MATRIX(b_view, stored, b_start);
+            uint bytes = schedule.stage_bytes;
+% for side in in_boxes:
+<% a, A, M = side.letters %>\
+  % if loop.first:
+
+            // The copy engine is slow to fill a box with zeros, so those wholly past an edge are left out.
+  % endif
+            const int ${a}_width = min(BLOCK_${M}, schedule.${a}_cols - block.${side.edge});
+            bytes -= (BLOCK_${M} - ${a}_width) / LINE * (BLOCK_K * LINE_BYTES);
+% endfor
 
             // Wait for a free stage, and fetch the next slab into it.
             for (int k = job.start; k < job.start + job.depth; k += BLOCK_K, advance(&ring)) {
                 await(EMPTY(&ring), &ring);
                 if (ring.stalled) return;
-                arrive_expecting(ring.full, schedule.stage_bytes);
-                fetch_a(&ring, a_map, k, block.row, a_matrix);
-                fetch_b(&ring, b_map, k, block.col, b_matrix);
+                arrive_expecting(ring.full, bytes);
+% for side in strategy.sides:
+<% a = side.operand %>\
+                fetch_${a}(&ring, ${a}_map, k, block.${side.edge}, ${a}_matrix${f", {a}_width" if side in in_boxes else ""});
+% endfor
             }
 % if c_layout:
 

@@ -13,11 +13,12 @@ typedef struct __attribute__((aligned(64))) {  // so that the tensor maps after 
     uint jobs, depth;  // of K
     uint across, down;  // blocks in a matrix
     Divisor band_blocks, band_rows, last_band_rows;  // counted in blocks
-    uint stage_bytes;  // that the copy engine brings
+    uint stage_bytes;  // that the copy engine brings, for a block that is not at an edge
     uint a_start, b_start, c_start;  // the views' offsets, in pieces
+    int a_cols, b_cols;
     uint whole_blocks, slices, slice_depth;
     Divisor split_blocks, matrix_blocks;
-    uint padding[6];
+    uint padding[4];
 } Schedule;
 
 // Blocks are numbered down a band of rows and then across it, so that those which run together share

@@ -139,6 +139,26 @@ def test_a_turned_kernel(model, params):
         multiply(model, Case(strategy, Problem(m, n - less, 136, FLOAT16, batch, trans, beta=beta)))
 
 
+@pytest.mark.parametrize("gather", ["launch", "inside"])
+def test_every_block_of_a_lower_band_is_computed_once(model, gather):
+    strategy = smallest((SM_90, "wgmma", FLOAT16), split_k=2, gather=gather)
+    case = Case(strategy, Problem(7 * strategy.block_m - 8, 72, 128, FLOAT16, beta=-1))
+    (launch, *_) = case.plan.launches
+    assert launch.arguments["schedule"].words["band_rows"] == (4 if gather == "inside" else 16)
+    multiply(model, case)
+
+
+@pytest.mark.parametrize("instruction", ["wgmma", "mma"])
+@pytest.mark.parametrize(("align", "k", "packed"), [("a", 72, "a"), ("b", 72, "b"), ("a", 64, "")])
+def test_align_packs_only_an_operand_whose_lines_straddle(model, instruction, align, k, packed):
+    strategy = smallest((SM_90, instruction, FLOAT16), align=align)
+    case = Case(strategy, Problem(80, 72, k, FLOAT16))
+    *packs, launch = case.plan.launches
+    assert "".join(each.views["from"].memory for each in packs) == packed
+    assert not strategy.straddling(launch.views[align])
+    multiply(model, case)
+
+
 @pytest.mark.parametrize("variant", [each for each in VARIANTS if FLOAT16 in each], ids=named)
 def test_broadcast_reversed_and_strided_views_into_float32(model, variant):
     case = Case(smallest(variant), Problem(24, 40, 72, FLOAT16, batch=3, beta=-1))

@@ -29,7 +29,8 @@ class Emulated(Strategy):
     @classmethod
     def allowed(cls) -> dict[str, range | tuple[int | str, ...]]:
         known = Tensor.allowed() | Local.allowed()
-        return {name: known[name] for name in known if name not in ("split_k", "gather", "layout")}
+        unused = "split_k", "gather", "align", "layout"
+        return {name: known[name] for name in known if name not in unused}
 
     @classmethod
     def refusal(cls, device: Description, precision: Precision) -> str | None:

@@ -1,5 +1,6 @@
 """What the matrix-core kernels of all makers share."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ class TensorKernel(Strategy):
     stages: int = parameter(range(2, 17))
     instruction: str = parameter(("wgmma", "mma", "mfma", "wmma"))
     gather: str = parameter(("launch", "inside"), default="launch")
+    align: str = parameter(("none", "a", "b"), default="none")
 
     @classmethod
     def _shapes(cls, instruction: str, *shapes: tuple[int, int, int, int, int]) -> Iterator[Params]:
@@ -114,12 +116,17 @@ class TensorKernel(Strategy):
 
     @property
     def reading(self) -> Hashable:
-        return type(self), self.precision
+        return type(self), self.precision, self.align
+
+    def straddling(self, view: View) -> float:
+        """The share of a slab's lines that each span two of the cache's."""
+        return 1 - math.gcd(max(view.strides[-2:]), view.offset, self.slab_depth) / self.slab_depth
 
     def packing(self, operand: str, view: View) -> Layout | None:
-        if view.holds(self.dtype) and (
+        can_copy = view.holds(self.dtype) and (
             self.copy_width(view.transposed()) or (self.reads_across and self.copy_width(view))
-        ):
+        )
+        if can_copy and not (self.align == operand and self.straddling(view)):
             return None
         # Keep the way it lies, unless that would pad a short side to many times its size.
         if min(view.rows, view.cols) < self.slab_depth:

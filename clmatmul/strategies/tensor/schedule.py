@@ -6,7 +6,7 @@ from clmatmul.strategies.splitting import Split
 from clmatmul.strategies.tensor.base import PIECE_BYTES
 from clmatmul.views import Product, View, ceil_div
 
-_PADDING = {f"padding {index}": 0 for index in range(6)}
+_PADDING = {f"padding {index}": 0 for index in range(4)}
 _NO_SPLIT = Split(blocks=0, slices=1, depth=0)
 
 
@@ -28,6 +28,8 @@ def schedule(strategy: Strategy, product: Product, band: int, stage_bytes: int) 
             "a_start": _start(product.a),
             "b_start": _start(product.b),
             "c_start": _start(product.c),
+            "a_cols": product.a.cols,
+            "b_cols": product.b.cols,
             "whole_blocks": whole,
             "slices": split.slices,
             "slice_depth": split.depth,

@@ -1,6 +1,5 @@
 """Matrix cores through wgmma, fed by the copy engine: NVIDIA's Hopper."""
 
-import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +22,8 @@ _BOX_ROWS = 16  # of C
 _BOX_BYTES = _BOX_ROWS * NvidiaKernel.line_bytes
 _OWN_MAPS_BYTES = 3 * 128  # that each work-group of a source saved from version 0.1 writes
 _SMALL_ARRAYS = 2048  # the barriers, and room to align the slabs
+_SHARED_LINE = 0.5  # what a line costs that neighbours can share
+_LOW_BAND = 4
 _WARPGROUP = 4 * WAVE
 _EQUAL_SHARE, _BORROWED_SHARE = 168, 232  # registers, where there are three warpgroups
 
@@ -158,9 +159,14 @@ class Wgmma(NvidiaKernel):
         return "" if self.result_layout(product.c) else "unaligned"
 
     def lines_copied(self, view: View) -> float:
-        """A line of a slab that straddles two of the cache's costs both."""
-        pitch, line = max(view.strides[-2:]), self.slab_depth
-        return (2 - math.gcd(pitch, view.offset, line) / line) / line
+        """Neighbouring compute units share their reads of whole lines, but not of parts."""
+        straddling = self.straddling(view)
+        return (2 * straddling + _SHARED_LINE * (1 - straddling)) / self.slab_depth
+
+    def band_for(self, product: Product) -> int:
+        """Neighbours in a tall band read the same b, which saves nothing if its lines straddle."""
+        is_free = self.gathers_itself or not self.split_of(product)  # a gather launch has `band`
+        return _LOW_BAND if is_free and self.straddling(product.b) else self.band
 
     def result_layout(self, c: View) -> Layout | None:
         """Where C allows it, the copy engine writes it."""
@@ -197,7 +203,10 @@ class Wgmma(NvidiaKernel):
                 lines += side.block
         if self.result_layout(product.c):
             add_map("c", product.c, product.c.dtype, _BOX_ROWS)
-        return {"schedule": schedule(self, product, self.band, lines * self.line_bytes), **maps}
+        return {
+            "schedule": schedule(self, product, self.band_for(product), lines * self.line_bytes),
+            **maps,
+        }
 
     def groups(self, product: Product) -> int:
         return min(super().groups(product), self.device.compute_units)
