@@ -149,11 +149,12 @@ def test_an_estimate_does_not_depend_on_earlier_products(device, precision):
         strides = (1, pitch or rows) if is_turned else (pitch or cols, 1)
         return View(memory, dtype, shape, strides)
 
-    for _ in range(25):
-        starts = random.choices((1, 3, 8, 64, 128, 129, 130, 136, 192, 256), k=3)
-        ways = [(random.random() < 0.5, random.choice((0, 0, 0, 1024, -1024))) for _ in "ab"]
-        for _ in range(4):
-            m, n, k = (side + 384 * random.choice((0, 1, 9)) * (side > 127) for side in starts)
+    lengths = [64, 128, *(start + 2**bit for start in (128, 1152) for bit in range(8))]
+    for axis in (0, 1, 2) * 3:
+        sides = random.choices((1, 3, 8, 64, 136, 256, 1152), k=3)
+        ways = [(random.random() < 0.5, random.choice((0, 0, 640, 640, -640))) for _ in "ab"]
+        for sides[axis] in lengths:
+            m, n, k = sides
             a = view("a", precision.inputs, (m, k), *ways[0])
             b = view("b", precision.inputs, (k, n), *ways[1])
             each = Product.of(a, b, view("c", precision.result, (m, n), False, 0))
@@ -161,4 +162,8 @@ def test_an_estimate_does_not_depend_on_earlier_products(device, precision):
             ours, fresh = used.estimates(each), unused.estimates(each)
             assert ours.access_patterns == fresh.access_patterns
             assert all(map(np.array_equal, ours.work, fresh.work))
-    assert len(used._by_form) < 75
+
+
+def test_long_sides_that_are_aligned_alike_share_a_form():
+    first, second = (Problem(m, 512, 2 * m).product.a for m in (264, 1000))
+    assert first.form == second.form
