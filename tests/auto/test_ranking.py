@@ -150,9 +150,9 @@ def test_an_estimate_does_not_depend_on_earlier_products(device, precision):
         return View(memory, dtype, shape, strides)
 
     lengths = [64, 128, *(start + 2**bit for start in (128, 1152) for bit in range(8))]
-    for axis in (0, 1, 2) * 3:
+    for axis, pitch in [*product(range(3), (0, 640, -640))] * 2:
         sides = random.choices((1, 3, 8, 64, 136, 256, 1152), k=3)
-        ways = [(random.random() < 0.5, random.choice((0, 0, 640, 640, -640))) for _ in "ab"]
+        ways = [(random.random() < 0.5, pitch) for _ in "ab"]
         for sides[axis] in lengths:
             m, n, k = sides
             a = view("a", precision.inputs, (m, k), *ways[0])
