@@ -208,14 +208,21 @@ class Group(NamedTuple):
 
     work: Work
     clocks: Any
+    weights: Any
     guess: Speed
 
     def errors(self, speed: Speed, machine: Machine) -> Any:
         return np.log(costs.clocks(self.work, speed, machine) / self.clocks)
 
+    def faults(self, speed: Speed, machine: Machine) -> Any:
+        """Too short a time counts double, since it gets a configuration picked."""
+        errors = self.errors(speed, machine)
+        return np.where(errors < 0, 2 * errors, errors) * self.weights
+
 
 def _groups(timings: list[Timing], device: Description) -> dict[tuple[int, str], Group]:
     found = defaultdict(list)
+    best = {each.problem: each.seconds for each in sorted(timings, key=lambda t: -t.seconds)}
     for each in timings:
         (split_k,), (access_pattern,), work = CostModel([each.strategy]).estimates(each.product)
         column = list(split_k).index(each.strategy.split_k)
@@ -226,9 +233,11 @@ def _groups(timings: list[Timing], device: Description) -> dict[tuple[int, str],
         if len(pairs) >= FEWEST_TIMINGS and access_pattern != UNSUITED:
             work = Work(*(np.stack(x, -1) for x in zip(*(w for _, w in pairs), strict=True)))
             clocks = np.array([each.seconds for each, _ in pairs]) * device.clock_mhz * 1e6
-            groups[entry, access_pattern] = Group(
-                work, clocks, rule.guessed_speed(pairs[0][0].strategy, access_pattern)
-            )
+            # What counts is to tell the fastest from its rivals. In long runs they are very close.
+            nearness = np.array([best[each.problem] / each.seconds for each, _ in pairs])
+            weights = np.clip(clocks / 1e5, 1, 16) ** 0.5 * nearness**3
+            guess = rule.guessed_speed(pairs[0][0].strategy, access_pattern)
+            groups[entry, access_pattern] = Group(work, clocks, weights, guess)
     return groups
 
 
@@ -254,13 +263,11 @@ def fit(file: Any, timings: list[Timing]) -> None:
 
 
 def _fit_speed(group: Group, machine: Machine) -> Speed:
-    # Long runs count for more: there, rivals are within a percent or two of each other.
-    weights = np.clip(group.clocks / 1e5, 1, 16) ** 0.5
-    return _least(lambda speed: group.errors(speed, machine) * weights, group.guess)
+    return _least(lambda speed: group.faults(speed, machine), group.guess)
 
 
 def _fit_machine(fitted: list[tuple[Group, Speed]], start: Machine) -> Machine:
-    return _least(lambda m: np.concatenate([group.errors(s, m) for group, s in fitted]), start)
+    return _least(lambda m: np.concatenate([group.faults(s, m) for group, s in fitted]), start)
 
 
 def _least(errors: Any, start: Any) -> Any:
@@ -273,7 +280,7 @@ def _least(errors: Any, start: Any) -> Any:
     def residuals(logs: Any) -> Any:
         return np.concatenate([errors(numbers(logs)), 0.03 * logs])
 
-    return numbers(least_squares(residuals, np.zeros(len(start)), loss="soft_l1", f_scale=0.05).x)
+    return numbers(least_squares(residuals, np.zeros(len(start)), loss="soft_l1", f_scale=0.3).x)
 
 
 def _rounded(numbers: tuple[float, ...]) -> list[float]:

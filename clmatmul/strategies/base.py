@@ -36,7 +36,7 @@ def parameter(allowed: range | tuple[int | str, ...], default: Any = MISSING) ->
 
 
 class Traffic(NamedTuple):
-    """The bytes of A and B that the multiply's work-items load from each level."""
+    """The bytes that the multiply's work-items load from each level, apart from the old C."""
 
     local: int = 0
     texture: int = 0
@@ -243,7 +243,10 @@ class Strategy(ABC):
 
     @property
     def reading(self) -> Hashable:
-        """Configurations for which this is equal have the same `packing` and `access_pattern`."""
+        """Configurations for which this is equal have the same `packing` and `access_pattern`.
+
+        With plain blocks, those and `lines_copied` may depend on a view's `form` alone.
+        """
         return self
 
     def access_pattern(self, product: Product) -> str:

@@ -85,13 +85,25 @@ class Local(Vectorised):
             self.fetch != "pinned" or self.device.maker == "nvidia",
             "fetch=pinned is only for NVIDIA's compiler",
         )
-        pitches = sum(self._copy(side, self.layout == "linear").pitch for side in self.sides)
-        needed = 2 * self.block_k * pitches * self.precision.sums.size
         yield (
-            needed <= (limit := self.device.local_bytes),
+            (needed := self._slab_bytes) <= (limit := self.device.local_bytes),
             f"two slabs of block_k x (block_m + block_n) need {needed} bytes of local memory, "
             f"and the device has {limit}",
         )
+
+    @cached_property
+    def _slab_bytes(self) -> int:
+        pitches = sum(self._copy(side, self.layout == "linear").pitch for side in self.sides)
+        return 2 * self.block_k * pitches * self.precision.sums.size
+
+    def _patch_pitch(self, c: View) -> int:
+        """Of the local memory through which an unaligned C is written, or 0 if there is none."""
+        pitch = self.block_n + 2 * self.vector  # the padding spreads the rows over the banks
+        is_unaligned = c.strides[-1] == 1 and not c.has_vector_rows(self.vector)
+        needed = self._slab_bytes + self.block_m // self.tile_m * pitch * self.precision.sums.size
+        # Elsewhere, local memory is so scarce that fewer work-groups might fit.
+        has_room = self.device.maker == "nvidia" and needed < self.device.local_bytes
+        return pitch if is_unaligned and c.cols >= self.device.wave and has_room else 0
 
     @property
     def slab_depth(self) -> int:
@@ -178,6 +190,7 @@ class Local(Vectorised):
         slabs = ceil_div(_RUN, self.block_k) if has_runs else 0
         if self.precision.has_halves:  # the small products must not meet a large sum
             slabs = ceil_div(3 * self.half_run, self.block_k)
+        values["patch_pitch"] = self._patch_pitch(product.c)
         return super().source(product, copies=self._copies(product), slabs_in_run=slabs, **values)
 
     def traffic(self, product: Product) -> Traffic:
@@ -185,4 +198,8 @@ class Local(Vectorised):
         steps = round_up(depth, self.block_k)
         fragments = self.work_items * (self.tile_m + self.tile_n) * self.precision.sums.size
         slab_row = (self.block_m + self.block_n) * self.dtype.size
-        return Traffic(local=groups * steps * fragments, cached=groups * depth * slab_row)
+        local = groups * steps * fragments
+        if self._patch_pitch(product.c):
+            split = self.split_of(product)
+            local += (groups - (split.blocks if split else 0)) * self.block_bytes
+        return Traffic(local=local, cached=groups * depth * slab_row)

@@ -130,6 +130,30 @@ ${self.take_job()}\
         return;
     }
 % endif
+% if context.get("patch_pitch"):
+    // C's rows are not aligned to vectors, and a lane's own elements would each fill little of a sector.
+    // So one row of every tile at a time goes through local memory, and neighbours write neighbours.
+    local real patch[BLOCK_M / TILE_M][${context["patch_pitch"]}] __attribute__((aligned(sizeof(vector))));
+    local vector *own = (local vector *)&patch[panel_m / TILE_M + lane_m / VECTOR_M][panel_n + lane_n];
+    c += start_of(c_view, block.matrix) + block.row * c_view.row_stride + block.col;
+    #pragma unroll
+    for (int i = 0; i < TILE_M; i++) {
+        #pragma unroll
+        for (int j = 0; j < TILE_N / VECTOR_N; j++) own[j * LANES_N] = sum[i][j];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        real taken[TILE_N];
+        #pragma unroll
+        for (int j = 0; j < TILE_N; j++) taken[j] = patch[(id + j * WORK_ITEMS) / BLOCK_N][(id + j * WORK_ITEMS) % BLOCK_N];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        #pragma unroll
+        for (int j = 0; j < TILE_N; j++) {
+            const uint line = (id + j * WORK_ITEMS) / BLOCK_N;
+            const int down = line / LANES_M * PANEL_M + line % LANES_M * VECTOR_M + DOWN(i), right = (id + j * WORK_ITEMS) % BLOCK_N;
+            if (block.row + down < c_view.rows && block.col + right < c_view.cols)
+                write_element(c + down * c_view.row_stride + right, taken[j], alpha, beta);
+        }
+    }
+% else:
     // Write the tile: in vectors where C allows it, and else an element at a time.
     c += start_of(c_view, block.matrix) + row * c_view.row_stride + col * c_view.col_stride;
     const bool whole_vectors = block.col + panel_n + PANEL_N <= c_view.cols && c_view.col_stride == 1
@@ -157,4 +181,5 @@ ${self.take_job()}\
                 if (row + DOWN(i) < c_view.rows && col + RIGHT(j) < c_view.cols)
                     write_element(c + DOWN(i) * c_view.row_stride + RIGHT(j) * c_view.col_stride, ELEMENT(sums[i], j), alpha, beta);
     }
+% endif
 }

@@ -20,7 +20,9 @@
 </%block>
 <%def name="more_arguments()">\
 //   schedule     What the kernel would otherwise work out from the views. See `Schedule` below.
-//   NAME_buffer, NAME_fields  The two parts of NAME's tensor map. See `MapFields` below.
+% for name in "abc" if c_layout else "ab":
+//   ${name}_buffer, ${name}_fields  The two parts of ${name}'s tensor map.${" See `MapFields` below." if loop.first else ""}
+% endfor
 </%def>\
 <%def name="more_parameters()">,
           const Schedule schedule\
@@ -287,8 +289,12 @@ ${self.begin()}\
             bytes -= (BLOCK_${M} - ${a}_width) / LINE * (BLOCK_K * LINE_BYTES);
 % endfor
 
+            // Where all blocks would ask for the same few lines at once, each starts at another slab.
+            const int skipped = (index & schedule.start_mask) * BLOCK_K, end = job.start + job.depth;
+            int k = job.start + (skipped < job.depth ? skipped : 0);
+
             // Wait for a free stage, and fetch the next slab into it.
-            for (int k = job.start; k < job.start + job.depth; k += BLOCK_K, advance(&ring)) {
+            for (int left = job.depth; left > 0; left -= BLOCK_K, k = k + BLOCK_K < end ? k + BLOCK_K : job.start, advance(&ring)) {
                 await(EMPTY(&ring), &ring);
                 if (ring.stalled) return;
                 arrive_expecting(ring.full, bytes);

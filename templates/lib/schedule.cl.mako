@@ -16,9 +16,10 @@ typedef struct __attribute__((aligned(64))) {  // so that the tensor maps after 
     uint stage_bytes;  // that the copy engine brings, for a block that is not at an edge
     uint a_start, b_start, c_start;  // the views' offsets, in pieces
     int a_cols, b_cols;
+    uint start_mask;  // for the slab at which a block starts
     uint whole_blocks, slices, slice_depth;
     Divisor split_blocks, matrix_blocks;
-    uint padding[4];
+    uint padding[3];
 } Schedule;
 
 // Blocks are numbered down a band of rows and then across it, so that those which run together share

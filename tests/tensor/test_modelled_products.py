@@ -155,7 +155,7 @@ def test_align_packs_only_an_operand_whose_lines_straddle(model, instruction, al
     case = Case(strategy, Problem(80, 72, k, FLOAT16))
     *packs, launch = case.plan.launches
     assert "".join(each.views["from"].memory for each in packs) == packed
-    assert not strategy.straddling(launch.views[align])
+    assert not strategy.straddles(launch.views[align])
     multiply(model, case)
 
 

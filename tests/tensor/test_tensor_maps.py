@@ -30,7 +30,7 @@ def hopper(gpu, description):
 @given(st.integers(1, 2**23), st.integers(0, 2**31 - 1))
 def test_an_inverse_divides_exactly(across, count):
     product = Problem(1, across * WGMMA.block_n, 8, FLOAT16).product
-    words = schedule(WGMMA, product, band=16, stage_bytes=0).words
+    words = schedule(WGMMA, product, band=16, stage_bytes=0, starts=1).words
     value, low, high = (words[f"band_blocks{part}"] for part in ("", ".low", ".high"))
     for each in count, count // value * value, max(0, count // value * value - 1):
         assert (2 * each * high + (2 * each * low >> 32)) >> 32 == each // (16 * across)

@@ -118,15 +118,19 @@ class TensorKernel(Strategy):
     def reading(self) -> Hashable:
         return type(self), self.precision, self.align
 
-    def straddling(self, view: View) -> float:
-        """The share of a slab's lines that each span two of the cache's."""
-        return 1 - math.gcd(max(view.strides[-2:]), view.offset, self.slab_depth) / self.slab_depth
+    def line_alignment(self, view: View) -> int:
+        """The bytes, up to a whole line, on a multiple of which every line of its slabs starts."""
+        return math.gcd(max(view.strides[-2:]), view.offset, self.slab_depth) * self.dtype.size
+
+    def straddles(self, view: View) -> bool:
+        """Whether some lines of its slabs span two of the cache's, which are slower to copy."""
+        return self.line_alignment(view) < self.line_bytes
 
     def packing(self, operand: str, view: View) -> Layout | None:
         can_copy = view.holds(self.dtype) and (
             self.copy_width(view.transposed()) or (self.reads_across and self.copy_width(view))
         )
-        if can_copy and not (self.align == operand and self.straddling(view)):
+        if can_copy and not (self.align == operand and self.straddles(view)):
             return None
         # Keep the way it lies, unless that would pad a short side to many times its size.
         if min(view.rows, view.cols) < self.slab_depth:

@@ -6,11 +6,13 @@ from clmatmul.strategies.splitting import Split
 from clmatmul.strategies.tensor.base import PIECE_BYTES
 from clmatmul.views import Product, View, ceil_div
 
-_PADDING = {f"padding {index}": 0 for index in range(4)}
+_PADDING = {f"padding {index}": 0 for index in range(3)}
 _NO_SPLIT = Split(blocks=0, slices=1, depth=0)
 
 
-def schedule(strategy: Strategy, product: Product, band: int, stage_bytes: int) -> Struct:
+def schedule(
+    strategy: Strategy, product: Product, band: int, stage_bytes: int, starts: int
+) -> Struct:
     down = ceil_div(product.c.rows, strategy.block_m)
     across = ceil_div(product.c.cols, strategy.block_n)
     split = strategy.split_of(product) or _NO_SPLIT
@@ -30,6 +32,7 @@ def schedule(strategy: Strategy, product: Product, band: int, stage_bytes: int) 
             "c_start": _start(product.c),
             "a_cols": product.a.cols,
             "b_cols": product.b.cols,
+            "start_mask": starts - 1,
             "whole_blocks": whole,
             "slices": split.slices,
             "slice_depth": split.depth,

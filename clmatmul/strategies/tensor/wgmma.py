@@ -22,8 +22,8 @@ _BOX_ROWS = 16  # of C
 _BOX_BYTES = _BOX_ROWS * NvidiaKernel.line_bytes
 _OWN_MAPS_BYTES = 3 * 128  # that each work-group of a source saved from version 0.1 writes
 _SMALL_ARRAYS = 2048  # the barriers, and room to align the slabs
-_SHARED_LINE = 0.5  # what a line costs that neighbours can share
 _LOW_BAND = 4
+_STARTS = 16  # slabs at which the blocks of a narrow operand start
 _WARPGROUP = 4 * WAVE
 _EQUAL_SHARE, _BORROWED_SHARE = 168, 232  # registers, where there are three warpgroups
 
@@ -158,15 +158,22 @@ class Wgmma(NvidiaKernel):
     def access_pattern(self, product: Product) -> str:
         return "" if self.result_layout(product.c) else "unaligned"
 
+    def _is_narrow(self, view: View) -> bool:
+        """Whether its rows are contiguous, and each only a part of a line."""
+        return view.cols < self.slab_depth and not self.copy_width(view.transposed())
+
     def lines_copied(self, view: View) -> float:
-        """Neighbouring compute units share their reads of whole lines, but not of parts."""
-        straddling = self.straddling(view)
-        return (2 * straddling + _SHARED_LINE * (1 - straddling)) / self.slab_depth
+        """Measured against a line that straddles, but starts on a sector."""
+        if self._is_narrow(view):  # every block asks for the same few lines
+            return 3 / view.cols
+        if self.line_alignment(view) < self.sector_bytes:
+            return 1.85 / self.slab_depth
+        return (1 if self.straddles(view) else 0.85) / self.slab_depth
 
     def band_for(self, product: Product) -> int:
-        """Neighbours in a tall band read the same b, which saves nothing if its lines straddle."""
+        """If b straddles, a low band is up to a tenth faster: more neighbours then share a."""
         is_free = self.gathers_itself or not self.split_of(product)  # a gather launch has `band`
-        return _LOW_BAND if is_free and self.straddling(product.b) else self.band
+        return _LOW_BAND if is_free and self.straddles(product.b) else self.band
 
     def result_layout(self, c: View) -> Layout | None:
         """Where C allows it, the copy engine writes it."""
@@ -203,10 +210,9 @@ class Wgmma(NvidiaKernel):
                 lines += side.block
         if self.result_layout(product.c):
             add_map("c", product.c, product.c.dtype, _BOX_ROWS)
-        return {
-            "schedule": schedule(self, product, self.band_for(product), lines * self.line_bytes),
-            **maps,
-        }
+        starts = _STARTS if any(map(self._is_narrow, views)) else 1
+        jobs = schedule(self, product, self.band_for(product), lines * self.line_bytes, starts)
+        return {"schedule": jobs, **maps}
 
     def groups(self, product: Product) -> int:
         return min(super().groups(product), self.device.compute_units)
