@@ -1,4 +1,4 @@
-"""The docs' tables from bench/results/extras, whose files are not in the format of results."""
+"""The docs' tables from bench/extras, whose files are not in the format of results."""
 
 import json
 from collections.abc import Iterator

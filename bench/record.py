@@ -29,7 +29,7 @@ from clmatmul.results.runs import runs_of
 from clmatmul.storage import write_atomically
 
 RESULTS = Path("bench/results")
-EXTRAS = RESULTS / "extras"  # measurements that are not in the format of a results file
+EXTRAS = Path("bench/extras")  # measurements that are not in the format of a results file
 _AUTO = "bench --time-limit 0 --strategy auto"
 _TENSOR = "bench --time-limit 0 --strategy tensor"
 _EMULATED = "bench --time-limit 0 --strategy emulated"
@@ -59,6 +59,7 @@ GPU = {
     "shapes": f"{_AUTO} --suite shapes --dtype float32,float16",
     "llm": f"{_AUTO} --suite llm --dtype float32,float16",
     "other-shapes": f"{_AUTO} --shapes bench/other-shapes.csv --dtype float32,float16",
+    "ragged-shapes": f"{_AUTO} --shapes bench/ragged-shapes.csv --dtype float16",
 }
 NVIDIA = {
     "mma": f"{_TENSOR} --dtype float16 --size 4096,8192 --set instruction=mma",

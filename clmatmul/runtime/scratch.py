@@ -39,11 +39,9 @@ class ScratchPool:
         self._in_order = is_in_order(queue)
         self._most_kept = device.memory_bytes // 16
         self._kept: dict[str, tuple[Scratch, cl.MemoryObject]] = {}
-        self._last_taken: tuple[object, dict[str, cl.MemoryObject]] = (
-            None,
-            {},
-        )
+        self._last_taken: tuple[object, dict[str, cl.MemoryObject]] = None, {}
         self.last_use: cl.Event | None = None
+        self.allocations = 0  # while this stays the same, equal needs get the same memory
 
     def take(
         self, needs: Mapping[str, Scratch], wait_for: Sequence[cl.Event]
@@ -61,6 +59,7 @@ class ScratchPool:
             if slot not in self._kept or not self._kept[slot][0].holds(need):
                 self._kept.pop(slot, None)  # freed first, to make room
                 self._kept[slot] = need, self._allocate(need)
+                self.allocations += 1
             taken[name] = self._kept[slot][1]
         if sum(scratch.nbytes for scratch, _ in self._kept.values()) > self._most_kept:
             self._kept.clear()

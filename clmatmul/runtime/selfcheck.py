@@ -22,6 +22,7 @@ from clmatmul.runtime.plan import Plan, plan_product
 from clmatmul.runtime.scratch import upload
 from clmatmul.runtime.session import Session
 from clmatmul.runtime.worker import Worker, WorkerLost
+from clmatmul.strategies.arguments import Struct
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.emulated import Emulated
 from clmatmul.verify import Inputs
@@ -66,9 +67,13 @@ def _try_unless_passed(device: cl.Device, strategy: Strategy) -> str | None:
 
 def _digest(strategy: Strategy) -> str:
     """Of all that the driver would be given."""
-    plans = (_plan(strategy, problem) for problem in _problems(strategy))
-    code = [launch.source.render() for plan in plans for launch in plan.launches]
-    return hashlib.sha256(ascii((code, os.getenv("PYOPENCL_BUILD_OPTIONS"))).encode()).hexdigest()
+    launches = [
+        each for problem in _problems(strategy) for each in _plan(strategy, problem).launches
+    ]
+    code = [each.source.render() for each in launches]
+    structs = [x for each in launches for x in each.arguments.values() if isinstance(x, Struct)]
+    given = code, structs, os.getenv("PYOPENCL_BUILD_OPTIONS")
+    return hashlib.sha256(ascii(given).encode()).hexdigest()
 
 
 def _problems(strategy: Strategy) -> Iterator[Problem]:

@@ -123,7 +123,8 @@ class Session:
         Calls with equal `memory_key`s have the same memory. A key must not keep that alive.
         """
         if needs := executable.plan.scratch:
-            memory, memory_key = {**self.scratch.take(needs, wait_for), **memory}, None
+            memory = {**self.scratch.take(needs, wait_for), **memory}
+            memory_key = memory_key and (memory_key, self.scratch.allocations)
         for launch, kernel, values, buffers, factors, global_size, local_size in executable.steps:
             built, (last_values, last_alpha, last_beta) = kernel.built, kernel.last
             if not (last_values is values and last_alpha == alpha and last_beta == beta):

@@ -59,7 +59,9 @@ typedef ${stored(precision.sums)} real;  // a sum
 #define BLOCK_M ${block_m}
 #define BLOCK_N ${block_n}
 #define WORK_ITEMS ${strategy.work_items}
+% if context.get("instruction") != "wgmma":  # whose band is an argument
 #define BAND ${strategy.band}  // see block_at
+% endif
 
 <%include file="../lib/view.cl.mako"/>
 <%include file="../lib/epilogue.cl.mako" args="real=precision.sums, c_dtype=c_dtype"/>

@@ -133,17 +133,17 @@ ${self.take_job()}\
 % if context.get("patch_pitch"):
     // C's rows are not aligned to vectors, and a lane's own elements would each fill little of a sector.
     // So one row of every tile at a time goes through local memory, and neighbours write neighbours.
-    local real patch[BLOCK_M / TILE_M][${context["patch_pitch"]}] __attribute__((aligned(sizeof(vector))));
-    local vector *own = (local vector *)&patch[panel_m / TILE_M + lane_m / VECTOR_M][panel_n + lane_n];
+    local real rows_of_c[BLOCK_M / TILE_M][${context["patch_pitch"]}] __attribute__((aligned(sizeof(vector))));
     c += start_of(c_view, block.matrix) + block.row * c_view.row_stride + block.col;
     #pragma unroll
     for (int i = 0; i < TILE_M; i++) {
+        local vector *own = (local vector *)&rows_of_c[panel_m / TILE_M + lane_m / VECTOR_M][panel_n + lane_n];
         #pragma unroll
         for (int j = 0; j < TILE_N / VECTOR_N; j++) own[j * LANES_N] = sum[i][j];
         barrier(CLK_LOCAL_MEM_FENCE);
         real taken[TILE_N];
         #pragma unroll
-        for (int j = 0; j < TILE_N; j++) taken[j] = patch[(id + j * WORK_ITEMS) / BLOCK_N][(id + j * WORK_ITEMS) % BLOCK_N];
+        for (int j = 0; j < TILE_N; j++) taken[j] = rows_of_c[(id + j * WORK_ITEMS) / BLOCK_N][(id + j * WORK_ITEMS) % BLOCK_N];
         barrier(CLK_LOCAL_MEM_FENCE);
         #pragma unroll
         for (int j = 0; j < TILE_N; j++) {

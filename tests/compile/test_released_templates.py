@@ -54,6 +54,7 @@ def test_saved_templates(run):
             case("register.cl.mako", odd, **SMALL),
             case("tiled.cl.mako", even, AVX512, **SMALL, vector=2),
             case("local.cl.mako", odd, **SMALL),
+            case("local.cl.mako", Problem(9, 35, 7), NVIDIA, **SMALL),
             case("local.cl.mako", even, **SMALL, split_k=2),
             case("image.cl.mako", odd, **SMALL, image="2d", layout="linear"),
             case("image.cl.mako", even, **SMALL, image="2d", layout="tiled"),

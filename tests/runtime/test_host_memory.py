@@ -103,3 +103,17 @@ def test_a_kernel_keeps_no_memory_of_an_earlier_call_into_out(new_queue):
         matmul(inputs[1], inputs[0], strategy="naive")
         matmul(to_device(new_queue, values[shift]), inputs[0], outs[0], strategy="naive")
         assert_same(outs[0].get(), exact(values[shift], values[0]))
+
+
+def test_a_repeated_call_is_given_scratch_memory_that_has_been_replaced(new_queue):
+    values, larger = whole_numbers(5, 5), whole_numbers(300, 300).astype(np.float16)
+    a, out, large = (to_device(new_queue, each) for each in (values, values, larger))
+    matmul(a, a, out, strategy="tiled")
+    (call,) = Session.of(new_queue).calls.values()
+    kernel = call.executable.steps[-1].kernel
+    first = kernel.memory_key
+    matmul(a, a, out, strategy="tiled")
+    assert kernel.memory_key == first is not None
+    matmul(large, large, strategy="tiled")
+    assert_same(matmul(a, a, out, strategy="tiled").get(), exact(values, values))
+    assert kernel.memory_key != first

@@ -2,12 +2,15 @@
 
 import ctypes
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from exact_products import Case
 from hypothesis import given
 from hypothesis import strategies as st
-from matrix_cores import SM_90, default
+from matrix_cores import SM_90, default, smallest
+from model.products import multiply
 from pyopencl.array import to_device
 
 from clmatmul import matmul
@@ -63,6 +66,27 @@ def test_a_map_is_what_cuda_writes(hopper, dtype, cudas_type):
     cuda.cuMemFree_v2(address)
     ours = tensor_map(View("a", dtype, (77, 1008), (2000, 1)), dtype, 48)
     assert status == 0 and theirs[:64].tobytes() == bytes(address) + ours.to_bytes()
+
+
+def placed_cases(device):
+    """Offsets and stacks use a map's third axis. A narrow B staggers the blocks' starts in K."""
+    strategy = smallest((device, "wgmma", FLOAT16))
+    return [
+        Case(strategy, Problem(72, 80, 136, FLOAT16, batch, beta=-1), (8, 24, 40), gap=8)
+        for batch in (1, 3)
+    ] + [Case(strategy.with_split(each), Problem(328, 8, 520, FLOAT16)) for each in (1, 2)]
+
+
+@pytest.mark.slow
+def test_offsets_stacks_and_staggered_starts_on_the_model(model):
+    for case in placed_cases(replace(SM_90, compute_units=4)):
+        assert not any(launch.packs for launch in case.plan.launches)
+        multiply(model, case)
+
+
+def test_offsets_stacks_and_staggered_starts_on_a_gpu(hopper, description, queue):
+    for case in placed_cases(description):
+        case.run(queue)
 
 
 def test_no_launch_reads_an_earlier_ones_maps(hopper, queue):
