@@ -16,7 +16,7 @@ from clmatmul.results.tables.render import escape
 SHORTEST_SECONDS = 20e-6  # below this a launch is most of the peer's time
 ALIGNED, UNALIGNED = (4096, 8192), (3125, 4882, 6102)
 TENSOR_TYPES = ("float16", "bfloat16", "tf32", "float64")
-SUITES = ("magma", "llm", "shapes", "other-shapes")
+SUITES = ("magma", "llm", "shapes", "other-shapes", "ragged-shapes")
 
 
 def runs(name: str) -> list[Results]:
