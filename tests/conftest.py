@@ -62,6 +62,13 @@ def gpu(device, description):
 
 
 @pytest.fixture(scope="session")
+def hopper(gpu, description):
+    if description.capability != 90:
+        pytest.skip("needs wgmma")
+    return gpu
+
+
+@pytest.fixture(scope="session")
 def model(require, tmp_path_factory):
     require(shutil.which(CLANG), CLANG)
     return Model(tmp_path_factory.mktemp("model"))

@@ -1,7 +1,5 @@
 """Runs the tests' kernels under Oclgrind, with every check that it has."""
 
-import numpy as np
-
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.runtime import oclgrind
 
@@ -22,4 +20,4 @@ def run_probes(queue):
     stopwatch = Stopwatch(queue)
     stopwatch.run(start=list, prepare=list, cold=True)
     _, hold = stopwatch._kernels  # which it would give no rounds here
-    hold(queue, (1,), (1,), stopwatch._sink, np.uint32(4))
+    hold(4)

@@ -240,11 +240,11 @@ class CostModel:
         slices *= np.minimum(slices - one, one)
         gathered = jobs * self._sum_size * (math.prod(product.c.shape) / units) / blocks
         gathered = np.where(overflows, gathered * self._when_apart, gathered)
-        # A GPU's speeds say what one unit can draw. A CPU's cores each add to the bandwidth.
         busy = np.minimum(blocks + jobs - shared, units)
-        readers = busy if is_cpu else units
-        if not is_cpu:  # its units share their paths to the cache
-            lines *= busy / units
+        if is_cpu:  # its cores each add to the bandwidth
+            readers = busy
+        else:  # its speeds say what one unit can draw, and the units share their paths to the cache
+            readers, lines = units, lines * (busy / units)
         rounds = whole + filled, depth, self._resident, last_rounds, last_depth, last_resident
         bytes_moved = memory_bytes / readers, packed_bytes / units, gathered
         work = Work(*rounds, lines, slices, self._meets, packs, *bytes_moved)

@@ -16,7 +16,7 @@ from clmatmul.hardware.query import describe
 from clmatmul.hardware.queues import new_queue
 from clmatmul.limits import host, probes_by_key, sources_of
 from clmatmul.limits.probe import Argument, Probe, Repeated, Skip, Texels
-from clmatmul.measure.timer import HOLD, timer_of
+from clmatmul.measure.timer import holder, timer_of
 from clmatmul.results.ceilings import Ceiling, Key
 from clmatmul.runtime.scratch import upload
 
@@ -60,8 +60,7 @@ class ProbeRunner:
         self.programs = programs_for(self.queue.context, device)
         self._timer = timer_of(self.queue)
         self._effort = effort
-        self._hold = self.programs.kernel(HOLD)
-        self._sink = upload(self.queue.context, np.zeros(1, np.uint32))
+        self._hold = holder(self.queue)
         self._is_warm = False
 
     def rate(self, probe: Probe) -> float:
@@ -92,7 +91,7 @@ class ProbeRunner:
         times: list[float] = []
         while len(times) < _MOST_LAUNCHES and (len(times) < repeats or sum(times) < budget):
             if self._effort.hold_trips:
-                self._hold(self.queue, (1,), (1,), self._sink, np.uint32(self._effort.hold_trips))
+                self._hold(self._effort.hold_trips)
             event = kernel(self.queue, *sizes, *arguments, rounds)
             event.wait()
             seconds = self._timer.seconds([event])

@@ -10,14 +10,15 @@ import pyopencl as cl
 
 from clmatmul.compile.render import Source
 from clmatmul.hardware.description import Description
-from clmatmul.measure.timer import HOLD, timer_of
+from clmatmul.measure.timer import HOLD, holder, timer_of
 from clmatmul.runtime.scratch import is_done
 from clmatmul.runtime.session import Session
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-SOURCES = (Source.of("probes/flush"), HOLD)
+_FLUSH = Source.of("probes/flush")
+SOURCES = (_FLUSH, HOLD)
 _MIB = 2**20
 
 
@@ -57,7 +58,6 @@ class Delay:
 class Stopwatch:
     def __init__(self, queue: cl.CommandQueue) -> None:
         self.queue, self.device = queue, Session.of(queue).device
-        self._sink = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)
         # In trips of a loop, up to tens of milliseconds. A simulator has no race to win.
         self._delay = Delay(0, 0) if self.device.kind == "simulator" else Delay(2**16, 2**24)
 
@@ -67,8 +67,8 @@ class Stopwatch:
             warnings.warn(remark, RuntimeWarning, stacklevel=1)
 
     @cached_property
-    def _kernels(self) -> list[cl.Kernel]:
-        return [Session.of(self.queue).programs.kernel(source) for source in SOURCES]
+    def _kernels(self) -> tuple[cl.Kernel, Callable[[int], cl.Event]]:
+        return Session.of(self.queue).programs.kernel(_FLUSH), holder(self.queue)
 
     @cached_property
     def _flush_buffer(self) -> cl.Buffer:
@@ -89,7 +89,7 @@ class Stopwatch:
             prepare()
             if cold:
                 flush(queue, (self._flush_buffer.size // 16,), None, self._flush_buffer)
-            held = hold(queue, (1,), (1,), self._sink, np.uint32(self._delay.length))
+            held = hold(self._delay.length)
             queue.flush()
             result = start()
             queue.flush()

@@ -105,13 +105,19 @@ def checked_timer(device: cl.Device) -> Timer:
     return _timers.get(device, Timer())
 
 
-def _launcher(queue: cl.CommandQueue) -> Callable[[int], Stamps]:
-    hold = programs_for(queue.context, queue.device).kernel(HOLD)
+def holder(queue: cl.CommandQueue) -> Callable[[int], cl.Event]:
+    """A function that enqueues a loop of so many trips, which keeps the queue busy."""
+    kernel = programs_for(queue.context, queue.device).kernel(HOLD)
     sink = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)
+    return lambda trips: kernel(queue, (1,), (1,), sink, np.uint32(trips))
+
+
+def _launcher(queue: cl.CommandQueue) -> Callable[[int], Stamps]:
+    hold = holder(queue)
 
     def launch(trips: int) -> Stamps:
         enqueued = time.perf_counter_ns()
-        event = hold(queue, (1,), (1,), sink, np.uint32(trips))
+        event = hold(trips)
         event.wait()
         return Stamps(enqueued, event.profile.start, event.profile.end, time.perf_counter_ns())
 

@@ -77,7 +77,5 @@ def test_a_saved_wgmma_source_gets_the_arguments_that_it_takes():
     assert len(launch.arguments) + len(launch.views) == signature.count(",") + 1
 
 
-def test_a_saved_wgmma_source_on_a_gpu(gpu, description, queue):
-    if description.capability != 90:
-        pytest.skip("needs wgmma")
+def test_a_saved_wgmma_source_on_a_gpu(hopper, description, queue):
     case("sm_90/tensor.cl", Problem(2504, 2560, 328, FLOAT16, beta=-1), description).run(queue)

@@ -105,10 +105,8 @@ def test_split_on_a_gpu(name, precision, gpu, description, queue):
     ids=["usual", "turned"],
 )
 @pytest.mark.parametrize("split_k", [3, 11, 100])
-def test_slices_that_meet_inside_the_kernel_on_a_gpu(params, split_k, gpu, description, queue):
+def test_slices_that_meet_inside_the_kernel_on_a_gpu(params, split_k, hopper, description, queue):
     """With two queues, or with too many slices, some meetings are called off. No bit changes."""
-    if description.capability != 90:
-        pytest.skip("needs wgmma")
     params = params | dict(split_k=split_k, gather="inside")
     strategy = NAMED["tensor"].configure(description, FLOAT16, params)
     Case(strategy, Problem(136, 248, 6400, FLOAT16, beta=-1)).run(queue)

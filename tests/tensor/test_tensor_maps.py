@@ -24,12 +24,6 @@ from clmatmul.views import View
 WGMMA = default((SM_90, "wgmma", FLOAT16))
 
 
-@pytest.fixture
-def hopper(gpu, description):
-    if description.capability != 90:
-        pytest.skip("needs wgmma")
-
-
 @given(st.integers(1, 2**23), st.integers(0, 2**31 - 1))
 def test_an_inverse_divides_exactly(across, count):
     product = Problem(1, across * WGMMA.block_n, 8, FLOAT16).product
