@@ -93,7 +93,8 @@ def _body_alone(loop: re.Match[str], code: str) -> str | None:
     """With the index's one value in its place. None if the body needs to be in a loop."""
     indent, index = loop["indent"], loop["index"]
     body = textwrap.dedent(loop["block"] or loop["below"] or loop["beside"] or "")
-    if re.search(rf"\b(?:break|continue|else|{index}(?:\+\+|--| [-+*]?= ))", blanked(body)):
+    words = "break|continue" if loop["block"] else "break|continue|else"
+    if re.search(rf"\b(?:{words}|{index}(?:\+\+|--| [-+*]?= ))", blanked(body)):
         return None
     body = re.sub(
         rf'"[^"]*"|//.*|(?<![.>])\b({index})\b',

@@ -117,6 +117,10 @@ ONCE = "for (int i = 0; i < 4 / 3; i++)"
             ["if (*x)", f"    {ONCE} {{", "        f();", "        g();", "    }"],
             ["if (*x) {", "    f();", "    g();", "}"],
         ),
+        (
+            [f"{ONCE} {{", "    if (*x) f();", "    else g();", "}"],
+            ["if (*x) f();", "else g();"],
+        ),
         ([f"{ONCE} if (*x) break;"], None),
         ([f"{ONCE} i += *x;"], None),
         (["for (int i = 0; i < N; i++) f();"], None),
@@ -126,7 +130,7 @@ ONCE = "for (int i = 0; i < 4 / 3; i++)"
             ["x[k] = y * 1 * 10 + z * 1.5f + 0x10 + (w + 0 * v);  // a * 1;"],
         ),
     ],
-    ids=["plain", "hiding", "only statement", "break", "own step", "unknown", "twice", "sums"],
+    ids=["plain", "hiding", "alone", "else", "break", "own step", "unknown", "twice", "sums"],
 )
 def test_only_what_does_nothing_is_dropped(before, after):
     assert for_reading(kernel(*before)) == kernel(*after or before)
