@@ -15,7 +15,8 @@ from clmatmul.results.ceilings import Key
 
 def probes_by_key(device: Description) -> dict[Key, list[Probe | Skip]]:
     found = defaultdict(list)
-    for family in fma, matrix, on_chip, global_memory:
+    # The matrix cores come last: after them, an H100's clock is too high for a moment.
+    for family in fma, on_chip, global_memory, matrix:
         for probe in family.probes(device):
             found[probe.key].append(probe)
     return dict(found)

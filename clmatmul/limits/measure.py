@@ -37,11 +37,11 @@ class Effort(NamedTuple):
     seconds: float  # of repeats, at least
     first_seconds: float  # for the first probe, which finds a GPU idle and at a low clock
     pick: Callable[[list[float]], float] = min  # the time that counts
-    hold_trips: int = 0  # before each launch, whose time stamps are steadier in a busy queue
+    hold_trips: int = 0  # before each launch, since an idle queue adds to its time
 
 
 def _settled(times: list[float]) -> float:
-    """A GPU's time stamps can stray by 0.1 ms, which would put its fastest launch above theory."""
+    """A GPU's clock wanders, so its fastest launch may be one that it cannot keep up."""
     return statistics.median(times[-5:])
 
 

@@ -126,5 +126,5 @@ def test_what_a_device_lacks_is_skipped_with_the_reason():
     assert "bytes of local memory" in probes[Key("local", "width 4 distinct")][0].reason
 
 
-def test_neither_a_stray_time_stamp_nor_a_slow_start_sets_a_gpus_ceiling():
+def test_neither_one_fast_launch_nor_a_slow_start_sets_a_gpus_ceiling():
     assert EFFORTS["gpu"].pick([9, 8, 7, 6, 5, 4, 4, 3.8, 4, 4.1]) == 4
