@@ -15,7 +15,6 @@
 #define GROUP 8  // columns of an operand that a wave reads together
 #define WORDS ${strategy.words}  // registers in a lane's share of a group, for one step
 #define PIECE (PIECE_BYTES / ELEMENT_BYTES)
-#define LINE_COPIERS (LINE_BYTES / PIECE_BYTES)  // neighbours that copy one line
 #define STRIPS (WAVE_M / STRIP_ROWS)
 #define LOCAL_BYTES ${strategy.local_bytes}
 typedef ${"double" if precision.is_double else "uint"} word;
@@ -36,12 +35,13 @@ typedef struct {
 
 // The address of place(x + dx, k + dk), from place(x, k) and place(dx, dk). Whole lines are added to
 // the pointer last, so they fold into the read and take no registers.
-INLINE local const uchar *moved(local const uchar *stage, uint place, uint by) {
+INLINE local uchar *moved(local uchar *stage, uint place, uint by) {
     return stage + (place ^ by % LINE_BYTES) + by / LINE_BYTES * LINE_BYTES;
 }
 % for side, layout in zip(strategy.sides, layouts):
 <% a, A, M = side.letters %>
 #define ${A}_WIDTH ${layout.vector}  // elements in each copy
+#define ${A}_COPIERS ${min(32, strategy.slab_depth // layout.vector)}  // neighbours that share a line, since each further line slows a wave's copy
 
 // The byte at which ${a}'s slab holds row k of column x.
 INLINE uint ${a}_place(uint x, uint k) {
@@ -58,7 +58,7 @@ INLINE uint ${a}_place(uint x, uint k) {
 }
 
 INLINE Copy locate_${a}(global const stored *${a}, const View view, const Job job, uint id) {
-    const uint line = id / LINE_COPIERS, along = id % LINE_COPIERS * ${A}_WIDTH;
+    const uint line = id / ${A}_COPIERS, along = id % ${A}_COPIERS * ${A}_WIDTH;
   % if layout.along_k:
     const int x = line, k = along;
   % else:
@@ -82,9 +82,9 @@ INLINE void fetch_${a}(Copy *copy, const View view, local uchar *stage) {
     for (int stores = 0; stores < 2; stores++)
   % endif
     #pragma unroll
-    for (int line = 0${", i = 0" * is_odd}; line < BLOCK_${M}; line += WORK_ITEMS / LINE_COPIERS)
+    for (int line = 0${", i = 0" * is_odd}; line < BLOCK_${M}; line += WORK_ITEMS / ${A}_COPIERS)
         #pragma unroll
-        for (int along = 0; along < LINE; along += LINE_COPIERS * ${A}_WIDTH) {
+        for (int along = 0; along < LINE; along += ${A}_COPIERS * ${A}_WIDTH) {
   % if layout.along_k:
             const int x = line, k = along;
             global const stored *from = copy->from + x * view.col_stride + k;
@@ -92,7 +92,7 @@ INLINE void fetch_${a}(Copy *copy, const View view, local uchar *stage) {
             const int x = line / BLOCK_K * LINE + along, k = line % BLOCK_K;
             global const stored *from = copy->from + x + k * view.row_stride;
   % endif
-            local uchar *to = stage + (copy->to ^ along * ELEMENT_BYTES) + line * LINE_BYTES;
+            local uchar *to = moved(stage, copy->to, ${a}_place(x, k));
   % if is_odd:
             if (stores) *(local stored *)to = held[i++];
             else held[i++] = x < copy->cols && k < copy->rows ? *from : 0;
@@ -124,7 +124,7 @@ INLINE uint first_read_of_${a}(uint x, uint lane) {
 }
 
 // From local memory into fragments: the step that begins at row k of the slab.
-INLINE void read_${a}(Fragments *f, local const uchar *stage, uint first, int k) {
+INLINE void read_${a}(Fragments *f, local uchar *stage, uint first, int k) {
   % if strategy.uses_ldmatrix(layout):
     #pragma unroll
     for (int i = 0; i < WAVE_${M} / GROUP; i += 2) {
@@ -187,11 +187,21 @@ ${self.begin()}\
     Copy b_copy = locate_b(b, b_view, job, id);
     const uint b_first = first_read_of_b(wave_n, lane);
 
+<% is_narrow = any(layout.vector < strategy.piece for layout in layouts) %>\
     // Fill all stages but one, and wait for the first.
+% if is_narrow:
+    // Narrow copies take many instructions, so slabs past the end of K are skipped.
+% endif
     #pragma unroll
     for (int early = 0; early < STAGES - 1; early++) {
+% if is_narrow:
+        if (early == 0 || early * BLOCK_K < job.depth) {
+% endif
         fetch_a(&a_copy, a_view, slabs + early * STAGE_BYTES);
         fetch_b(&b_copy, b_view, slabs + early * STAGE_BYTES);
+% if is_narrow:
+        }
+% endif
         commit_copies();
     }
     wait_for_oldest_copies();
@@ -208,12 +218,15 @@ ${self.begin()}\
     read_b(&low_now, slabs, b_first, HALF_RUN);
 % endif
     for (int left = job.depth; left > 0; left -= BLOCK_K) {
+% if is_narrow:
+        const bool has_more = left > (STAGES - 1) * BLOCK_K;
+% endif
         #pragma unroll
         for (int k = 0; k < BLOCK_K; k += STEP_K) {
             // Fetch a later slab into the free stage, spread over the first two steps.
-            if (k == 0) fetch_a(&a_copy, a_view, slabs + free_stage * STAGE_BYTES);
+            if (k == 0${" && has_more" * is_narrow}) fetch_a(&a_copy, a_view, slabs + free_stage * STAGE_BYTES);
             if (k == STEP_K) {
-                fetch_b(&b_copy, b_view, slabs + free_stage * STAGE_BYTES);
+                ${"if (has_more) " * is_narrow}fetch_b(&b_copy, b_view, slabs + free_stage * STAGE_BYTES);
                 commit_copies();
             }
 

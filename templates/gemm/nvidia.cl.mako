@@ -46,43 +46,58 @@
 <%include file="../lib/ptx/wave.cl.mako"/>
 % if not strategy.is_turned:
 
-// Writes a strip, a column for each lane at a time. It goes through a patch of local memory so that
-// neighbouring lanes write neighbouring elements, however C is aligned.
+<%
+    width = c_layout.vector if c_layout and instruction == "mma" else 1
+    sums, results = stored(precision.sums, width), stored(c_dtype, width)
+    col_stride = 1 if width > 1 else "view.col_stride"
+%>\
 #define PATCH_PITCH ${strategy.patch_pitch}  // WAVE columns, padded to spread the rows over the banks
-#define ROWS_AT_ONCE 8
+#define C_WIDTH ${width}  // elements that a lane writes at once. A wave then covers as many rows.
+#define WRITES_AT_ONCE ${min(8, 16 // width)}
+
+// From a patch to C: this lane's columns, in every C_WIDTH-th of the first `rows` rows.
+INLINE void write_rows(global result *c, long row_stride, local const real *patch, int rows, real alpha, real beta) {
+    #pragma unroll 1
+    for (int top = 0; top < STRIP_ROWS; top += WRITES_AT_ONCE * C_WIDTH) {
+        // All reads of C come before any write, so that they overlap.
+        ${sums} old[WRITES_AT_ONCE] = {0};
+        if (beta != 0) {
+            #pragma unroll
+            for (int i = 0; i < WRITES_AT_ONCE * C_WIDTH; i += C_WIDTH)
+                if (top + i < rows) old[i / C_WIDTH] = ${convert(c_dtype, precision.sums, width, f"*(global {results} *)(c + (top + i) * row_stride)")};
+        }
+        #pragma unroll
+        for (int i = 0; i < WRITES_AT_ONCE * C_WIDTH; i += C_WIDTH) {
+            ${sums} value = *(local const ${sums} *)(patch + (top + i) * PATCH_PITCH);
+            EPILOGUE(${sums}, value, old[i / C_WIDTH], alpha, beta);
+            if (top + i < rows) *(global ${results} *)(c + (top + i) * row_stride) = ${convert(precision.sums, c_dtype, width, "value")};
+        }
+    }
+}
+
+// Writes a strip, WAVE columns at a time. It goes through a patch of local memory so that
+// neighbouring lanes write neighbouring elements, however C is aligned.
 INLINE void write_strip(global result *c, const View view, int row, int col, const real sum[STRIP_SUMS], local real *patch, real alpha, real beta) {
     const uint lane = get_local_id(0) % WAVE;
+    const int down = lane / (WAVE / C_WIDTH), across = lane % (WAVE / C_WIDTH) * C_WIDTH;
     const int rows = view.rows - row;
-    c += row * view.row_stride + (col + (int)lane) * view.col_stride;
+    local const real *own = patch + down * PATCH_PITCH + across;
+    c += (row + down) * view.row_stride + (col + across) * ${col_stride};
     #pragma unroll
     for (int part = 0; part < WAVE_N / WAVE; part++) {
         #pragma unroll
         for (int i = 0; i < STRIP_ROWS; i += 2) {
-            local real *pair = patch + (ROW_OF_LANE(lane) + ROW_OF_PAIR(i)) * PATCH_PITCH + COL_OF_PAIR(i) + COL_OF_LANE(lane);
+            local real *pair = patch + (ROW_OF_LANE(lane) + ROW_OF_PAIR(i)) * PATCH_PITCH + COL_OF_LANE(lane) + COL_OF_PAIR(i);
             *(local ${pair} *)pair = (${pair})(sum[part * STRIP_ROWS + i], sum[part * STRIP_ROWS + i + 1]);
         }
         sync_wave();
-        if (col + part * WAVE + (int)lane < view.cols) {
-            #pragma unroll 1
-            for (int top = 0; top < STRIP_ROWS; top += ROWS_AT_ONCE) {
-                global result *line = c + top * view.row_stride;
-                // All reads of C come before any write, so that they overlap.
-                real old[ROWS_AT_ONCE] = {0};
-                if (beta != 0) {
-                    #pragma unroll
-                    for (int i = 0; i < ROWS_AT_ONCE; i++)
-                        if (top + i < rows) old[i] = ${convert(c_dtype, precision.sums, 1, "line[i * view.row_stride]")};
-                }
-                #pragma unroll
-                for (int i = 0; i < ROWS_AT_ONCE; i++) {
-                    real value = patch[(top + i) * PATCH_PITCH + lane];
-                    EPILOGUE(real, value, old[i], alpha, beta);
-                    if (top + i < rows) line[i * view.row_stride] = ${convert(precision.sums, c_dtype, 1, "value")};
-                }
-            }
+        if (col + part * WAVE + across < view.cols) {
+            // The usual case has its own copy. It needs no bounds checks, so its writes do not wait for each other.
+            if (beta == 0 && rows >= STRIP_ROWS) write_rows(c, view.row_stride, own, INT_MAX, alpha, 0);
+            else write_rows(c, view.row_stride, own, rows - down, alpha, beta);
         }
         sync_wave();
-        c += WAVE * view.col_stride;
+        c += WAVE * ${col_stride};
     }
 }
 % endif

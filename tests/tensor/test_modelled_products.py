@@ -85,6 +85,17 @@ def test_a_small_mma_block_reads_narrowly_aligned_operands_in_place(model, preci
         multiply(model, case)
 
 
+@pytest.mark.parametrize(("n", "offset", "width"), [(76, 0, 4), (78, 0, 2), (76, 2, 2), (76, 1, 1)])
+def test_mma_writes_16_bit_results_as_widely_as_they_are_aligned(model, n, offset, width):
+    """With whole strips and a short one, and with a K that leaves stages of the ring unused."""
+    strategy = default((SM_80, "mma", FLOAT16), **shape(64, 64, 4, 8, 4))
+    for k, beta in (46, 0), (70, -1):
+        case = Case(strategy, Problem(85, n, k, FLOAT16, beta=beta), offsets=(0, 0, offset))
+        (launch,) = case.plan.launches
+        assert f"#define C_WIDTH {width} " in launch.source.render()
+        multiply(model, case)
+
+
 @pytest.mark.parametrize("chip", [SM_90, GFX942], ids=lambda each: each.name)
 def test_a_complex_product_with_conjugates(model, chip):
     strategy = smallest((chip, "mma" if chip is SM_90 else "mfma", FLOAT64))

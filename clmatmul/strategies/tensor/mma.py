@@ -91,6 +91,15 @@ class Mma(NvidiaKernel):
             return "odd unaligned"
         return "unaligned" if narrowest < self.piece else super().access_pattern(product)
 
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return (4, 2, 1) if self.precision.inputs.size == 2 else (1,)
+
+    def result_layout(self, c: View) -> Layout | None:
+        """Written one by one, 16-bit elements would take most of a shallow product's time."""
+        width = next(filter(c.has_vector_rows, self.widths), 1) if c.dtype.size == 2 else 1
+        return Layout.rows_of(width) if width > 1 else None
+
     def uses_ldmatrix(self, layout: Layout) -> bool:
         """It fills 32-bit registers. Without it, fragments are read a word at a time."""
         along_k = layout.along_k and not self.precision.is_double
