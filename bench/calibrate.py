@@ -68,7 +68,7 @@ class Timing(NamedTuple):
 
 
 def random_problems(precision: Precision, count: int, shrink: int = 0) -> Iterator[Problem]:
-    """Small and large, square and thin; odd, or multiples of 2, 8 or 64.
+    """Small and large, square, thin and shallow; odd, or multiples of 2, 4, 8 or 64.
 
     `shrink` is how many times to halve the longer sides.
     """
@@ -80,12 +80,13 @@ def random_problems(precision: Precision, count: int, shrink: int = 0) -> Iterat
         [(0, 3), (10, 15), (9, 14)],
         [(5, 9), (5, 9), (8, 17)],
         [(6, 12), (6, 12), (7, 12.5)],
+        [(8, 14), (7, 12.5), (3.5, 8)],
     ]
     most_flops = MOST_FLOPS.get(precision.name, MOST_NARROW_FLOPS) / 4**shrink
     while count:
         bits = [random.uniform(*each) for each in ranges[count % len(ranges)]]
         sides = [int(2 ** (each - shrink * (each > 7))) for each in bits]
-        step = (1, 8, 64, 2, 8, 1, 64)[count % 7]
+        step = (1, 8, 64, 2, 4, 8, 1, 2, 64)[count % 9]
         m, n, k = (_rounded_up(side, step if side > step else 8) for side in sides)
         m, n = (n, m) if random.random() < 0.4 else (m, n)
         turned = min(m, n) < 8 and random.random() < 0.4

@@ -89,13 +89,23 @@ class Blocked(Strategy):
         """The operand elements that a work-item holds in registers."""
         return 2 * (self.tile_m + self.tile_n)
 
+    @property
+    def pointers(self) -> int:
+        """Those that a work-item keeps for the pieces of a slab."""
+        return 0
+
     @cached_property
     def resident(self) -> int:
         """By registers: each quarter of a typical unit has 512 for a lane of all its waves."""
         if self.device.kind == "cpu":
             return 1
         values = self.tile_m * self.tile_n + self.values_in_flight
-        waves = 4 * (512 // round_up(values * self.precision.sums.size // 4 + 20, 8))
+        words = values * self.precision.sums.size // 4
+        if self.device.maker == "nvidia":  # fitted to its compiler: not all words are live at once
+            registers = min(255, 29 + 9 * (words + 2 * self.pointers) // 10)
+        else:
+            registers = words + 20
+        waves = 4 * (512 // round_up(registers, 8))
         return max(1, min(16, waves // ceil_div(self.work_items, self.device.wave)))
 
     @cached_property

@@ -115,6 +115,11 @@ class Local(Vectorised):
         return super().values_in_flight + fetched
 
     @property
+    def pointers(self) -> int:
+        """An unaligned A needs the most. Counting too few would plan work-groups that must wait."""
+        return self._ways["a"][-1].pieces_x if self.layout == "linear" else 0
+
+    @property
     def widths(self) -> tuple[int, ...]:
         return (*super().widths, 2, self.dtype.texel)
 

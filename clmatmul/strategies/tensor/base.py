@@ -147,11 +147,7 @@ class TensorKernel(Strategy):
         )
 
     def access_pattern(self, product: Product) -> str:
-        # Copying is slower when each line of a slab spans two of the cache's.
-        pitches = (max(view.strides[-2:]) for view in (product.a, product.b))
-        return (
-            "straddling" if any(pitch % self.slab_depth for pitch in pitches if pitch > 1) else ""
-        )
+        return "straddling" if self.straddles(product.a) or self.straddles(product.b) else ""
 
     def slab_traffic(self, product: Product, columns: int) -> int:
         """The bytes in `columns` columns of every slab of every block."""
