@@ -187,7 +187,7 @@ ${self.begin()}\
     Copy b_copy = locate_b(b, b_view, job, id);
     const uint b_first = first_read_of_b(wave_n, lane);
 
-<% is_narrow = any(layout.vector < strategy.piece for layout in layouts) %>\
+<% is_narrow = strategy.copies_narrowly(layouts) %>\
     // Fill all stages but one, and wait for the first.
 % if is_narrow:
     // Narrow copies take many instructions, so slabs past the end of K are skipped.

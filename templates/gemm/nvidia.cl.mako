@@ -47,7 +47,7 @@
 % if not strategy.is_turned:
 
 <%
-    width = c_layout.vector if c_layout and instruction == "mma" else 1
+    width = strategy.strip_width(c_layout)
     sums, results = stored(precision.sums, width), stored(c_dtype, width)
     col_stride = 1 if width > 1 else "view.col_stride"
 %>\

@@ -85,11 +85,14 @@ class Mma(NvidiaKernel):
                 return width
         return 0
 
+    def copies_narrowly(self, layouts: tuple[Layout, ...]) -> bool:
+        return any(layout.vector < self.piece for layout in layouts)
+
     def access_pattern(self, product: Product) -> str:
-        narrowest = min(layout.vector for layout in self.layouts(product))
-        if narrowest * self.dtype.size == 2:
+        layouts = self.layouts(product)
+        if any(layout.vector * self.dtype.size == 2 for layout in layouts):
             return "odd unaligned"
-        return "unaligned" if narrowest < self.piece else super().access_pattern(product)
+        return "unaligned" if self.copies_narrowly(layouts) else super().access_pattern(product)
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -99,6 +102,9 @@ class Mma(NvidiaKernel):
         """Written one by one, 16-bit elements would take most of a shallow product's time."""
         width = next(filter(c.has_vector_rows, self.widths), 1) if c.dtype.size == 2 else 1
         return Layout.rows_of(width) if width > 1 else None
+
+    def strip_width(self, c_layout: Layout | None) -> int:
+        return c_layout.vector if c_layout else 1
 
     def uses_ldmatrix(self, layout: Layout) -> bool:
         """It fills 32-bit registers. Without it, fragments are read a word at a time."""

@@ -7,6 +7,7 @@ from typing import ClassVar
 from clmatmul.dtypes import BFLOAT, CHAR, DOUBLE, E4M3, E5M2, HALF, TFLOAT
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import FLOAT32, Precision
+from clmatmul.strategies.layouts import Layout
 from clmatmul.strategies.tensor.base import TensorKernel
 from clmatmul.views import Product, ceil_div, round_up
 
@@ -65,6 +66,10 @@ class NvidiaKernel(TensorKernel):
     def register_limit(self) -> int:
         """Each quarter of a compute unit has 512 for a lane of each of its waves."""
         return min(255, 512 // ceil_div(self.work_items, 4 * WAVE))
+
+    def strip_width(self, c_layout: Layout | None) -> int:
+        """The elements that a lane writes at once, where lanes and not the copy engine write C."""
+        return 1
 
     def copied_bytes(self, product: Product) -> int:
         """Each block copies its part of both operands; what lies past an edge is not fetched."""
