@@ -7,7 +7,7 @@ from clmatmul.errors import Error
 if TYPE_CHECKING:
     from clmatmul.runtime.matmul import matmul
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Error", "matmul"]
 
 
