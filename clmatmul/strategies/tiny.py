@@ -16,6 +16,7 @@ from clmatmul.views import Expansion, Product, View, ceil_div, round_up
 
 _LONGEST_SIDE = 64  # of those that `auto` tries it on. One of M and N may be any length.
 _MOST_ROOM = 2**13  # so that the kernel's quick division is exact
+_ROOMS_OF_C = 3  # C needs no local memory, but with a larger share, stacks ran slower
 
 
 class Share(NamedTuple):
@@ -38,7 +39,7 @@ class Staging(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Tiny(Strategy):
-    """A work-group has room for `block_m` x `block_n` elements of each operand."""
+    """A work-group has room for `block_m` x `block_n` elements of A, and as many of B."""
 
     name = "tiny"
     cpu_feed = 0.1
@@ -107,7 +108,8 @@ class Tiny(Strategy):
 
     def share(self, product: Product) -> Share:
         m, n, k, room = product.c.rows, product.c.cols, product.b.rows, self.room
-        if fitting := room // max(m * k, k * n, m * n):
+        if max(m * k, k * n, m * n) <= room:
+            fitting = min(room // max(m * k, k * n), _ROOMS_OF_C * room // (m * n))
             spread = ceil_div(math.prod(product.c.batch), self.device.compute_units)
             return Share(min(fitting, spread), m, n, k)
         rows, cols = min(m, self.block_m), min(n, self.block_n)

@@ -9,7 +9,11 @@
 // The sides are run-time values, so one build serves them all. Of a matrix that does not fit, a
 // work-group takes one block.
 </%block>
-<% is_alone = strategy.work_items == 1 %>\
+<%
+    is_alone = strategy.work_items == 1
+    is_light = is_usual and not is_alone and tile_m * tile_n <= 4  # so that the loops' own work shows
+    short_depths = () if not is_light else (4,) if a_in_fours else (1, 2, 3)
+%>\
 #define TILE_M ${tile_m}
 #define TILE_N ${tile_n}
 #define ROOM ${strategy.local_elements}  // for each operand: BLOCK_M * BLOCK_N, in whole turns of the work-items
@@ -124,41 +128,32 @@ INLINE void write_row(global result *c, const View view, int cols, vector sum, r
 % endif
 }
 
-${self.signature()} {
-${gate.check()}\
 <% a_along_k, b_along_k = (each.along_k for each in stagings) %>\
-    local real a_slab[ROOM]${" __attribute__((aligned(16)))" * a_in_fours}, b_slab[ROOM${" + TILE_N" * (tile_n > 1)}];${"  // a tile that crosses the edge reads on" * (tile_n > 1)}
-    Block block = {get_group_id(0) * share_matrices, 0, 0};
-    if (share_matrices == 1) block = block_at(get_group_id(0), c_view, share_rows, share_cols, BAND);
-    const uint matrices = ${"c_view.batch[0]" if is_usual else "count_blocks(c_view, c_view.rows, c_view.cols)"};
-    const uint count = min((uint)share_matrices, matrices - block.matrix);
-    const int rows = min(share_rows, c_view.rows - block.row), cols = min(share_cols, c_view.cols - block.col);
+// Multiplies the slabs, and writes C${"" if is_usual else " after the last ones"}.
+INLINE void multiply(global result *c, const View c_view,
+                     local const real *a_slab, local const real *b_slab,
+                     const Slab of_a, const Slab of_b, int depth,
+                     vector sum[TILE_M], ${"" if is_usual else "bool is_last, "}real alpha, real beta) {
+    const int rows = of_a.width, cols = of_b.width;
     const Divisor down = divisor((rows + TILE_M - 1) / TILE_M), across = divisor((cols + TILE_N - 1) / TILE_N);
-    c += c_view.offset;
-
-    vector sum[TILE_M] = {0};
-% if is_usual:
-    const int k = 0, depth = share_depth;
+% if is_alone:
+    const uint at_once = of_a.count;  // matrices
 % else:
-    for (int k = 0; k < b_view.rows; k += share_depth) {
-    const int depth = min(share_depth, b_view.rows - k);
-  % if not is_alone:
-    barrier(CLK_LOCAL_MEM_FENCE);
-  % endif
+    // The work-items cover this many matrices at once. So each finds its place in a matrix only once.
+    uint at_once = WORK_ITEMS;
+    divide(&at_once, across);
+    divide(&at_once, down);
+    at_once = max(at_once, 1u);
 % endif
-    const Slab of_a = {block.matrix, count, k, depth, block.row, rows};
-    const Slab of_b = {block.matrix, count, k, depth, block.col, cols};
-    stage_a(a_slab, a, a_view, of_a);
-    stage_b(b_slab, b, b_view, of_b);
-% if not is_alone:
-    barrier(CLK_LOCAL_MEM_FENCE);
-% endif
-
     #pragma unroll 1
-    for (uint tile = get_local_id(0); tile < count * down.size * across.size; tile += WORK_ITEMS) {
+    for (uint tile = get_local_id(0); tile < at_once * down.size * across.size; tile += WORK_ITEMS) {
         // A tile's rows lie apart, so that neighbouring work-items write neighbouring elements.
         uint matrix = tile;
         const int col = divide(&matrix, across) * TILE_N, row = divide(&matrix, down);
+% if not is_alone:
+        #pragma unroll ${4 if is_light else 1}
+        for (; matrix < of_a.count; matrix += at_once) {
+% endif
         local const real *a_rows[TILE_M], *b_cols = b_slab + matrix * (depth * cols) + col${" * depth" * b_along_k};
         #pragma unroll
         for (int i = 0; i < TILE_M; i++) a_rows[i] = a_slab + matrix * (depth * rows) + min(row + i * (int)down.size, rows - 1)${" * depth" * a_along_k};
@@ -186,16 +181,56 @@ ${gate.check()}\
         }
 % endif
 % if not is_usual:
-        if (k + depth < b_view.rows) break;
+        if (!is_last) return;
 % endif
 
-        const offset corner = PLACE_OF(c_view, block.matrix + matrix, block.row + row, block.col + col);
+        const offset corner = PLACE_OF(c_view, of_a.matrix + matrix, of_a.x + row, of_b.x + col);
         #pragma unroll
         for (int i = 0; i < TILE_M; i++) {
             if (row + i * (int)down.size < rows) write_row(c + (corner + i * (offset)down.size * (offset)c_view.row_stride), c_view, cols - col, sum[i], alpha, beta);
             sum[i] = 0;
         }
+% if not is_alone:
+        }
+% endif
     }
+}
+
+${self.signature()} {
+${gate.check()}\
+    local real a_slab[ROOM]${" __attribute__((aligned(16)))" * a_in_fours}, b_slab[ROOM${" + TILE_N" * (tile_n > 1)}];${"  // a tile that crosses the edge reads on" * (tile_n > 1)}
+    Block block = {get_group_id(0) * share_matrices, 0, 0};
+    if (share_matrices == 1) block = block_at(get_group_id(0), c_view, share_rows, share_cols, BAND);
+    const uint matrices = ${"c_view.batch[0]" if is_usual else "count_blocks(c_view, c_view.rows, c_view.cols)"};
+    const uint count = min((uint)share_matrices, matrices - block.matrix);
+    const int rows = min(share_rows, c_view.rows - block.row), cols = min(share_cols, c_view.cols - block.col);
+    c += c_view.offset;
+
+    vector sum[TILE_M] = {0};
+% if is_usual:
+    const int k = 0, depth = share_depth;
+% else:
+    for (int k = 0; k < b_view.rows; k += share_depth) {
+    const int depth = min(share_depth, b_view.rows - k);
+  % if not is_alone:
+    barrier(CLK_LOCAL_MEM_FENCE);
+  % endif
+% endif
+    const Slab of_a = {block.matrix, count, k, depth, block.row, rows};
+    const Slab of_b = {block.matrix, count, k, depth, block.col, cols};
+    stage_a(a_slab, a, a_view, of_a);
+    stage_b(b_slab, b, b_view, of_b);
+% if not is_alone:
+    barrier(CLK_LOCAL_MEM_FENCE);
+% endif
+
+% if short_depths:
+    // A loop over so few steps would cost more than the steps, so each of these depths has its own copy.
+% endif
+% for each in short_depths:
+    ${"" if loop.first else "else "}if (depth == ${each}) multiply(c, c_view, a_slab, b_slab, of_a, of_b, ${each}, sum, alpha, beta);
+% endfor
+    ${"else " if short_depths else ""}multiply(c, c_view, a_slab, b_slab, of_a, of_b, depth, sum, ${"" if is_usual else "k + depth >= b_view.rows, "}alpha, beta);
 % if not is_usual:
     }
 % endif

@@ -34,6 +34,10 @@ def cases(strategy, precision):
         yield Case(strategy, Problem(m, n, k, precision, batch))
         problem = Problem(m, n, k, precision, batch, trans=trans, alpha=2, beta=beta)
         yield Case(strategy, problem, (1, 2, 3), gap=index % 3)
+    # Several matrices for each of a GPU's work-groups, at each depth that has its own code. A matrix
+    # has fewer tiles than the work-group has work-items, or more.
+    for sides in (5, 6, 1), (7, 7, 1), (3, 3, 2), (3, 2, 3), (2, 3, 4), (2, 2, 5):
+        yield Case(strategy, Problem(*sides, precision, batch=700))
 
 
 @pytest.mark.parametrize(
@@ -60,7 +64,7 @@ def test_tiny_is_exact(queue, description, precision, tile):
 def test_a_gpus_tiny_has_no_race_and_loads_what_its_model_says(require, precision, tile):
     require(shutil.which("oclgrind"), "oclgrind")
     strategy = Tiny.configure(NVIDIA, precision, SMALL_ROOM | dict(tile_m=tile[0], tile_n=tile[1]))
-    every = [*cases(strategy, precision), Case(strategy, Problem(3, 2, 3, precision, batch=1000))]
+    every = list(cases(strategy, precision))
     log, counts = simulate([case.run for case in every])
     assert not log, log[:3000]
     for case, count in zip(every, counts, strict=True):
@@ -74,6 +78,12 @@ def test_tiny_reads_any_strides_and_types_in_place(queue):
     a = random.integers(-3, 4, (6, 1, 7, 3, 8)).astype(np.int16)[..., ::-2]
     b = random.integers(-3, 4, (5, 1, 2, 4)).astype(np.float32).swapaxes(-1, -2)
     assert np.array_equal(matmul(a, b, strategy="tiny", queue=queue), a @ b)
+
+
+def test_a_shallow_stack_is_not_limited_by_room_for_c():
+    strategy = Tiny.configure(NVIDIA, FLOAT32)
+    deep, shallow = (strategy.share(Problem(8, 8, k, batch=10**6).product) for k in (8, 4))
+    assert (deep.matrices, shallow.matrices) == (strategy.room // 64, strategy.room // 32)
 
 
 @pytest.mark.parametrize("device", [NVIDIA, AVX2], ids=lambda device: device.name)
