@@ -39,7 +39,7 @@ ROUNDS = 15  # for each call of a burst
 SMALL = Problem(64, 64, 64)
 TINY = (
     *((side,) * 3 for side in (*range(1, 9), 12, 16, 32)),
-    *((4, 1, 4), (8, 1, 8), (2, 7, 3), (5, 6, 1), (7, 7, 1), (7, 7, 5)),
+    *((4, 1, 4), (8, 1, 8), (2, 7, 3), (5, 6, 1), (7, 7, 1), (3, 8, 6), (1, 4, 8)),
 )
 TINY_ELEMENTS = 2**25  # in the largest of A, B and C
 NEW_ROWS = range(256, 1024, 8)

@@ -16,7 +16,7 @@ from clmatmul.views import Expansion, Product, View, ceil_div, round_up
 
 _LONGEST_SIDE = 64  # of those that `auto` tries it on. One of M and N may be any length.
 _MOST_ROOM = 2**13  # so that the kernel's quick division is exact
-_ROOMS_OF_C = 3  # C needs no local memory, but with a larger share, stacks ran slower
+_ROOMS_OF_C = 3  # C needs no local memory, but with a larger share, some stacks ran slower
 
 
 class Share(NamedTuple):
@@ -101,14 +101,24 @@ class Tiny(Strategy):
         # With few tiles in a matrix, a wave's writes are scattered, and a smaller tile is faster.
         tile = self.tile_m * self.tile_n
         scatters = self.device.kind == "gpu" and tile > 1 and m * n < 4 * tile**2
-        return UNSUITED if scatters or max(min(m, n), k) > _LONGEST_SIDE else ""
+        if scatters or max(min(m, n), k) > _LONGEST_SIDE:
+            return UNSUITED
+        return "stack" if self.keeps_place(product) else ""
+
+    def holds_whole(self, product: Product) -> bool:
+        m, n, k = product.c.rows, product.c.cols, product.b.rows
+        return max(m * k, k * n, m * n) <= self.room
+
+    def keeps_place(self, product: Product) -> bool:
+        """Whether a work-item steps through the stack, and takes the same tile of each matrix."""
+        return self.work_items > 1 and bool(product.c.batch) and self.holds_whole(product)
 
     def packing(self, operand: str, view: View) -> None:
         """It converts any type and layout on the way to local memory."""
 
     def share(self, product: Product) -> Share:
         m, n, k, room = product.c.rows, product.c.cols, product.b.rows, self.room
-        if max(m * k, k * n, m * n) <= room:
+        if self.holds_whole(product):
             fitting = min(room // max(m * k, k * n), _ROOMS_OF_C * room // (m * n))
             spread = ceil_div(math.prod(product.c.batch), self.device.compute_units)
             return Share(min(fitting, spread), m, n, k)
@@ -136,6 +146,7 @@ class Tiny(Strategy):
         is_usual &= all(view.reach < 2**31 for view in views)
         a_in_fours = is_usual and stagings[0].along_k and share.depth % 4 == 0
         values["a_in_fours"] = a_in_fours and self.work_items > 1 and self.precision.sums.size == 4
+        values["keeps_place"] = self.keeps_place(product)
         return super().source(product, stagings=stagings, is_usual=is_usual, **values)
 
     def blocks(self, product: Product) -> int:

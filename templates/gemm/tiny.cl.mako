@@ -11,7 +11,7 @@
 </%block>
 <%
     is_alone = strategy.work_items == 1
-    is_light = is_usual and not is_alone and tile_m * tile_n <= 4  # so that the loops' own work shows
+    is_light = is_usual and keeps_place and tile_m * tile_n <= 4  # so that the loops' own work shows
     short_depths = () if not is_light else (4,) if a_in_fours else (1, 2, 3)
 %>\
 #define TILE_M ${tile_m}
@@ -136,21 +136,21 @@ INLINE void multiply(global result *c, const View c_view,
                      vector sum[TILE_M], ${"" if is_usual else "bool is_last, "}real alpha, real beta) {
     const int rows = of_a.width, cols = of_b.width;
     const Divisor down = divisor((rows + TILE_M - 1) / TILE_M), across = divisor((cols + TILE_N - 1) / TILE_N);
-% if is_alone:
-    const uint at_once = of_a.count;  // matrices
-% else:
+% if keeps_place:
     // The work-items cover this many matrices at once. So each finds its place in a matrix only once.
     uint at_once = WORK_ITEMS;
     divide(&at_once, across);
     divide(&at_once, down);
     at_once = max(at_once, 1u);
+% else:
+    const uint at_once = of_a.count;  // matrices
 % endif
     #pragma unroll 1
     for (uint tile = get_local_id(0); tile < at_once * down.size * across.size; tile += WORK_ITEMS) {
         // A tile's rows lie apart, so that neighbouring work-items write neighbouring elements.
         uint matrix = tile;
         const int col = divide(&matrix, across) * TILE_N, row = divide(&matrix, down);
-% if not is_alone:
+% if keeps_place:
         #pragma unroll ${4 if is_light else 1}
         for (; matrix < of_a.count; matrix += at_once) {
 % endif
@@ -190,7 +190,7 @@ INLINE void multiply(global result *c, const View c_view,
             if (row + i * (int)down.size < rows) write_row(c + (corner + i * (offset)down.size * (offset)c_view.row_stride), c_view, cols - col, sum[i], alpha, beta);
             sum[i] = 0;
         }
-% if not is_alone:
+% if keeps_place:
         }
 % endif
     }

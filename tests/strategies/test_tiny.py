@@ -34,8 +34,8 @@ def cases(strategy, precision):
         yield Case(strategy, Problem(m, n, k, precision, batch))
         problem = Problem(m, n, k, precision, batch, trans=trans, alpha=2, beta=beta)
         yield Case(strategy, problem, (1, 2, 3), gap=index % 3)
-    # Several matrices for each of a GPU's work-groups, at each depth that has its own code. A matrix
-    # has fewer tiles than the work-group has work-items, or more.
+    # Several matrices for each of a GPU's work-groups, at each depth that has its own code.
+    # A matrix has fewer tiles than the work-group has work-items, or more.
     for sides in (5, 6, 1), (7, 7, 1), (3, 3, 2), (3, 2, 3), (2, 3, 4), (2, 2, 5):
         yield Case(strategy, Problem(*sides, precision, batch=700))
 
