@@ -75,6 +75,7 @@ class Row:
     alpha_imag: _Finite = 0
     beta_imag: _Finite = 0
     fell_back: bool | None = None
+    fails_on: list[str] = field(default_factory=list)
 
     @staticmethod
     def of(p: Problem, **values: Any) -> "Row":

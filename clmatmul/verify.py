@@ -19,6 +19,7 @@ from clmatmul.views import View
 
 # Random inputs are at least this large, so that no term of a sum is too small to be missed.
 SMALLEST_INPUT = 0.25
+INT8_TERMS_IN_FLOAT = 1024  # the most whose sum float32 never rounds
 _MOST_DRIFT = 0.45  # of a sum of ones, so that a missing term still shows
 _SLICE = 2**18  # elements handled at a time: few enough to stay in the cache
 
@@ -43,11 +44,18 @@ class Inputs:
     c: HostArray
     exact: bool  # all plus or minus one, so that sums have no rounding
     drift: float = 0  # what the device's matrix cores may add to a sum all the same
+    large_sums: bool = False
 
     @staticmethod
     def draw(
-        problem: Problem, *, exact: bool = False, device: Description | None = None
+        problem: Problem,
+        *,
+        exact: bool = False,
+        large_sums: bool = False,
+        device: Description | None = None,
     ) -> "Inputs":
+        """With `large_sums`, int8 sums pass 2^24 if K allows, which random signs never do."""
+
         def fill(values: HostArray, seed: int, part: slice) -> None:
             random = np.random.default_rng((exact, seed, part.start))
             if problem.precision.sums.is_integer:  # the whole range, but for 0
@@ -74,8 +82,11 @@ class Inputs:
 
         poisoned = (False, False, problem.beta == 0)
         a, b, c = map(matrix, range(3), problem.views, problem.column_major, poisoned)
+        if large_sums:
+            depth = min(problem.k - 1, 2 * INT8_TERMS_IN_FLOAT)  # the rest makes some sums odd
+            a[:, :, :depth] = b[:, :depth] = -128
         drift = drift_of(device, problem.precision, problem.k) if device else 0
-        return Inputs(problem, a, b, c, exact, drift)
+        return Inputs(problem, a, b, c, exact, drift, large_sums)
 
     @cached_property
     def _reference(self) -> HostArray:
@@ -83,7 +94,7 @@ class Inputs:
         (a, b), c = self.problem.conjugated(self.a, self.b), self.c
         if self.problem.column_major[2]:
             a, b, c = b.swapaxes(1, 2), a.swapaxes(1, 2), c.swapaxes(1, 2)
-        reference: HostArray = _widened(a) @ _widened(b)
+        reference = quiet_matmul(_widened(a), _widened(b))
         if self.problem.alpha != 1:
             reference *= self.problem.alpha
         if self.problem.beta:
@@ -169,6 +180,13 @@ class Inputs:
             f"{wrong} of {elements.size} elements are wrong{which}; "
             f"[{place}] of matrix {matrix} is {found:.{digits}g}, not {right:.{digits}g}",
         )
+
+
+def quiet_matmul(a: HostArray, b: HostArray, out: HostArray | None = None) -> HostArray:
+    """On an M4, Apple's BLAS sets error flags for no reason, and NumPy would warn of them."""
+    with np.errstate(all="ignore"):
+        product: HostArray = np.matmul(a, b, out=out)
+    return product
 
 
 def poison_of(dtype: DType) -> float:

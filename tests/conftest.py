@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from model.launch import CLANG, Model
 
+from clmatmul.compile import offline
 from clmatmul.hardware.discovery import select_devices
 from clmatmul.hardware.query import describe
 from clmatmul.hardware.queues import new_queue
@@ -66,6 +67,15 @@ def hopper(gpu, description):
     if description.capability != 90:
         pytest.skip("needs wgmma")
     return gpu
+
+
+@pytest.fixture(scope="session")
+def nvidia_toolchain(require):
+    require(shutil.which(CLANG), CLANG)
+    try:
+        offline.ptxas()
+    except offline.MissingToolchain:
+        require(None, "ptxas (pip install nvidia-cuda-nvcc)")
 
 
 @pytest.fixture(scope="session")

@@ -219,3 +219,11 @@ def test_zeros_never_pass_for_a_small_result(precision, scalar):
         else:
             outcomes.add(inputs.check(np.zeros_like(inputs.c)).fault and "wrong")
     assert outcomes == {f"the result would underflow {precision}", "wrong"}
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_error_flags_of_a_blas_give_no_warning():
+    """Apple's sets them for no reason. Here an overflow does."""
+    inputs = Inputs.draw(Problem(4, 4, 4, PRECISIONS["float64"]))
+    inputs.a[...] = inputs.b[...] = 1e300
+    assert inputs.overflows

@@ -62,7 +62,7 @@ def _choose(flags: Namespace) -> Shown:
 
 
 def _choose_strategy(flags: Namespace, device: Description, live: Live | None) -> Shown:
-    if flags.launch is not None:
+    if flags.launch:
         raise ValueError("--launch is for a file, and needs --kernel")
     request = Request(
         problems=problems_from(flags, default_size(device)),
@@ -122,4 +122,4 @@ def _choose_file(flags: Namespace, device: Description, live: Live | None) -> Sh
         lines = "".join(f"\n  {each.launch}" for each in (kernel, *more))
         raise ValueError(f"{kernel.name} has several launch lines. Give --launch one:{lines}")
     kernel.check(problem)
-    return ShownFile(device, problem, live, kernel)
+    return ShownFile(device, problem, live, kernel.built_for(problem))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,8 +16,8 @@ from clmatmul.cli.devices import chosen_devices
 from clmatmul.compile import offline
 from clmatmul.compile.readable import WIDTH, for_reading
 from clmatmul.compile.render import Source
-from clmatmul.compile.resources import Resources, from_amdgcn
-from clmatmul.errors import Unsuitable
+from clmatmul.compile.resources import Resources, from_amdgcn, from_ptxas
+from clmatmul.errors import Error, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.plain.kernel import PlainKernel
 from clmatmul.plain.launch_line import LocalBytes
@@ -101,6 +103,16 @@ class Shown(ABC):
         """What it is, what it is launched for, and its parameters."""
 
     @property
+    def _work_items(self) -> int:
+        """In a work-group, or 0 if that is not known."""
+        return self.launch.work_items
+
+    @property
+    def _fixed_work_items(self) -> int:
+        """The same, if the source requires it."""
+        return self._work_items if "reqd_work_group_size" in self.program.render() else 0
+
+    @property
     def _driver(self) -> Driver:
         return self.live.driver if self.live else Driver.of_target(self.device)
 
@@ -111,10 +123,8 @@ class Shown(ABC):
 
             return driver_output.assembly(self.live.session.programs, device, source)
         if device.maker == "nvidia":
-            raise Unsuitable(
-                f"only NVIDIA's driver can tell the assembly and resources of {device.architecture}"
-                ": run this on the card, with --device. --emit source and --emit host need no card"
-            )
+            note(f"This is clang's code for {device.architecture}. The driver's may differ.")
+            return offline.ptx(source, device.capability, self._fixed_work_items)
         if not device.architecture:
             raise Unsuitable(f"the driver does not tell which chip {device.name} has: use --target")
         if self.live:
@@ -138,6 +148,11 @@ class Shown(ABC):
 
     def _used(self) -> Resources:
         device = self.device
+        if self.live is None and device.maker == "nvidia":
+            log = offline.ptxas_log(self.asm(), device.capability)
+            used = from_ptxas(log, device, self._work_items, self.program.kernel)
+            assert used
+            return used
         if self.live is None:
             return from_amdgcn(self.asm())
         if device.maker == "amd":
@@ -208,17 +223,32 @@ class ShownFile(Shown):
 
     @property
     def launch(self) -> Launch:
-        return self._planned[1].launches[-1]
+        return next(each for each in self._planned[1].launches if each.product)
+
+    @cached_property
+    def _work_items(self) -> int:
+        if self.live:
+            return self.launch.work_items
+        if not (sizes := self.kernel.launch.local_size):
+            return 0
+        # The compiler works out the launch line's macros.
+        p, product = self.problem, " * ".join(f"({each})" for each in sizes)
+        sides = "".join(f"#undef {side}\n#define {side} {getattr(p, side)}\n" for side in "mnk")
+        code = f"{self.kernel.code}{sides}constant int work_items_ = {product};"
+        with suppress(Error):
+            text = offline.ptx(replace(self.kernel.source(), code=code), self.device.capability)
+            return int(re.findall(r"work_items_ = (\d+)", text)[0])
+        return 0
 
     @cached_property
     def _planned(self) -> tuple[tuple[Parameter, ...], Plan]:
         """As the bench would run it, and so with the same errors. It needs the device."""
-        from clmatmul.plain.evaluation import evaluate, examine
+        from clmatmul.plain.evaluation import evaluate_for, examine
 
         assert self.live
         queue, problem = self.live.queue, self.problem
         compiled = examine(queue, self.kernel)
-        (numbers,) = evaluate(queue, self.kernel, [(problem.m, problem.n, problem.k)])
+        numbers = evaluate_for(queue, self.kernel, problem)
         try:
             plan = plan_kernel(self.kernel, compiled, numbers, problem, self.device)
         except Unsuitable as reason:

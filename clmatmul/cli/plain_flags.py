@@ -8,6 +8,7 @@ from clmatmul.cli.values import Values, merge_settings, unique
 from clmatmul.plain import text
 from clmatmul.plain.kernel import PlainKernel, kernels_in
 from clmatmul.plain.samples import SAMPLES
+from clmatmul.plain.signature import read_signatures
 from clmatmul.plain.variants import PlainVariant, swept, titled
 from clmatmul.strategies import NAMED
 
@@ -25,8 +26,11 @@ def add_plain_flags(group: _ArgumentGroup) -> None:
     )
     group.add_argument(
         "--launch",
+        action="append",
+        default=[],
         metavar="TEXT",
-        help='the launch line of a file that has none: "sgemm(m, n, k, a, b, c) global=(n, m)"',
+        help='the launch line of a file that has none: "sgemm(m, n, k, a, b, c) global=(n, m)"; '
+        "repeatable",
     )
 
 
@@ -58,14 +62,15 @@ def plain_variants_from(
     return tuple(variants), left
 
 
-def _read(paths: Sequence[Path], launch: str | None) -> list[PlainKernel]:
-    """`launch` is for the files without a line. If all have one, it takes their place."""
-    if launch is not None and not paths:
+def _read(paths: Sequence[Path], lines: Sequence[str]) -> list[PlainKernel]:
+    """`lines` are for the files without one. If all have one, they take their place."""
+    if lines and not paths:
         raise ValueError("--launch needs --kernel FILE")
     texts = {path: text.with_includes(path) for path in paths}
     bare = [path for path in paths if not text.launch_lines(texts[path])] or paths
-    return [
-        kernel
-        for path in paths
-        for kernel in kernels_in(path.name, texts[path], launch if path in bare else None)
-    ]
+    given: dict[Path, list[str]] = {path: [] for path in paths}
+    for line in lines:
+        named = text.identifiers(line.partition("(")[0])
+        for path in [each for each in bare if named & {*read_signatures(texts[each])}] or bare:
+            given[path].append(line)
+    return [each for path in paths for each in kernels_in(path.name, texts[path], *given[path])]

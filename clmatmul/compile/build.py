@@ -12,7 +12,7 @@ from typing import Any
 import pyopencl as cl
 
 from clmatmul.compile import pyopencl_cache
-from clmatmul.compile.render import Source
+from clmatmul.compile.render import BuildError, Source
 from clmatmul.compile.retarget import MARKER, capped, register_cap, retargeted
 from clmatmul.errors import Error, Unsuitable
 from clmatmul.hardware import pocl
@@ -109,8 +109,8 @@ class Programs:
         except cl.Error as error:
             log = program.get_build_info(self.device, cl.program_build_info.LOG)
             what = f"{source.name} with {options}" if options else source.name
-            reason = source.traced(log).strip() or error
-            raise Error(f"the driver could not build {what}:\n{reason}") from error
+            reason = source.traced(log).strip() or str(error)
+            raise BuildError(f"the driver could not build {what}", reason) from error
         return cl.Program(program)
 
 

@@ -39,9 +39,7 @@ def resources(
 ) -> Resources:
     if device.maker == "nvidia":
         log = programs.assembler_log(source)
-        entries = log.split("Compiling entry function ")  # a plain file may have several kernels
-        log = next((each for each in entries if each.startswith(f"'{source.kernel}'")), log)
-        if told := from_ptxas(log, device, work_items):
+        if told := from_ptxas(log, device, work_items, source.kernel):
             return told
     kernel, names = programs.kernel(source), cl.kernel_work_group_info
     private_bytes = kernel.get_work_group_info(names.PRIVATE_MEM_SIZE, programs.device)

@@ -19,9 +19,25 @@ _SETTINGS: dict[str, Any] = dict(
     imports=["from clmatmul.dtypes import convert, stored, vector_of"],
     strict_undefined=True,
 )
+_MOST_ERRORS = 4
 _TAG = re.compile("\0(.*)\0")
 # Not in a header, nor in clang's <command line>, <built-in> or <scratch space>.
 _PLACE_IN_LOG = re.compile(r"[^\s=:]+(?<!\.h)(?<!line>)(?<!-in>)(?<!space>):(\d+):\d+")
+
+
+class BuildError(Error):
+    """Its message has only the first errors, since the others mostly follow from those."""
+
+    def __init__(self, what: str, log: str) -> None:
+        super().__init__(what, log)
+        self.what, self.log = what, log
+
+    def __str__(self) -> str:
+        errors = [found.start() for found in re.finditer(r"(?m)^.*\berror: ", self.log)]
+        if len(errors) <= _MOST_ERRORS + 1:
+            return f"{self.what}:\n{self.log}"
+        shown = self.log[: errors[_MOST_ERRORS]]
+        return f"{self.what}:\n{shown}... and {len(errors) - _MOST_ERRORS} more errors."
 
 
 class _TaggingLexer(Lexer):

@@ -43,8 +43,12 @@ _MULTIPROCESSORS = {
 }
 
 
-def from_ptxas(log: str, device: Description, work_items: int) -> Resources | None:
+def from_ptxas(
+    log: str, device: Description, work_items: int, kernel: str = ""
+) -> Resources | None:
     """From what `ptxas -v` or the driver's -cl-nv-verbose says, if it says anything."""
+    entries = log.split("Compiling entry function ")  # a plain file may have several kernels
+    log = next((each for each in entries if each.startswith(f"'{kernel}'")), log)
     if (registers := _number(r"Used (\d+) registers", log)) is None:
         return None
     local_bytes = _number(r"(\d+) bytes smem", log) or 0
@@ -54,7 +58,7 @@ def from_ptxas(log: str, device: Description, work_items: int) -> Resources | No
         registers=registers,
         spilled_bytes=_number(r"(\d+) bytes spill stores", log),
     )
-    if (unit := _MULTIPROCESSORS.get(device.capability)) is None:
+    if (unit := _MULTIPROCESSORS.get(device.capability)) is None or not work_items:
         return used
     waves = ceil_div(work_items, 32)
     reserved, granule = (1024, 128) if device.capability >= 80 else (0, 256)

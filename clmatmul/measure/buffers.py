@@ -16,12 +16,16 @@ from clmatmul.runtime.plan import check_room
 from clmatmul.verify import Inputs
 
 
+def buffer_sizes(problem: Problem) -> dict[str, int]:
+    a, b, c = (view.nbytes for view in problem.views)
+    return {"A": a, "B": b, "C": c, "a copy of C": c}
+
+
 class Buffers:
     def __init__(self, stopwatch: Stopwatch, problem: Problem) -> None:
         self._stopwatch, self.queue, self.problem = stopwatch, stopwatch.queue, problem
         self._loaded: Inputs | None = None
-        a, b, c = (view.nbytes for view in problem.views)
-        self.sizes = {"A": a, "B": b, "C": c, "a copy of C": c}
+        self.sizes = buffer_sizes(problem)
 
     def check_room(self) -> None:
         """On the device, and on the host, which would kill the process rather than raise."""

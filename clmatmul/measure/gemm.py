@@ -45,6 +45,7 @@ class Gemm(ABC):
     origin: Origin | None = None  # of the parameters
     fell_back: bool | None = None  # in the last product that was computed, if it was emulated
     is_on_host = False  # whether the CPU does the work, whatever the device
+    takes_any_factors = True  # or only some, such as the alpha and beta of its own problem
 
     @abstractmethod
     def compute(self, inputs: Inputs) -> HostArray:

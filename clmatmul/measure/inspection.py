@@ -19,7 +19,7 @@ from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import PlanGemm
 from clmatmul.measure.isolated import IsolatedGemm
 from clmatmul.measure.measurement import Measurement
-from clmatmul.measure.plain_gemm import PlainGemm
+from clmatmul.measure.own_gemms import PlainGemm
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.plain.evaluation import evaluate
 from clmatmul.plain.operands import junk

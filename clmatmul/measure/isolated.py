@@ -4,7 +4,9 @@ A GPU's fault also kills its context, and the worker has its own. Results are ch
 the kernel's reach.
 """
 
+import copy
 import itertools
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -12,17 +14,17 @@ from typing import Any, TypeVar
 import numpy as np
 import pyopencl as cl
 
-from clmatmul.dtypes import HostArray, as_bytes
-from clmatmul.errors import Error
+from clmatmul.dtypes import DType, HostArray, as_bytes
+from clmatmul.errors import BrokenConstraint, Error
 from clmatmul.hardware.query import describe
 from clmatmul.measure import isolated_jobs as jobs
-from clmatmul.measure.buffers import Buffers
+from clmatmul.measure.buffers import buffer_sizes
 from clmatmul.measure.gemm import Gemm, Timing
 from clmatmul.measure.guards import guard_bytes
 from clmatmul.measure.load import AFTERWARDS, Window
 from clmatmul.measure.measurement import WrongResult, require_right
+from clmatmul.plain.causes import likely_cause
 from clmatmul.plain.operands import junk
-from clmatmul.plain.storage_order import fitting_order
 from clmatmul.problem import Problem
 from clmatmul.records import Params
 from clmatmul.runtime.plan import Plan, check_room
@@ -51,15 +53,18 @@ class Isolation:
         job: Callable[..., Result],
         *arguments: Any,
         extra_seconds: float = 0,
+        seconds: float | None = None,
     ) -> Result:
+        """`seconds` takes the place of the usual time limit, and keeps the job's printf quiet."""
         if not (self._worker and self._worker.is_alive):
             self.close()
             self._worker = Worker(self._device)
         try:
-            return self._worker.call(self._seconds(problem) + extra_seconds, job, *arguments)
+            limit = seconds or self._seconds(problem) + extra_seconds
+            return self._worker.call(limit, job, *arguments)
         finally:
             printed = self._worker.take_output(MAX_PRINTED).rstrip()
-            if printed and job is jobs.compute:
+            if printed and job is jobs.compute and not seconds:
                 self._note(printed)
 
     @contextmanager
@@ -80,28 +85,60 @@ class Isolation:
 class IsolatedGemm(Gemm):
     """Every launch that it times is checked too."""
 
-    def __init__(
-        self, isolation: Isolation, plan: Plan, buffers: Buffers, params: Params, *, is_plain: bool
-    ) -> None:
-        self.isolation, self._is_plain, self._row = isolation, is_plain, next(_rows)
-        self.plan, self.problem, self.params = plan, buffers.problem, params
-        guards = 2 * guard_bytes(buffers.problem)
-        copies = {f"the worker's {name}": buffers.sizes[name] + guards for name in "ABC"}
-        check_room(isolation.device, buffers.sizes | copies | plan.scratch_sizes)
-        isolation.call(buffers.problem, jobs.build, plan)
+    def __init__(self, isolation: Isolation, problem: Problem, params: Params) -> None:
+        self.isolation, self.params = isolation, params
+        self._take(problem)
+        isolation.call(problem, jobs.build, self.plan)
+
+    @abstractmethod
+    def _plan(self, problem: Problem) -> Plan:
+        """Raises `Unsuitable` for a problem that the kernel does not claim to take."""
+
+    @abstractmethod
+    def _blank(self, dtype: DType) -> float:
+        """What C holds beforehand, if beta is 0."""
+
+    def _take(self, problem: Problem) -> None:
+        self.problem, self.plan, self._row = problem, self._plan(problem), next(_rows)
+        self._job = jobs.Job(self._row, self.plan, problem)
+        sizes, guards = buffer_sizes(problem), 2 * guard_bytes(problem)
+        copies = {f"the worker's {name}": sizes[name] + guards for name in "ABC"}
+        check_room(self.isolation.device, sizes | copies | self.plan.scratch_sizes)
+
+    def on(self, problem: Problem) -> "IsolatedGemm | None":
+        """The same kernel on another problem, if it claims to take that."""
+        other = copy.copy(self)
+        try:
+            other._take(problem)
+        except (Error, BrokenConstraint):
+            return None
+        return other
 
     def compute(self, inputs: Inputs) -> HostArray:
-        self._inputs = inputs
-        self._job = jobs.Job(self._row, self.plan, inputs.problem, inputs.exact)
-        # The usual plain kernel ends with `alpha * sum + beta * c`, which NaN would fail.
-        blank = (junk if self._is_plain else poison_of)(inputs.problem.precision.result)
         with self.isolation.running():
-            outcome = self.isolation.call(inputs.problem, jobs.compute, self._job, blank)
-            result = self._result(outcome)
-            if (verdict := inputs.check(result)).fault:
-                raise WrongResult(verdict._replace(fault=verdict.fault + self._cause(result)))
+            return self.verify(inputs)
+
+    def verify(self, inputs: Inputs, seconds: float | None = None) -> HostArray:
+        """As `compute`, but a fault leaves the worker as it is."""
+        self._inputs = inputs
+        self._job = jobs.Job(self._row, self.plan, inputs.problem, inputs.exact, inputs.large_sums)
+        blank = self._blank(inputs.problem.precision.result)
+        outcome = self.isolation.call(self.problem, jobs.compute, self._job, blank, seconds=seconds)
+        result = self._result(outcome)
+        if (verdict := inputs.check(result)).fault:
+            cause = likely_cause(inputs, result) or ("" if seconds else self._adds_to_c())
+            fault = ". ".join(filter(None, (verdict.fault, cause)))
+            raise WrongResult(verdict._replace(fault=fault))
         self._verified = outcome.fingerprint
         return result
+
+    def time_unchecked(self) -> Timing:
+        """A wrong kernel holds the device as long as a right one."""
+        with self.isolation.running():
+            timing, outcome = self.isolation.call(self.problem, jobs.time, self._job, True, b"")
+        if outcome.stray_write:
+            self.isolation.close()
+        return timing
 
     def get_ready(self) -> None:
         with self.isolation.running():
@@ -139,11 +176,9 @@ class IsolatedGemm(Gemm):
             result[result == np.array(junk(dtype), result.dtype)] = poison_of(dtype)
         return result
 
-    def _cause(self, result: HostArray) -> str:
-        """Of a wrong result, if it is one of the usual two."""
+    def _adds_to_c(self) -> str:
+        """Words for it, if that is why the result is wrong."""
         inputs = self._inputs
-        if self._is_plain and (other := fitting_order(inputs, result)):
-            return f". It seems to be written for --order {other.order} --trans {other.trans}"
         if inputs.problem.beta:
             return ""
         try:
@@ -155,6 +190,6 @@ class IsolatedGemm(Gemm):
         if inputs.check(from_zero).fault:
             return ""
         return (
-            ". It is right if C holds zeros beforehand, so it seems to add to C. "
+            "It is right if C holds zeros beforehand, so it seems to add to C. "
             "With beta 0, C holds anything: store the sum with =, not +="
         )

@@ -24,8 +24,9 @@ from clmatmul.verify import Inputs
 class Job(NamedTuple):
     row: int  # the same for all jobs with this plan
     plan: Plan
-    problem: Problem  # with `exact`, it says which inputs to draw
-    exact: bool
+    problem: Problem  # with the next two, it says which inputs to draw
+    exact: bool = False
+    large_sums: bool = False
 
 
 class Readback(NamedTuple):
@@ -41,7 +42,7 @@ class _Bench:
         # An image that is kept from a larger problem has other edges than the kernel expects.
         session = Session.of(queue)
         session.scratch = ScratchPool(queue, session.device)
-        self.inputs = Inputs.draw(job.problem, exact=job.exact)
+        self.inputs = Inputs.draw(job.problem, exact=job.exact, large_sums=job.large_sums)
         self.buffers = GuardedBuffers(_stopwatch(queue), job.problem)
         self.gemms: dict[int, PlanGemm] = {}
 
@@ -52,7 +53,7 @@ class _Bench:
 
 
 _stopwatch = cache(Stopwatch)
-_benches: dict[tuple[Problem, bool], _Bench] = {}
+_benches: dict[tuple[Problem, bool, bool], _Bench] = {}
 
 
 def build(queue: cl.CommandQueue, plan: Plan) -> None:
@@ -94,7 +95,7 @@ def sustain(
 
 
 def _bench(queue: cl.CommandQueue, job: Job) -> _Bench:
-    if (key := (job.problem, job.exact)) not in _benches:
+    if (key := (job.problem, job.exact, job.large_sums)) not in _benches:
         _benches.clear()  # first, to make room
         _benches[key] = _Bench(queue, job)
     return _benches[key]

@@ -13,17 +13,19 @@ from clmatmul.errors import Error, Unsuitable
 from clmatmul.hardware.queues import new_queue
 from clmatmul.measure import stopwatch
 from clmatmul.measure.buffers import Buffers
+from clmatmul.measure.further import FurtherChecks
 from clmatmul.measure.gemm import Gemm, Peer, StrategyGemm
 from clmatmul.measure.inspection import Inspection
 from clmatmul.measure.isolated import IsolatedGemm, Isolation
 from clmatmul.measure.measurement import MAX_REPEATS, MIN_REPEATS, Measurement
 from clmatmul.measure.occupancy import Occupancy
+from clmatmul.measure.own_gemms import PlainGemm, TemplateGemm
 from clmatmul.measure.peers import open_peers
 from clmatmul.measure.peers.host import let_blas_settle
-from clmatmul.measure.plain_gemm import PlainGemm
 from clmatmul.measure.request import DEFAULT_TIME_LIMIT, Request, Variant, default_size
 from clmatmul.measure.selection import Selector
 from clmatmul.measure.sustained import Sustainer
+from clmatmul.measure.watchdog import check_launch_time, has_watchdog
 from clmatmul.problem import Problem
 from clmatmul.records import PLAIN, Row
 from clmatmul.results import labels
@@ -33,10 +35,15 @@ from clmatmul.verify import SMALLEST_INPUT, Inputs, passes
 
 WORKER_SECONDS = 60  # for a user's kernel, with room for a slow compiler on a busy machine
 
+_RACES = (
+    "Races were not looked for: a kernel that lacks a barrier can be right here and wrong on "
+    "another device. To look for them, install Oclgrind and give --inspect."
+)
 METHOD = {
     "inputs": f"random signs, magnitudes uniform from {SMALLEST_INPUT} to 1",
     "verification": "every element against float64 before timing, C poisoned with NaN if beta is 0",
-    "users' kernels": "in another process, between guard zones; every timed launch is checked",
+    "users' kernels": "in another process, between guard zones; every timed launch is checked, "
+    "and then a few small problems",
     "time": "device time from the first kernel's start to the last one's end, packing included",
     "repeats": f"median of {MIN_REPEATS} to {MAX_REPEATS}, interleaved with the peers",
     "bandwidth": "bytes of A and B that work-items load from a level, over the multiply's time",
@@ -93,6 +100,10 @@ class Bench:
             with each.guarded():
                 self._prepare(each, buffers)
         users = [(each, each.gemm) for each in rows if isinstance(each.gemm, IsolatedGemm)]
+        if has_watchdog(self._device) and not math.isinf(self._request.time_limit):
+            for each, gemm in users:
+                with each.guarded():
+                    check_launch_time(gemm)
         self._skip_the_slow(problem, rows)
         inputs = self._verify(problem, rows)
         for each, gemm in users if self._request.inspect else ():
@@ -106,6 +117,11 @@ class Bench:
             if each.may_repeat:
                 with each.guarded():
                     each.repeat()
+        for each, gemm in users:
+            if not (each.ended or (isinstance(gemm, PlainGemm) and gemm.sample)):
+                FurtherChecks(each, gemm).run()
+                if not (each.ended or self._request.inspect):
+                    self._note(_RACES)
         if self._session.device.maker != "other":
             list(self._builder.threads.map(self._occupancy.add_to, _running(rows)))
         if self._request.sustain and inputs and _running(rows):
@@ -124,13 +140,12 @@ class Bench:
 
     def _strategy_gemm(self, variant: Variant, buffers: Buffers) -> Gemm:
         strategy, origin = self._selector.select(variant, buffers.problem)
-        planned = StrategyGemm(strategy, buffers, variant)
-        plan, params = planned.plan, planned.params
-        gemm: Gemm = planned
+        gemm: StrategyGemm | TemplateGemm
         if variant.template:
-            gemm = IsolatedGemm(self._isolation, plan, buffers, params, is_plain=False)
+            gemm = TemplateGemm(self._isolation, strategy, variant, buffers.problem)
         else:
-            sources = dict.fromkeys(launch.source for launch in plan.launches)
+            gemm = StrategyGemm(strategy, buffers, variant)
+            sources = dict.fromkeys(launch.source for launch in gemm.plan.launches)
             self._builder.start((*sources, *stopwatch.SOURCES))
         gemm.origin = origin
         return gemm
@@ -203,8 +218,11 @@ class Bench:
         for inputs in needed:
             for each in _running(rows):
                 assert each.gemm is not None
+                own = inputs
+                if inputs.exact and not each.gemm.takes_any_factors:
+                    own = Inputs.draw(problem, exact=True, device=self._session.device)
                 with each.guarded():
-                    each.record(inputs.check(each.gemm.compute(inputs)))
+                    each.record(own.check(each.gemm.compute(own)))
                     if inputs is needed[-1] and not each.ended:
                         self._builder.finish()
                         each.repeat()

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from clmatmul.compile.build import Programs
+from clmatmul.compile.render import BuildError
 from clmatmul.errors import Error
 from clmatmul.plain.kernel import EVALUATOR, IN_LAUNCH_LINE, PlainKernel, PlainSource
 from clmatmul.plain.plans import Compiled, Values, mistake
@@ -23,18 +25,34 @@ from clmatmul.plain.signature import (
     read_signatures,
     type_name,
 )
+from clmatmul.plain.text import without_comments
+from clmatmul.problem import Problem
 from clmatmul.runtime.scratch import upload
 from clmatmul.runtime.session import Session
 from clmatmul.suites import Size
 
+_UNDEFINED = re.compile(r"""(type name|identifier|declaration of function) ['"](\w+)['"]""")
+_MOST_REBUILDS = 6
+
 
 def evaluate(
-    queue: cl.CommandQueue, kernel: PlainKernel, sizes: Sequence[Size], extra: tuple[str, ...] = ()
+    queue: cl.CommandQueue,
+    kernel: PlainKernel,
+    sizes: Sequence[Size],
+    extra: tuple[str, ...] = (),
+    factors: tuple[float, float] = (1, 0),
 ) -> list[Values]:
     """The launch line's expressions and those of `extra`, at each m, n and k."""
     expressions = (*kernel.launch.expressions, *extra)
     _program(queue, kernel, expressions)
-    return _run(queue, _source(kernel, expressions), expressions, sizes)
+    return _run(queue, _source(kernel, expressions), expressions, sizes, factors)
+
+
+def evaluate_for(
+    queue: cl.CommandQueue, kernel: PlainKernel, problem: Problem, extra: tuple[str, ...] = ()
+) -> Values:
+    size, factors = (problem.m, problem.n, problem.k), (problem.alpha.real, problem.beta.real)
+    return evaluate(queue, kernel, [size], extra, factors)[0]
 
 
 def examine(queue: cl.CommandQueue, kernel: PlainKernel, extra: tuple[str, ...] = ()) -> Compiled:
@@ -44,7 +62,7 @@ def examine(queue: cl.CommandQueue, kernel: PlainKernel, extra: tuple[str, ...] 
     signatures = _signatures(queue, program, _source(kernel, expressions))
     if name not in signatures:
         cause = f"there is no kernel {name}; the file has {', '.join(signatures) or 'none'}"
-        raise mistake(kernel, cause, advice(kernel.text, signatures, kernel.launch))
+        raise mistake(kernel, cause, advice(signatures, kernel.launch))
     built = Session.of(queue).programs.kernel(_source(kernel, expressions, name))
     facts = cl.kernel_work_group_info
     required = tuple(built.get_work_group_info(facts.COMPILE_WORK_GROUP_SIZE, queue.device))
@@ -74,29 +92,58 @@ def _program(
         log = str(error)
     try:
         programs.get(kernel.source())  # a mistake in the file comes first, without our additions
-    except Error as error:
-        raise Error(f"{error}{_macro_hint(str(error))}") from None
+    except BuildError as error:
+        raise Error(f"{error}{_undefined_names(programs, kernel.source(), error.log)}") from None
     lines = [line for line in log.splitlines()[1:] if "error" in line] or [log]
     words = re.sub(rf"({IN_LAUNCH_LINE}|\S+):\d+:\d+: |error: ", "", lines[0])
     if place := re.search(rf"{IN_LAUNCH_LINE}:(\d+)", lines[0]):
         words = f"in `{expressions[min(int(place[1]), len(expressions)) - 1]}`, {words}"
     cause = f"{words}. An expression can use m, n, k and the file's macros"
-    raise mistake(kernel, cause, advice(kernel.text, read_signatures(kernel.text)))
+    raise mistake(kernel, cause, advice(read_signatures(kernel.text)))
 
 
-def _macro_hint(log: str) -> str:
-    """SDKs leave their block sizes for the host program to define."""
-    names = dict.fromkeys(re.findall(r"""identifier ['"]([A-Z][A-Z0-9_]+)['"]""", log))
-    flags = " ".join(f"--set {name}=VALUE" for name in names)
-    return flags and f"\nFor a macro that its host program defines, give {flags}"
+def _undefined_names(programs: Programs, source: PlainSource, log: str) -> str:
+    """SDKs leave their types and block sizes for the host program to define.
+
+    An undefined type hides later errors, and makes its variables look undefined too. So types are
+    given a meaning first, and the source is built again.
+    """
+    code, meanings = without_comments(source.code), dict[str, str]()
+    for _ in range(_MOST_REBUILDS):
+        new = {name: what for what, name in _UNDEFINED.findall(log) if name not in meanings}
+        types = {
+            name: " float"
+            for name, what in new.items()
+            if what == "type name" or re.search(rf"\b{name}\s+\w|[;{{}}]\s*{name}\s*\*", code)
+        }
+        if not new:
+            break
+        meanings |= types or {
+            name: "(...) 1" if re.search(rf"\b{name}\s*\(", code) else " 1" for name in new
+        }
+        definitions = "".join(f"#define {name}{meaning}\n" for name, meaning in meanings.items())
+        try:
+            programs.get(replace(source, code=definitions + source.code))
+            break
+        except BuildError as error:
+            log = error.log
+    flags = " ".join(f"--set {name}=VALUE" for name in meanings if meanings[name][0] != "(")
+    return f"\nNot defined: {', '.join(meanings)}." * bool(meanings) + (
+        flags and f" For a macro that its host program defines, give {flags}"
+    )
 
 
 def _run(
-    queue: cl.CommandQueue, source: PlainSource, expressions: Sequence[str], sizes: Sequence[Size]
+    queue: cl.CommandQueue,
+    source: PlainSource,
+    expressions: Sequence[str],
+    sizes: Sequence[Size],
+    factors: tuple[float, float] = (1, 0),
 ) -> list[Values]:
     values = np.zeros((len(sizes), len(expressions)), np.int64)
     given, found = (upload(queue.context, each) for each in (np.array(sizes, np.int64), values))
-    Session.of(queue).programs.kernel(source)(queue, (len(sizes),), (1,), given, found)
+    evaluator = Session.of(queue).programs.kernel(source)
+    evaluator(queue, (len(sizes),), (1,), given, found, *map(np.float32, factors))
     cl.enqueue_copy(queue, values, found)
     return [dict(zip(expressions, row, strict=True)) for row in values.tolist()]
 

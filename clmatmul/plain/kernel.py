@@ -2,16 +2,17 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clmatmul.compile.render import Source
 from clmatmul.compile.retarget import MARKER
 from clmatmul.errors import Unsuitable
 from clmatmul.plain import text as texts
-from clmatmul.plain.launch_line import LaunchLine, Matrix, ScaleFactor, parse
+from clmatmul.plain.launch_line import FACTORS, LaunchLine, Matrix, ScaleFactor, parse
 from clmatmul.plain.signature import advice, read_signatures
 from clmatmul.problem import Problem
+from clmatmul.suites import Size
 
 EVALUATOR = "clmatmul_evaluate"
 IN_LAUNCH_LINE = "launch line"  # the file that a compiler blames for an expression
@@ -46,6 +47,30 @@ class PlainKernel:
     launch: LaunchLine
     macros: tuple[tuple[str, int | str], ...] = ()  # these replace the file's definitions
     options: str = ""  # for the compiler
+    size: Size = (1, 1, 1)  # that it is built for, if a macro follows the problem
+
+    @property
+    def following_macros(self) -> dict[str, str]:
+        """Those whose values are expressions of m, n and k, as in --set WIDTH=n."""
+        known = {*"mnk", *dict(self.macros), *texts.macro_names(self.text)}
+        return {
+            name: value
+            for name, value in self.macros
+            if isinstance(value, str)
+            and (words := texts.identifiers(value)) & set("mnk")
+            and words <= known
+        }
+
+    def built_for(self, problem: Problem) -> "PlainKernel":
+        """Itself, unless a macro follows the problem."""
+        size = problem.m, problem.n, problem.k
+        return replace(self, size=size) if self.following_macros else self
+
+    @property
+    def knows_every_side(self) -> bool:
+        """Whether m, n and k all reach it, without which it can only be meant for some shapes."""
+        given = *self.launch.expressions, *self.following_macros.values()
+        return set("mnk") <= texts.identifiers(" ".join(given))
 
     @property
     def digest(self) -> str:
@@ -54,13 +79,17 @@ class PlainKernel:
     @property
     def code(self) -> str:
         """The file with `macros` set, and with its own line numbers."""
-        definitions = "".join(f"#define {name} {value}\n" for name, value in self.macros)
+        values = dict(self.macros)
+        for name, value in self.following_macros.items():
+            number = re.sub(r"\b[mnk]\b", lambda side: str(self.size["mnk".index(side[0])]), value)
+            values[name] = number if number.isdigit() else f"({number})"
+        definitions = "".join(f"#define {name} {value}\n" for name, value in values.items())
         text = texts.without_definitions(self.text, dict(self.macros))
         return f"{definitions}{texts.line_directive(1, self.name)}\n{text}\n"
 
     def source(self, expressions: tuple[str, ...] = ()) -> PlainSource:
         """With `expressions`, it also has the kernel EVALUATOR."""
-        code = self.code + (evaluator(expressions) if expressions else "")
+        code = self.code + (evaluator(expressions, self.following_macros) if expressions else "")
         kernel = self.launch.kernel
         return PlainSource(self.name, (), options=self.options, kernel=kernel, code=code)
 
@@ -72,27 +101,34 @@ class PlainKernel:
         """Raises `Unsuitable` for a problem that no launch of it can compute."""
         if problem.batch > 1:
             raise Unsuitable("a plain kernel takes no batches")
+        line = self.launch
         for name, value, neutral in ("alpha", problem.alpha, 1), ("beta", problem.beta, 0):
-            if value != neutral and ScaleFactor(name) not in self.launch.arguments:
-                raise Unsuitable(f"its launch line has no {name}, so {name} must be {neutral}")
+            is_named = ScaleFactor(name) in line.arguments or name in line.restricted_factors
+            if value != neutral and not is_named:
+                raise Unsuitable(
+                    f"its launch line has no {name}, so {name} must be {neutral}. "
+                    f"If the kernel is written for this {name}, say needs=({name} == {value:g})"
+                )
             if value.imag:
                 raise Unsuitable(f"a launch line's {name} is a real number")
-        matrices = (each for each in self.launch.arguments if isinstance(each, Matrix))
+        matrices = (each for each in line.arguments if isinstance(each, Matrix))
         if problem.precision.inputs.is_complex and any(each.steps for each in matrices):
             raise Unsuitable("only real operands can be transposed, tiled or put in an image")
 
 
-def evaluator(expressions: tuple[str, ...]) -> str:
+def evaluator(expressions: tuple[str, ...], following_macros: dict[str, str]) -> str:
     """A kernel to append to the file. Work-item i works out the expressions for the ith size."""
     lines = [
         "",
-        *(f"#undef {name}" for name in ("m", "n", "k", "min", "max")),
+        *(f"#undef {name}" for name in (*"mnk", *FACTORS, "min", "max", *following_macros)),
+        *(f"#define {name} ({value})" for name, value in following_macros.items()),
         "#define min(x, y) ((x) < (y) ? (x) : (y))",  # the built-in one refuses a long and an int
         "#define max(x, y) ((x) > (y) ? (x) : (y))",
-        f"__kernel void {EVALUATOR}(__global const long *sizes_, __global long *values_) {{",
+        f"__kernel void {EVALUATOR}(__global const long *sizes_, __global long *values_,",
+        "        float alpha, float beta) {",
         f"    sizes_ += 3 * get_global_id(0), values_ += {len(expressions)} * get_global_id(0);",
         "    const long m = sizes_[0], n = sizes_[1], k = sizes_[2];",
-        "    (void)m, (void)n, (void)k;",
+        "    (void)m, (void)n, (void)k, (void)alpha, (void)beta;",
         texts.line_directive(1, IN_LAUNCH_LINE),
         *(f"    values_[{place}] = (long)({each});" for place, each in enumerate(expressions)),
         "}\n",
@@ -105,17 +141,16 @@ def read_kernels(path: Path) -> list[PlainKernel]:
     return kernels_in(path.name, texts.with_includes(path))
 
 
-def kernels_in(name: str, text: str, launch: str | None = None) -> list[PlainKernel]:
-    """One for each launch line of the text, or for `launch`. Raises `ValueError` with advice."""
-    lines = texts.launch_lines(text) if launch is None else [launch]
+def kernels_in(name: str, text: str, *given: str) -> list[PlainKernel]:
+    """One for each launch line: those given, or else the text's. `ValueError` has advice."""
     mistake = "has no launch line, which says how to call its kernel"
     try:
-        if lines:
+        if lines := given or texts.launch_lines(text):
             bare = (re.sub(r"(?i)^[\s/]*launch\s*:", "", line) for line in lines)
             return [PlainKernel(name, text, line) for line in dict.fromkeys(map(parse, bare))]
     except ValueError as error:
         mistake = f"has a mistake in its launch line: {error}"
     raise ValueError(
-        f"{name} {mistake}. {advice(text, read_signatures(text))}\n"
+        f"{name} {mistake}. {advice(read_signatures(text))}\n"
         "Put it in the file, or give what follows `launch:` to --launch, in double quotes."
     )

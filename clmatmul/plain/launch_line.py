@@ -11,6 +11,7 @@ MAX_LENGTH = 4000
 FACTORS = ("alpha", "beta")
 
 _CALL = re.compile(r"([A-Za-z_]\w*)\s*\((.*)\)", re.ASCII)
+_GAP = re.compile(r"[(,=]\s*(<[\w ]+>)")
 _PART = re.compile(r"\b(global|local|needs)\s*=(?!=)")
 # No statements, comments or directives, so an expression cannot reach out of its place.
 _EXPRESSION = re.compile(r"(?!.*(//|/\*))[\w\s.,()\[\]+\-*/%<>=!&|^~?:]+", re.ASCII)
@@ -63,7 +64,17 @@ class LocalBytes:
         return f"local({self.expression})"
 
 
-Argument = Matrix | ScaleFactor | Integer | LocalBytes
+@dataclass(frozen=True)
+class Integers:
+    """In a buffer of their own."""
+
+    expressions: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"buffer({', '.join(self.expressions)})"
+
+
+Argument = Matrix | ScaleFactor | Integer | LocalBytes | Integers
 
 
 @dataclass(frozen=True)
@@ -81,9 +92,16 @@ class LaunchLine:
         for argument in self.arguments:
             if isinstance(argument, Integer | LocalBytes):
                 found.append(argument.expression)
+            elif isinstance(argument, Integers):
+                found += argument.expressions
             elif isinstance(argument, Matrix):
                 found += (step.width for step in argument.steps)
         return tuple(dict.fromkeys(filter(None, found)))
+
+    @property
+    def restricted_factors(self) -> set[str]:
+        """Those of alpha and beta on which `needs` sets a condition."""
+        return set(FACTORS) & set(re.findall(r"\w+", self.needs))
 
     def __str__(self) -> str:
         parts = {
@@ -99,6 +117,8 @@ def parse(text: str) -> LaunchLine:
     """A launch line without its prefix. Raises `ValueError` with the mistake."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"it is longer than {MAX_LENGTH} characters")
+    if gaps := _GAP.findall(text):
+        raise ValueError(f"it still has the gap{'s' * (len(gaps) > 1)} {', '.join(gaps)}")
     head, *rest = (part.strip(" ,;") for part in _PART.split(" ".join(text.split())))
     if not (call := _CALL.fullmatch(head)) or not _is_balanced(call[2]):
         raise ValueError(f"{head!r} is not a kernel's name with its arguments in parentheses")
@@ -160,6 +180,8 @@ def _argument(text: str) -> Argument:
     name, inside = (call[1], split(call[2])) if call and _is_balanced(call[2]) else ("", [])
     if name == "local" and len(inside) == 1:
         return LocalBytes(_expression(inside[0]))
+    if name == "buffer" and inside:
+        return Integers(tuple(map(_expression, inside)))
     forms = {"transposed": "a", "image": "a", "tiled": "a, WIDTH", "local": "BYTES"}
     if name not in forms:
         if re.search(r"\b(a|b|c|alpha|beta)\b", text):
@@ -170,7 +192,7 @@ def _argument(text: str) -> Argument:
     if text.count("(") > 50:
         raise ValueError("an operand has more than 50 parentheses")
     inner = _argument(inside[0])
-    if not isinstance(inner, Matrix) or inner.name == "c":
+    if not isinstance(inner, Matrix) or (inner.name == "c" and name != "image"):
         hint = "; for a column-major C, give --order F" * (name == "transposed")
         raise ValueError(f"{name}() takes a or b{hint}")
     if inner.is_image:

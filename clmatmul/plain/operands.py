@@ -1,17 +1,19 @@
-"""The matrices as a plain kernel finds them, and the launches that prepare A or B for it."""
+"""The matrices as a plain kernel finds them, and the launches that prepare them for it."""
 
 import math
 
+from clmatmul.compile.render import Source
 from clmatmul.dtypes import FLOAT, HALF, DType
 from clmatmul.errors import Error, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.plain.launch_line import Matrix
 from clmatmul.problem import Problem
-from clmatmul.runtime.launches import pack
+from clmatmul.runtime.launches import Launch, pack
 from clmatmul.runtime.pieces import MAX_ELEMENTS, MAX_EXTENT
 from clmatmul.runtime.plan import Plan
+from clmatmul.strategies.arguments import Pointer
 from clmatmul.strategies.layouts import Layout
-from clmatmul.views import View
+from clmatmul.views import View, ceil_div
 
 
 def junk(dtype: DType) -> float:
@@ -57,6 +59,15 @@ def prepare(
         rows, cols = packed.rows * packed.cols // (width or packed.cols), width or packed.cols
         view = View(packed.memory, packed.dtype, (rows, cols), (cols, 1))
     return view.memory
+
+
+def write_back(plan: Plan, device: Description, problem: Problem, image: str) -> None:
+    """Adds the launch that copies the result from this image into C."""
+    scratch, work_items = plan.scratch[image], min(64, device.max_work_group)
+    source = Source.of("pack/unpack", dtype=scratch.dtype, floats=scratch.floats)
+    groups = ceil_div(scratch.width * scratch.height, work_items)
+    arguments: dict[str, Pointer | View] = {"from": Pointer(image), "to": as_stored(problem, "c")}
+    plan.launches.append(Launch(source, groups, work_items, arguments))
 
 
 def _add_packing(plan: Plan, device: Description, layout: Layout, view: View, packed: View) -> None:

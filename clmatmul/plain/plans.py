@@ -11,11 +11,19 @@ from clmatmul.errors import Error, Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.plain import launch_line
 from clmatmul.plain.kernel import PlainKernel
-from clmatmul.plain.operands import prepare
-from clmatmul.plain.signature import FLOATING, INTEGERS, Parameter, advice, misfit, offer
+from clmatmul.plain.operands import prepare, write_back
+from clmatmul.plain.signature import (
+    FLOATING,
+    INTEGERS,
+    Parameter,
+    advice,
+    dimensions_used,
+    misfit,
+    offer,
+)
 from clmatmul.precisions import PRECISIONS
 from clmatmul.problem import Problem
-from clmatmul.runtime.launches import Argument, Factor, Grid, Launch, LocalMemory, Scalar
+from clmatmul.runtime.launches import Argument, Constants, Factor, Grid, Launch, LocalMemory, Scalar
 from clmatmul.runtime.plan import Plan
 from clmatmul.strategies.arguments import Pointer
 from clmatmul.views import round_up
@@ -63,6 +71,9 @@ def plan_kernel(
             if (size := values[given.expression]) < 1:
                 raise mistake(kernel, f"`{given}` is {size} bytes", "It must be at least 1.")
             argument = LocalMemory(size)
+        elif isinstance(given, launch_line.Integers):
+            numbers = [_integer(each, parameter, values) for each in given.expressions]
+            argument = Constants(np.array(numbers, _integer_type(parameter)))
         else:
             argument = _scalar(kernel, given, parameter, values, problem.precision.sums)
         arguments[parameter.name or str(place)] = argument
@@ -72,6 +83,8 @@ def plan_kernel(
     groups = math.prod(grid.global_size) // work_items
     launch = Launch(kernel.source(), groups, work_items, arguments, problem.product, grid)
     plan.launches.append(launch)
+    if (image := launch_line.Matrix("c", (launch_line.Preparation("image"),))) in line.arguments:
+        write_back(plan, device, problem, str(image))
     return plan
 
 
@@ -81,7 +94,7 @@ def check_signature(
     """What can be checked without the values of the expressions, and so without a device."""
     line = kernel.launch
     if cause := misfit(line.arguments, parameters, problem.precision.sums.c_name):
-        raise mistake(kernel, cause, advice(kernel.text, {line.kernel: parameters}, line))
+        raise mistake(kernel, cause, advice({line.kernel: parameters}, line))
     for given, parameter in zip(line.arguments, parameters, strict=True):
         if isinstance(given, launch_line.Matrix):
             _check_elements(kernel, given, parameter, problem)
@@ -118,10 +131,18 @@ def _scalar(
         return Scalar(Factor[given.name.upper()], sums.numpy)
     if isinstance(given, launch_line.ScaleFactor) or parameter.type not in INTEGERS:
         raise Error(f"{kernel.name} takes `{parameter}`, and a launch line can give only scalars")
-    kind = np.dtype(f"{'u' if parameter.type[0] == 'u' else 'i'}{INTEGERS[parameter.type]}")
-    if not np.iinfo(kind).min <= (value := values[given.expression]) <= np.iinfo(kind).max:
-        raise Unsuitable(f"`{given}` is {value}, which does not fit `{parameter}`")
-    return Scalar(value, kind)
+    return Scalar(_integer(given.expression, parameter, values), _integer_type(parameter))
+
+
+def _integer_type(parameter: Parameter) -> np.dtype[np.integer]:
+    return np.dtype(f"{'u' if parameter.element[0] == 'u' else 'i'}{INTEGERS[parameter.element]}")
+
+
+def _integer(expression: str, parameter: Parameter, values: Values) -> int:
+    limits = np.iinfo(_integer_type(parameter))
+    if not limits.min <= (value := values[expression]) <= limits.max:
+        raise Unsuitable(f"`{expression}` is {value}, which does not fit `{parameter}`")
+    return value
 
 
 def _check_local_memory(
@@ -143,6 +164,13 @@ def _grid(kernel: PlainKernel, compiled: Compiled, values: Values, device: Descr
             remedy = f"To skip such problems, say what it needs. {remedy}"
             cause = f"the size `{expression}` is {values[expression]}"
             raise mistake(kernel, cause, remedy if values[expression] < 1 else "That is too many.")
+    for axis in sorted({*range(len(sizes))} - dimensions_used(kernel.text)):
+        if sizes[axis] > 1:
+            cause = (
+                f"global has {sizes[axis]} work-items along dimension {axis}, which the kernel "
+                "never looks at, so they would all do the same work"
+            )
+            raise mistake(kernel, cause, "Leave that dimension out, or make it 1.")
     if required:
         local = local or required[: len(sizes)]
         if (*local, 1, 1)[:3] != required:

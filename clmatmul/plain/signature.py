@@ -1,4 +1,4 @@
-"""A kernel's parameters, and the launch line that their names suggest."""
+"""A kernel's parameters, and as much of a launch line as they prove."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from clmatmul.plain.launch_line import (
     FACTORS,
     Argument,
     Integer,
+    Integers,
     LaunchLine,
     LocalBytes,
     Matrix,
@@ -35,13 +36,13 @@ _KERNEL = re.compile(
 _QUALIFIER = re.compile(
     r"\b_*(global|local|constant|private|const|restrict|volatile|read_only)_*\b"
 )
-# Each size, and the names that people give it, for row-major operands.
-_SIZES = {
-    "m": r"m|mdim|[ac]?(h|height|rows)[ac]?",
-    "n": r"n|ndim|ld[bc]|[bc]?(w|width|cols|columns)[bc]?",
-    "k": r"k|kdim|p|pdim|lda|depth|inner|a(w|width|cols|columns)|(w|width|cols|columns)a"
-    r"|b(h|height|rows)|(h|height|rows)b",
-}
+_WORK_ITEM_CALL = re.compile(r"\bget_(?:global|group|local)_id\b(?:\s*\(\s*([0-2])\s*\))?")
+_OTHER_WAYS_TO_AN_ID = re.compile(r"linear_id|sub_group|atom|asm|__builtin|##")
+_HOW_TO_FILL = (
+    "Fill in each <gap>. An argument can be a, b, c, alpha, beta or an expression of m, n and k, "
+    "where A is m x k and B is k x n; a pointer to sizes is buffer(m, n, k). global counts the "
+    "work-items along each dimension that the kernel uses, and local those of one work-group."
+)
 
 
 class Parameter(NamedTuple):
@@ -96,6 +97,8 @@ def misfit(
             fits = parameter.kind == ("image" if argument.is_image else "pointer")
         elif isinstance(argument, LocalBytes):
             fits = parameter.kind == "local"
+        elif isinstance(argument, Integers):
+            fits = parameter.kind == "pointer" and parameter.element in INTEGERS
         elif isinstance(argument, ScaleFactor) and parameter.type == sums:
             fits = parameter.kind == "value"
         else:
@@ -106,82 +109,50 @@ def misfit(
     return None
 
 
-def advice(text: str, signatures: Signatures, given: LaunchLine | None = None) -> str:
-    """Shows a right line. The sizes of `given` are kept, and so are its arguments if they fit."""
-    matrices = {
-        name: sum(each.kind in ("pointer", "image") for each in parameters)
+def dimensions_used(text: str) -> set[int]:
+    """Those along which work-items may differ in what they do: all, unless the text is plain."""
+    code = without_comments(text)
+    asked = _WORK_ITEM_CALL.findall(code)
+    is_plain = asked and all(asked) and not _OTHER_WAYS_TO_AN_ID.search(code)
+    return set(map(int, asked)) if is_plain else {0, 1, 2}
+
+
+def advice(signatures: Signatures, given: LaunchLine | None = None) -> str:
+    """Shows a line. The sizes of `given` are kept, and so are its arguments if they fit."""
+    names = [
+        name
         for name, parameters in signatures.items()
-    }
-    names = [name for name, count in matrices.items() if count >= 3]
+        if sum(each.kind in ("pointer", "image") for each in parameters) >= 3
+    ]
     if not names:
         return f"A kernel must take A, B and C, and its line looks like\n// launch: {EXAMPLE}"
     if given and given.kernel in names:
         names = [given.kernel]
     lines = []
     for name in names[:5]:
-        line = _guess(name, signatures[name], text)
-        if given:
-            fits = misfit(given.arguments, signatures[name]) is None
-            line = replace(given, kernel=name, arguments=(given if fits else line).arguments)
-        if Matrix("c", (Preparation("image"),)) not in line.arguments:
-            lines.append(line)
-    if not lines:
-        return "No line fits a kernel that writes C to an image: make C a `global` pointer."
+        line = given or LaunchLine(name, (), ("<work items>",), ("<work group>",))
+        if misfit(line.arguments, signatures[name]):
+            line = replace(line, arguments=tuple(map(_argument_for, signatures[name])))
+        lines.append(replace(line, kernel=name))
     return offer(*lines)
 
 
 def offer(*lines: LaunchLine) -> str:
     shown = "\n".join(f"// launch: {line}" for line in lines)
-    return f"This line fits the kernel; check its sizes:\n{shown}"
+    has_gaps = re.search(r"<[\w ]+>", shown)
+    return f"This line fits the kernel:\n{shown}" + f"\n{_HOW_TO_FILL}" * bool(has_gaps)
 
 
-def _guess(kernel: str, parameters: Sequence[Parameter], text: str) -> LaunchLine:
-    code = without_comments(text)
-    start = next((each.start() for each in _KERNEL.finditer(code) if each[1] == kernel), 0)
-    body = code[start : end.start() if (end := _KERNEL.search(code, start + 8)) else None]
-    sizes = ("n", "m")
-    if re.search(r"(?i)(\bi|row\w*)\s*=[^;,]*get_(global|group)_id\s*\(\s*0", body):
-        sizes = ("m", "n")
-    required = re.search(r"reqd_work_group_size\s*\(([^,()]+),([^,()]+),", body)
-    tile = re.search(r"local\s[^;(,]*\[(\w+)\]\s*\[\1\]", body)
-    local = (
-        tuple(map(str.strip, required.groups())) if required else (tile[1] if tile else "16",) * 2
-    )
-    arguments = _arguments(parameters)
-    is_square = not {Integer("m"), Integer("k")} & set(arguments)
-    return LaunchLine(kernel, arguments, sizes, local, "m == n && n == k" * is_square)
-
-
-def _arguments(parameters: Sequence[Parameter]) -> tuple[Argument, ...]:
-    def bare(each: Parameter) -> str:
-        return re.sub(r"_|num|matrix|mat|size|^d_|^ui", "", each.name.lower())
-
-    def assign(chosen: list[Parameter], patterns: dict[str, str]) -> dict[str, str]:
-        """By name where it tells, and then in order."""
-        named = {
-            each.name: role
-            for each in chosen
-            for role, pattern in patterns.items()
-            if re.fullmatch(pattern, bare(each))
-        }
-        left = [role for role in patterns if role not in named.values()] or list(patterns)
-        unnamed = (each.name for each in chosen if each.name not in named)
-        return named | {name: left[place % len(left)] for place, name in enumerate(unnamed)}
-
-    matrices = [each for each in parameters if each.kind in ("pointer", "image")]
-    values = [each for each in parameters if each.kind == "value"]
-    factors = [each for each in values if each.element in FLOATING or bare(each) in FACTORS]
-    sizes = [each for each in values if each not in factors]
-    matrices.sort(key=lambda each: not each.is_const)  # the result is not constant
-    roles = assign(matrices, {"a": "a", "b": "b", "c": "c|out|output|result|dst"})
-    roles |= assign(factors, {name: name for name in FACTORS})
-    roles |= assign(sizes, _SIZES) if len(sizes) > 1 else {each.name: "n" for each in sizes}
-
-    def argument(each: Parameter) -> Argument:
-        if each.kind == "local":
-            return LocalBytes(f"16 * 16 * sizeof({each.type})")
-        if each in matrices:
-            return Matrix(roles[each.name], (Preparation("image"),) * (each.kind == "image"))
-        return ScaleFactor(roles[each.name]) if each in factors else Integer(roles[each.name])
-
-    return tuple(map(argument, parameters))
+def _argument_for(parameter: Parameter) -> Argument:
+    """Only our own names count. A guess that is wrong can still verify, at a false speed."""
+    name = re.sub(r"^(d_|matrix_?|mat_?)", "", parameter.name.lower())
+    gap = f"<{parameter.name or 'argument'}>"
+    if parameter.kind == "local":
+        return LocalBytes(f"<bytes of {parameter.name}>")
+    if parameter.kind == "image":
+        return Matrix(name if name in ("a", "b", "c") else gap, (Preparation("image"),))
+    if parameter.kind == "pointer":
+        return Matrix(name if name in ("a", "b", "c") else gap)
+    if name in FACTORS:
+        return ScaleFactor(name)
+    return Integer(name if name in ("m", "n", "k") and parameter.element not in FLOATING else gap)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clmatmul.compile.render import Source
-from clmatmul.dtypes import DType, promote
+from clmatmul.dtypes import DType, HostArray, promote
 from clmatmul.hardware.description import Description
 from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.strategies.base import Strategy
@@ -54,7 +54,13 @@ class LocalMemory(NamedTuple):
     nbytes: int
 
 
-Argument = View | Scalar | Struct | Pointer | LocalMemory
+class Constants(NamedTuple):
+    """In a buffer that is filled once."""
+
+    values: HostArray
+
+
+Argument = View | Scalar | Struct | Pointer | LocalMemory | Constants
 
 
 class Grid(NamedTuple):
@@ -82,7 +88,7 @@ class Launch:
 
     @property
     def packs(self) -> bool:
-        return self.source.template == "pack/pack"
+        return self.source.template in ("pack/pack", "pack/unpack")
 
     @property
     def multiplies(self) -> bool:

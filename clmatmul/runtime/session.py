@@ -10,9 +10,9 @@ import pyopencl as cl
 
 from clmatmul.compile.build import programs_for
 from clmatmul.hardware.query import describe
-from clmatmul.runtime.launches import Factor, Launch, LocalMemory, Scalar
+from clmatmul.runtime.launches import Constants, Factor, Launch, LocalMemory, Scalar
 from clmatmul.runtime.plan import Plan
-from clmatmul.runtime.scratch import ScratchPool, is_in_order
+from clmatmul.runtime.scratch import ScratchPool, is_in_order, upload
 from clmatmul.runtime.transfers import Transfers
 from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.views import VIEW_BYTES
@@ -97,6 +97,9 @@ class Session:
             elif isinstance(argument, LocalMemory):
                 types.append(None)
                 values.append(cl.LocalMemory(argument.nbytes))
+            elif isinstance(argument, Constants):
+                types.append(None)
+                values.append(upload(self.programs.context, argument.values))
             else:
                 memory.append((place, argument.memory))
                 types += None, _VIEW_TYPE

@@ -9,6 +9,7 @@ from clmatmul.plain.kernel import PlainKernel
 from clmatmul.plain.launch_line import (
     Argument,
     Integer,
+    Integers,
     LaunchLine,
     LocalBytes,
     Matrix,
@@ -38,9 +39,9 @@ def script(
     With `cpu_size` it is a sample's script: that reads the file from beside it, and takes that size
     on a CPU. `needs` is a sentence for devices other than the driver's.
     """
-    line, numbers = kernel.launch, _Numbers(kernel)
+    line, numbers = kernel.launch, _Numbers(kernel, problem)
     matrices = _named_matrices(line)
-    types = [each.type for each in parameters] or [""] * len(line.arguments)
+    types = [each.element for each in parameters] or [""] * len(line.arguments)
     return render(
         "plain",
         problem,
@@ -55,7 +56,6 @@ def script(
         # As in the bench: the usual kernel ends with `beta * c`, which NaN would spoil.
         blank=junk(problem.precision.result) if ScaleFactor("beta") in line.arguments else None,
         folds=any(map(_is_folded, matrices)),
-        channel=_channel(problem.precision.inputs),
         # Without -w, PoCL prints a count of warnings, such as for a constant in `needs`.
         options=" ".join(filter(None, ("-w", driver.options, kernel.options))),
         cap=register_cap(kernel.options),
@@ -67,7 +67,9 @@ def script(
 class _Numbers:
     """A kernel that works out the launch line's expressions: the grid first, and then the rest."""
 
-    def __init__(self, kernel: PlainKernel) -> None:
+    def __init__(self, kernel: PlainKernel, problem: Problem) -> None:
+        restricted = sorted(kernel.launch.restricted_factors)
+        self._factors = {name: getattr(problem, name) for name in restricted}
         line, self._macros = kernel.launch, macro_names(kernel.text) | set(dict(kernel.macros))
         grid = [*line.global_size, *line.local_size]
         others = [each for each in line.expressions if each not in (*grid, *_SIZES)]
@@ -89,6 +91,7 @@ class _Numbers:
             if re.search(rf"\b{name}\b", " ".join(self._all)):
                 lines += f"#undef {name}", f"#define {name}(x, y) ((x) {sign} (y) ? (x) : (y))"
         lines.append("kernel void launch_numbers(global long *numbers, long m, long n, long k) {")
+        lines += (f"    const float {name} = {value!r};" for name, value in self._factors.items())
         places = iter(range(self.count))
         for row, remark in self._rows:
             statements = " ".join(f"numbers[{next(places)}] = {each};" for each in row)
@@ -118,7 +121,9 @@ def _made(matrix: Matrix, problem: Problem, numbers: _Numbers) -> str:
         elif step.name == "tiled":
             code = f"tiled({code}, {numbers.of(step.width)})"
     if matrix.is_image:
-        return f"image(folded({code}))" if _is_folded(matrix) else f"image({code})"
+        channel = _channel(problem.views["abc".index(matrix.name)].dtype)
+        code = f"folded({code})" if _is_folded(matrix) else code
+        return f"image({code}, cl.channel_type.{channel})"
     return f"cl.Buffer(context, flags, hostbuf={code}.ravel())"
 
 
@@ -127,12 +132,20 @@ def _value(argument: Argument, kind: str, problem: Problem, numbers: _Numbers) -
     if isinstance(argument, ScaleFactor):
         name = f"float{8 * FLOATING[kind]}" if kind in FLOATING else problem.precision.sums.real
         return f"np.{name}({argument.name})"
+    if isinstance(argument, Integers):
+        values = ", ".join(map(numbers.of, argument.expressions))
+        name = re.sub(r"\W+", "_", str(argument))  # which keeps the buffer alive
+        return f"({name} := cl.Buffer(context, flags, hostbuf={_integer_type(kind)}([{values}])))"
     assert isinstance(argument, Integer | LocalBytes)
     value = numbers.of(argument.expression)
     if isinstance(argument, LocalBytes):
         return f"cl.LocalMemory(int({value}))"
+    return f"{_integer_type(kind)}({value})"
+
+
+def _integer_type(kind: str) -> str:
     kind = kind if kind in INTEGERS else "int"
-    return f"np.{'u' * kind.startswith('u')}int{8 * INTEGERS[kind]}({value})"
+    return f"np.{'u' * kind.startswith('u')}int{8 * INTEGERS[kind]}"
 
 
 def _channel(dtype: DType) -> str:

@@ -7,7 +7,7 @@
 <%
     line, texel = kernel.launch, precision.inputs.texel
     steps = {step.name for each in line.arguments if isinstance(each, Matrix) for step in each.steps}
-    scaled = any(isinstance(each, ScaleFactor) for each in line.arguments)
+    scaled = any(isinstance(each, ScaleFactor) for each in line.arguments) or bool(line.restricted_factors)
     axes, turned = len(line.global_size), ".T" * problem.column_major[2]
     build = f"cl.Program(context, source).build({quoted(options)})"
     launch = "cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size)"
@@ -59,7 +59,7 @@ source = Path(__file__).with_name(${quoted(kernel.name)}).read_text("utf-8-sig",
 % else:
 source += ${literal("\n" + numbers.code)}
 % endif
-warnings.simplefilter("ignore", cl.CompilerWarning)  # some drivers always write a build log
+warnings.simplefilter("ignore")  # of build logs, and the false alarms of Apple's BLAS
 % if needs:
 try:
     program = ${build}
@@ -104,9 +104,9 @@ def folded(panels, length=${Layout.fold * texel}):  # the same elements, in rows
 
 % endif
 % if "image" in steps:
-def image(matrix):  # a texel holds ${texel} neighbouring elements of a row
+def image(matrix, channel):  # a texel holds ${texel} neighbouring elements of a row
     matrix = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % ${texel}))).copy("C")
-    texel = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.${channel})
+    texel = cl.ImageFormat(cl.channel_order.RGBA, channel)
     size = matrix.shape[1] // ${texel}, matrix.shape[0]
     return cl.create_image(context, flags, texel, size, hostbuf=matrix)
 
@@ -117,7 +117,7 @@ ${parts.draw()}
 
 # First with +1 and -1, whose sums are whole numbers, so rounding cannot hide a missing term.
 % if scaled:
-for exact, alpha, beta in (True, 1, 0), (False, ${repr(problem.alpha)}, ${repr(problem.beta)}):
+for exact, alpha, beta in (True, ${f"{problem.alpha!r}, {problem.beta!r}" if line.restricted_factors else "1, 0"}), (False, ${repr(problem.alpha)}, ${repr(problem.beta)}):
 % else:
 for exact in True, False:
 % endif
@@ -127,11 +127,17 @@ ${parts.inputs(" " * 4, blank)}\
 % endfor
     kernel.set_args(${", ".join(arguments)})
     ${launch}
+% if "c_image" in memory:
+    texels = np.empty((c_image.height, c_image.width * ${texel}), c.dtype)
+    cl.enqueue_copy(queue, texels, c_image, origin=(0, 0), region=c_image.shape)
+    result = texels[:, : c${turned}.shape[1]]${turned}
+% else:
     result = np.empty_like(c)
     cl.enqueue_copy(queue, result${turned}, c_buffer)
+% endif
 ${parts.check(" " * 4, scaled)}\
 
-% if problem.beta:
+% if problem.beta and "c_image" not in memory:
 events = []
 for _ in range(9):
     cl.enqueue_copy(queue, c_buffer, c${turned})

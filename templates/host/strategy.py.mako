@@ -184,7 +184,7 @@ ${parts.conversions()}\
 ${parts.draw()}
 
 def main(device):
-    warnings.simplefilter("ignore", cl.CompilerWarning)  # some drivers always write a build log
+    warnings.simplefilter("ignore")  # of build logs, and the false alarms of Apple's BLAS
     context = cl.Context([device])
     queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
     programs = {source: build(context, source) for source in [${", ".join(codes)}]}

@@ -1,6 +1,7 @@
 """Files, launch lines and flags: all that is settled before a compiler runs."""
 
 import re
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -38,8 +39,8 @@ def test_a_launch_line_may_be_spaced_and_wrapped(comment):
 
 def test_every_kind_of_argument_survives_printing():
     text = (
-        "f(image(tiled(transposed(a), max(4, W))), b, c, alpha, local(4 * (k + 1)), n / 4) "
-        "global=((n + 3) / 4, m, 2)"
+        "f(image(tiled(transposed(a), max(4, W))), b, c, alpha, local(4 * (k + 1)), n / 4, "
+        "buffer(m, 2)) global=((n + 3) / 4, m, 2)"
     )
     assert str(parse(text)) == text
     assert parse(text).expressions == ("(n + 3) / 4", "m", "2", "max(4, W)", "4 * (k + 1)", "n / 4")
@@ -68,42 +69,39 @@ def test_every_kind_of_argument_survives_printing():
 def test_a_mistaken_line_is_named_and_a_right_one_shown(line, words):
     with pytest.raises(ValueError, match=re.escape(words)) as caught:
         kernels_in("x.cl", KERNEL, line)
-    assert "// launch: mm(m, n, k, a, b, c) global=(n, m) local=(16, 16)\n" in str(caught.value)
+    assert "// launch: mm(m, n, k, a, b, c) global=(<work items>) local=" in str(caught.value)
 
 
 @pytest.mark.parametrize(
-    ("parameters", "body", "expected"),
+    ("parameters", "arguments"),
     [
         (
-            "global float* C, global float* A, __global float* B, __local float *s, int wA, int wB",
-            "",
-            "f(c, a, b, local(16 * 16 * sizeof(float)), k, n) global=(n, m) local=(16, 16)",
+            "global float* C, global float* d_A, __global float* B, __local float *s, int wA",
+            "c, a, b, local(<bytes of s>), <wA>",
         ),
         (
             "const int N, global float *out, global const float *x, read_only image2d_t y",
-            "int row = get_global_id(0); local float t[TS][TS];",
-            "f(n, c, a, image(b)) global=(m, n) local=(TS, TS) needs=(m == n && n == k)",
+            "n, <out>, <x>, image(<y>)",
         ),
         (
-            "global const T *A, int lda, global const T *B, int ldb, global T *C, int ldc, "
-            "unsigned int K, T alpha, T beta",
-            "",
-            "f(a, k, b, n, c, n, k, alpha, beta) global=(n, m) local=(16, 16)",
+            "int m, int n, int k, global T *a, int offset_a, global T *b, int offset_b, "
+            "global T *c, int offset_c, T alpha, T beta",
+            "m, n, k, a, <offset_a>, b, <offset_b>, c, <offset_c>, alpha, beta",
+        ),
+        (
+            "global const int *size, image2d_t matrixA, image2d_t matrixB, image2d_t matrixC",
+            "<size>, image(a), image(b), image(c)",
         ),
     ],
 )
-def test_a_missing_line_is_guessed_from_the_names(parameters, body, expected):
-    helper = "kernel void clear(global float *x) {}"
-    with pytest.raises(ValueError, match="has no launch line") as caught:
-        kernels_in("x.cl", f"{helper}\n__kernel void f({parameters}) {{ {body} }}")
-    assert re.findall("// launch: (.*)", str(caught.value)) == [expected]
-
-
-def test_no_line_is_offered_for_a_result_in_an_image():
-    text = "kernel void f(read_only image2d_t A, read_only image2d_t B, write_only image2d_t C) {}"
-    with pytest.raises(ValueError, match="make C a `global` pointer") as caught:
-        kernels_in("x.cl", text, "f(image(a), image(b), image(c)) global=(n, m)")
-    assert "// launch:" not in str(caught.value) and "--order" not in str(caught.value)
+def test_a_suggested_line_has_gaps_for_all_that_the_names_do_not_prove(parameters, arguments):
+    text = f"kernel void clear(global float *x) {{}}\n__kernel void f({parameters}) {{}}"
+    with pytest.raises(ValueError, match=r"(?s)has no launch line.*buffer\(m, n, k\)") as caught:
+        kernels_in("x.cl", text)
+    (line,) = re.findall("// launch: (.*)", str(caught.value))
+    assert line == f"f({arguments}) global=(<work items>) local=(<work group>)"
+    with pytest.raises(ValueError, match=r"still has the gaps .*<work items>"):
+        kernels_in("x.cl", text, line)
 
 
 @pytest.mark.parametrize(
@@ -164,6 +162,23 @@ def test_a_line_that_does_not_fit_its_kernel_shows_one_that_does(line, others, w
     assert words in str(caught.value) and right in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("body", "is_refused"),
+    [
+        ("get_global_id(0)", True),
+        ("get_global_id(0) + get_group_id( 1 )", False),
+        ("get_global_id(0) + get_global_id(axis)", False),
+        ("get_global_id(0) + get_global_linear_id()", False),
+    ],
+)
+def test_work_items_that_only_repeat_others_are_a_mistake(body, is_refused):
+    (kernel,) = kernels_in("x.cl", FILE.replace("= T;", f"= {body};"))
+    values = {"m": 24, "n": 20, "k": 16, "T": 8, "k % T == 0": 1}
+    facts = Compiled(read_signatures(KERNEL)["mm"])
+    with pytest.raises(Error, match="along dimension 1") if is_refused else nullcontext():
+        plan_kernel(kernel, facts, values, Problem(24, 20, 16), NVIDIA)
+
+
 def test_problems_that_a_kernel_cannot_take_are_skipped():
     with pytest.raises(Unsuitable, match=r"^needs k % T == 0$"):
         plan(LINE, **{"k % T == 0": 0})
@@ -191,6 +206,14 @@ def test_each_launch_line_is_a_row_and_the_flag_serves_files_without_one(request
         ("x.cl mm", "mm"),
         ("y.cl", "given"),
     ]
+
+
+def test_each_launch_flag_is_a_row_of_the_file_that_has_its_kernel(request_of):
+    flags = (f"--launch={LINE.replace('mm', name)}" for name in ("mm", "two", "three"))
+    request = request_of(
+        *flags, x=KERNEL + KERNEL.replace("mm", "two"), y=KERNEL.replace("mm", "three")
+    )
+    assert [each.label for each in request.kernels] == ["x.cl mm", "x.cl two", "y.cl"]
 
 
 @pytest.mark.parametrize(

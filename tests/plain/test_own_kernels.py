@@ -7,9 +7,9 @@ import pyopencl as cl
 import pytest
 
 from clmatmul.measure import isolated, isolated_jobs, runner
+from clmatmul.measure.gemm import Timing
 from clmatmul.measure.guards import GuardedBuffers, guard_bytes
 from clmatmul.measure.stopwatch import Stopwatch
-from clmatmul.plain.storage_order import fitting_order
 from clmatmul.problem import Problem
 from clmatmul.verify import Inputs
 
@@ -94,7 +94,7 @@ def test_what_only_a_compiler_can_tell_is_explained(bench, tmp_path):
     )
     assert all(each.startswith("failed") for each in found.values())
     assert "bad.h:3:" in found["header"] and "line.cl:9:" in found["line"]
-    assert found["line"].endswith("give --set TOTAL=VALUE") and "--set" not in found["header"]
+    assert found["line"].endswith("give --set TOTAL=VALUE") and "nothing" in found["header"]
     assert "no kernel gemm" in found["name"] and FILE.splitlines()[0] in found["name"]
     assert "in `TILE`" in found["expression"] and "// launch: mm(" in found["expression"]
 
@@ -135,12 +135,83 @@ def test_one_stray_element_shows(queue, name, index, words):
     assert words in buffers.examine(inputs)[1]
 
 
-def test_a_result_for_another_storage_order_is_recognised():
-    inputs = Inputs.draw(Problem(6, 5, 4))
-    a, b = inputs.a.reshape(4, 6).T, inputs.b.reshape(4, 5)
-    found = fitting_order(inputs, (a @ b).T.reshape(1, 6, 5))
-    assert (found.order, found.trans) == ("F", "NT")
-    assert fitting_order(inputs, inputs.a @ inputs.b) is fitting_order(inputs, inputs.c) is None
+def test_a_long_log_is_cut_and_every_undefined_name_is_told(bench):
+    many = "".join(f"real x{i} = sum;\n" for i in range(256))
+    text = FILE.replace("float sum = 0;", f"real sum = 0;\n{many}").replace("i++", "i += step_k")
+    (row,) = bench(mine=text).rows
+    assert row.status == "failed" and len(row.reason.splitlines()) < 20
+    assert "Not defined: real, step_k. " in row.reason
+    assert row.reason.endswith("give --set real=VALUE --set step_k=VALUE")
+
+
+@pytest.mark.slow
+def test_a_macro_follows_the_problem_and_sizes_can_lie_in_a_buffer(bench):
+    text = FILE.replace("(m, n, k, a", "(buffer(m, k), a").replace("(n, m)", "(WIDTH, m)")
+    text = text.replace("int m, int n, int k,", "global const ushort *sizes,")
+    text = text.replace("float sum", "const int n = WIDTH, k = sizes[1]; float sum")
+    rows = bench("--set", "WIDTH=n", "--size", "8x12x5,8x16x5", mine=text).rows
+    assert [(row.variant, row.status) for row in rows] == [("mine.cl WIDTH=n", "ok")] * 2
+
+
+def test_a_kernel_that_adds_to_c_runs_where_its_line_says_so(bench, monkeypatch):
+    monkeypatch.setattr(Inputs, "could_hide_a_term", True)  # which adds a pass with beta 0
+    adds = FILE.replace("] = sum", "] += sum")
+    says_so = adds.replace("(4, 4)", "(4, 4) needs=(beta == 1)")
+    assert outcomes(bench("--beta", "1", adds=adds, says_so=says_so)) == {
+        "adds": "skipped: its launch line has no beta, so beta must be 0. "
+        "If the kernel is written for this beta, say needs=(beta == 1)",
+        "says_so": "ok: None",
+    }
+    assert outcomes(bench(says_so=says_so)) == {"says_so": "skipped: needs beta == 1"}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "real", "write"),
+    [
+        ("float32", "float", "write_imagef(c, place, vload4(0, sums))"),
+        pytest.param(
+            "float64",
+            "double",
+            "write_imageui(c, place, as_uint4(vload2(0, sums)))",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_the_result_can_be_an_image(bench, description, dtype, real, write):
+    if not description.images:
+        pytest.skip("the device has no images")
+    text = f"""// launch: mm(n, k, a, b, image(c)) global=((n + W - 1) / W, m) local=(1, 1)
+    #define W (16 / sizeof({real}))
+    kernel void mm(int n, int k, global {real} *a, global {real} *b, write_only image2d_t c) {{
+        const int2 place = (int2)(get_global_id(0), get_global_id(1));
+        {real} sums[W] = {{0}};
+        for (int j = 0, col = place.x * W; j < W && col < n; j++, col++)
+            for (int i = 0; i < k; i++) sums[j] += a[place.y * k + i] * b[i * n + col];
+        {write};
+    }}"""
+    lazy = text.replace(write, f"if (place.y) {write}")
+    right, wrong = bench("--dtype", dtype, "--size", "9x11x7", right=text, lazy=lazy).rows
+    assert (right.status, right.fails_on) == ("ok", []) and right.gflops < right.kernel_gflops
+    assert wrong.reason.startswith("11 of 99 elements are wrong")
+
+
+def test_a_slow_kernel_is_timed_small_and_skipped_before_a_watchdog_sees_it(bench, monkeypatch):
+    launched = []
+
+    def slowly(gemm):
+        launched.append(gemm.problem.m)
+        return Timing((gemm.problem.m / 1024) ** 3 * 0.5)
+
+    monkeypatch.setattr(runner, "has_watchdog", lambda device: True)
+    monkeypatch.setattr(isolated.IsolatedGemm, "time_unchecked", slowly)
+    (row,) = bench("--size", "4096", mine=FILE).rows
+    assert launched == [128, 256, 512, 1024] and row.status == "skipped"
+    assert "about 32 s" in row.reason and "--size 1024x1024x1024" in row.reason
+
+
+def test_a_kernel_that_is_fast_enough_for_a_watchdog_runs(bench, monkeypatch):
+    monkeypatch.setattr(runner, "has_watchdog", lambda device: True)
+    assert bench("--size", "256", mine=FILE).rows[0].status == "ok"
 
 
 @pytest.mark.slow
@@ -158,7 +229,7 @@ def test_faults_of_later_launches_are_caught_between_another_rows_timings(
     lines = "".join(head.replace("c)", f"c, 0, {fault})") + "\n" for fault in range(3))
     call, timed, seconds = isolated.Isolation.call, [], {}
 
-    def turn_bad_at_the_last_timing(self, problem, job, *arguments):
+    def turn_bad_at_the_last_timing(self, problem, job, *arguments, **limits):
         seconds.clear()
         if job is isolated_jobs.time:
             timed.append(arguments[0].row)
@@ -167,7 +238,7 @@ def test_faults_of_later_launches_are_caught_between_another_rows_timings(
                 launch["late"] = launch["late"]._replace(value=1)
                 arguments = (arguments[0]._replace(row=-1 - timed[-1]), *arguments[1:])
                 seconds.update({"hang": 1} if launch["fault"].value == 1 else {})
-        return call(self, problem, job, *arguments)
+        return call(self, problem, job, *arguments, **limits)
 
     monkeypatch.setattr(isolated.Isolation, "call", turn_bad_at_the_last_timing)
     monkeypatch.setattr(runner.Bench, "_worker_seconds", lambda *_: seconds.get("hang", 60))

@@ -130,6 +130,39 @@ def test_a_file_is_shown_for_a_target(mine, command, require):
     assert re.search(r"local memory +396 bytes", command(*shown, "resources", *launch)[1])
 
 
+def test_resources_for_an_nvidia_target_need_no_card(mine, command, nvidia_toolchain):
+    shown = "kernel", "--kernel", mine, "--target", "sm_89", "--emit", "resources"
+    status, text, notes = command(*shown)
+    assert status == 0 and "The driver's may differ" in notes
+    assert re.search(r"registers +\d+ .*\nspills +0 bytes\n.*\nlocal memory +0 bytes", text)
+    text = command(*shown, "--launch", "other(a, b, c) global=(n) local=(GROUP * 96)")[1]
+    assert re.search(r"local memory +396 bytes.*\n.* 48 of 48 waves .* in 4 work-groups", text)
+    edit(mine, "sums[id] = 0;", "sums[id] = tgamma(alpha);")
+    status, _, notes = command(*shown)
+    assert status == 2 and "If tgamma is a built-in function" in notes
+
+
+def test_a_script_passes_a_buffer_of_sizes_and_reads_c_from_an_image(
+    tmp_path, host, passes, description
+):
+    if not description.images:
+        pytest.skip("the device has no images")
+    (path := tmp_path / "x.cl").write_text(
+        """// launch: mm(buffer(k), a, b, c, image(c)) global=((m + 3) / 4, n) needs=(beta == 1)
+        kernel void mm(global const short *k, global float *a, global float *b, global float *c,
+                       write_only image2d_t out) {
+            const int x = get_global_id(0), y = get_global_id(1);
+            float sums[4] = {0};
+            for (int j = 0, row = 4 * x; j < 4 && row < M; j++, row++) {
+                sums[j] = c[y * M + row];
+                for (int i = 0; i < *k; i++) sums[j] += a[i * M + row] * b[y * *k + i];
+            }
+            write_imagef(out, (int2)(x, y), vload4(0, sums));
+        }"""
+    )
+    passes(host("--kernel", path, "--size=10x7x5", "--order=F", "--beta=1", "--set=M=m"))
+
+
 def test_resources_of_the_named_kernel_on_nvidia(gpu, description):
     if description.maker != "nvidia":
         pytest.skip("needs NVIDIA's driver")

@@ -1,17 +1,12 @@
 """NVIDIA's assembler accepts the built-in kernels. clang stands in for the driver's front end."""
 
 import re
-import shutil
-import subprocess
-import sysconfig
-from pathlib import Path
 
 import pytest
 from exact_products import Case
 from matrix_cores import SM_80, SM_86, SM_89, SM_90, default, named, shape
-from model.launch import CLANG, WITH_BUILTINS
 
-from clmatmul.compile.retarget import retargeted
+from clmatmul.compile import offline
 from clmatmul.precisions import (
     BFLOAT16,
     FLOAT8_E4M3,
@@ -25,20 +20,7 @@ from clmatmul.precisions import (
 from clmatmul.problem import Problem
 from clmatmul.strategies.emulated import Emulated
 
-
-@pytest.fixture(scope="session")
-def ptxas(require):
-    in_wheel = Path(sysconfig.get_path("purelib")).glob("nvidia/*/bin/ptxas")
-    found = next(in_wheel, None) or shutil.which("ptxas")
-    require(found, "ptxas (pip install nvidia-cuda-nvcc)")
-    require(shutil.which(CLANG), CLANG)
-    return found
-
-
-def run(*command, code=None):
-    done = subprocess.run(command, input=code, text=True, capture_output=True, check=False)
-    assert done.returncode == 0, done.stderr
-    return done.stdout + done.stderr
+pytestmark = pytest.mark.usefixtures("nvidia_toolchain")
 
 
 @pytest.mark.parametrize(
@@ -60,9 +42,9 @@ def run(*command, code=None):
     ids=lambda value: named(value) if isinstance(value, tuple) else None,
 )
 @pytest.mark.slow
-def test_the_default_assembles(ptxas, tmp_path, variant, size, trans, split_k, opcode):
+def test_the_default_assembles(variant, size, trans, split_k, opcode):
     problem = Problem(size, size, size, variant[2], trans=trans)
-    assert_it_assembles(ptxas, tmp_path, Case(default(variant, split_k=split_k), problem), opcode)
+    assert_it_assembles(Case(default(variant, split_k=split_k), problem), opcode)
 
 
 @pytest.mark.parametrize(
@@ -76,9 +58,9 @@ def test_the_default_assembles(ptxas, tmp_path, variant, size, trans, split_k, o
     ids=lambda value: getattr(value, "name", ""),
 )
 @pytest.mark.slow
-def test_the_narrow_kernel_of_emulated_assembles(ptxas, tmp_path, card, precision, opcode):
+def test_the_narrow_kernel_of_emulated_assembles(card, precision, opcode):
     case = Case(Emulated.configure(card, precision), Problem(512, 512, 512, precision))
-    assert_it_assembles(ptxas, tmp_path, case, opcode)
+    assert_it_assembles(case, opcode)
 
 
 @pytest.mark.parametrize(
@@ -87,32 +69,18 @@ def test_the_narrow_kernel_of_emulated_assembles(ptxas, tmp_path, card, precisio
     ids=["usual", "turned"],
 )
 @pytest.mark.slow
-def test_a_kernel_that_gathers_its_slices_assembles(ptxas, tmp_path, params, opcode):
+def test_a_kernel_that_gathers_its_slices_assembles(params, opcode):
     strategy = default((SM_90, "wgmma", FLOAT16), **params, split_k=2, gather="inside")
-    assert_it_assembles(ptxas, tmp_path, Case(strategy, Problem(512, 512, 512, FLOAT16)), opcode)
+    assert_it_assembles(Case(strategy, Problem(512, 512, 512, FLOAT16)), opcode)
 
 
-def assert_it_assembles(ptxas, tmp_path, case, opcode):
+def assert_it_assembles(case, opcode):
     kernel = case.strategy.kernel
-    device, instruction = kernel.device, kernel.params["instruction"]
+    capability = kernel.device.capability
     (source,) = (launch.source for launch in case.plan.launches if launch.product)
-    target = ["-target", "nvptx64-nvidia-nvcl", f"-march={device.architecture}"]
-    target += ["-Xclang", "-target-feature", "-Xclang", "+ptx84", "-Xclang", "-cl-ext=+cl_khr_fp16"]
-    target += ["-include", Path(__file__).with_name("nvptx.cl")]
-    target += ["-mllvm", "-disable-machine-sink"]  # the driver's compiler leaves additions in place
-    ptx = run(CLANG, *WITH_BUILTINS, *target, "-O3", "-S", "-o", "-", "-", code=source.render())
-    # The driver passes on the work-group's size, which limits the registers.
-    ptx = re.sub(r"\.entry [^)]*\)", rf"\g<0> .reqntid {case.strategy.work_items}", ptx)
-    ptx = retargeted(ptx) if instruction == "wgmma" else ptx
+    ptx = offline.ptx(source, capability, case.strategy.work_items)
     assert re.search(rf"^[^/]*{opcode}", ptx, re.MULTILINE)
-
-    (tmp_path / "gemm.ptx").write_text(ptx)
-    chip = re.search(r"\.target (\w+)", ptx)[1]
-    # Linking would apply CUDA's limit of 48 KiB for static arrays, which OpenCL's driver does not.
-    # sm_90a has no such limit, and needs a whole program to move registers between waves.
-    apart = ["--compile-only"] * (chip != "sm_90a")
-    files = (tmp_path / "gemm.ptx", "-o", tmp_path / "gemm.o")
-    log = run(ptxas, *apart, "-v", f"-arch={chip}", *files)
+    log = offline.ptxas_log(ptx, capability)
     assert "serialized" not in log and "ignored" not in log
     if "setmaxnreg" in ptx:  # with fewer, there would be too few to borrow
         assert "Used 168 registers" in log

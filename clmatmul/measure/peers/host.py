@@ -17,7 +17,7 @@ from clmatmul.measure.load import ContinuousLoad, Window, keep_busy, steady_fact
 from clmatmul.measure.stopwatch import flush_bytes
 from clmatmul.precisions import Precision
 from clmatmul.problem import Problem
-from clmatmul.verify import Inputs
+from clmatmul.verify import INT8_TERMS_IN_FLOAT, Inputs, quiet_matmul
 
 # A BLAS's threads spin for a while after a call, and would slow whatever runs next on the CPU.
 SETTLE_SECONDS = 0.15
@@ -25,7 +25,6 @@ SETTLE_SECONDS = 0.15
 # It spans two of the 15.6 ms steps in which Windows counts a thread's time.
 _WAKE_SECONDS = 0.032
 _LEAST_RUNNING = 0.7  # of that time, on an idle machine
-_EXACT_RUN = 1024  # terms of int8 by int8, whose sum float32 never rounds
 
 
 def let_blas_settle(device: Description) -> None:
@@ -59,7 +58,7 @@ class NumPy(Peer):
         small = np.ones((192, 192), np.float32)
         start, start_running = time.perf_counter(), time.thread_time()
         while (elapsed := time.perf_counter() - start) < _WAKE_SECONDS:
-            small @ small
+            quiet_matmul(small, small)
         # Threads that wait for each other's turn on a core make a product many times slower.
         starved = time.thread_time() - start_running < _LEAST_RUNNING * elapsed
         self._starved_in_a_row = self._starved_in_a_row + 1 if starved else 0
@@ -85,8 +84,9 @@ class _NumPyLoad(ContinuousLoad):
 
 def _in_int32(a: HostArray, b: HostArray) -> HostArray:
     """The exact product of int8 values that are held in float32."""
-    runs = (slice(k, k + _EXACT_RUN) for k in range(0, a.shape[-1], _EXACT_RUN))
-    return reduce(iadd, ((a[..., run] @ b[:, run]).astype(np.int32) for run in runs))
+    depth = INT8_TERMS_IN_FLOAT
+    runs = (slice(k, k + depth) for k in range(0, a.shape[-1], depth))
+    return reduce(iadd, (quiet_matmul(a[..., run], b[:, run]).astype(np.int32) for run in runs))
 
 
 class _NumPyGemm(Gemm):
@@ -109,7 +109,7 @@ class _NumPyGemm(Gemm):
         if problem.precision.sums.is_integer:
             product = _in_int32(a, b)
         else:
-            product = np.matmul(a, b, out=c if beta == 0 and c.dtype == self._real else None)
+            product = quiet_matmul(a, b, out=c if beta == 0 and c.dtype == self._real else None)
         if alpha != 1:
             product *= alpha
         if beta != 0:

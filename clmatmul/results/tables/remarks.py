@@ -12,6 +12,12 @@ _MOST_NAMED = 6
 
 
 def remarks(rows: list[Row]) -> Iterator[str]:
+    yield from dict.fromkeys(
+        one_line(f"{labels.name(row)} is wrong on {failure}.")
+        for row in rows
+        for failure in row.fails_on
+        if failure not in (row.reason or "")
+    )
     rows = [row for row in rows if figures.speed(row)]
     for cause, held in grouped(filter(_held_back_by, rows), _held_back_by).items():
         names = list(dict.fromkeys(map(labels.name, held)))
