@@ -286,3 +286,21 @@ def test_an_oversized_file_is_refused_unread(compare, tmp_path):
     with (tmp_path / "big.json").open("wb") as file:
         file.truncate(json_format.MAX_BYTES + 1)
     assert "larger than 256 MiB" in compare(tmp_path / "big.json")[2]
+
+
+@pytest.mark.parametrize(("sizes", "files"), [([64], 1), ([64, 128], 1), ([64], 2), ([64], 3)])
+def test_a_samples_name_never_becomes_a_note(compare, sizes, files):
+    tile = dict(block_m=128, block_n=128, block_k=8, tile_m=16, tile_n=8, split_k=2)
+    wide = dict(local_gbs=22047, texture_gbs=10717, error=2.9e-6, seconds=3.15e-3)
+    rows = [
+        at(gflops, m=m, **wide, **names)
+        for m in sizes
+        for gflops, names in (
+            (9, dict(strategy="kernel", variant="6_local_register.cl")),
+            (8, dict(strategy="auto", picked="local", params=tile)),
+            (7, dict(strategy="cublas")),
+        )
+    ]
+    out = compare(*[results(*rows)] * files)[1]
+    assert "6_local_register.cl" in out and not re.search(r"(?m)^\(\d\) .*6_local", out)
+    assert max(map(len, out.splitlines())) <= 120

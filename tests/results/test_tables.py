@@ -259,3 +259,14 @@ def test_a_row_that_is_held_back_or_guessed_says_so_below_the_table():
     assert "tiled: only 8 waves fit on a compute unit" in text and "local: too few reg" in text
     assert "The parameters of tiled were not measured" in text and "--strategy tiled`" in text
     assert "not measured" not in table(replace(LOCAL, params_origin="measured"))
+
+
+def test_any_mix_of_tables_has_one_line_of_legend_that_names_the_manual():
+    rows = [
+        replace(LOCAL, peak_share=0.5, sustained_gflops=1),
+        *(replace(LOCAL, dtype="float16", m=m) for m in (1, 2)),
+        replace(LOCAL, device=1),
+    ]
+    text = to_table(Results(devices=[DEVICE, DEVICE], rows=rows))
+    (legend,) = text.rpartition("--\n")[2].strip().splitlines()
+    assert "docs/results.md" in legend

@@ -16,7 +16,7 @@ from clmatmul.results.plots import overview, roofline, selection, speed, stairca
 from clmatmul.results.plots.style import Plot, styled
 from clmatmul.results.profiles import profiles_of
 from clmatmul.results.runs import Results, Run
-from clmatmul.results.tables.bench import device_tables
+from clmatmul.results.tables.bench import LEGEND, device_tables
 from clmatmul.results.tables.blocks import Block, Part, columns_of
 from clmatmul.results.tables.by_device import by_device
 from clmatmul.results.tables.ceilings import ceiling_tables
@@ -87,9 +87,9 @@ def _inline_svg(plot: Plot) -> str:
 
 
 def _details(run: Run) -> Iterator[Part]:
-    blocks, legends = device_tables(run.rows)
-    yield from blocks
-    yield from legends
+    yield from device_tables(run.rows)
+    if run.rows:
+        yield LEGEND
     parts = ceiling_tables(Results(devices=[run.device], rows=[]))
     yield from (part for part in parts if isinstance(part, Block))
     yield Block("Provenance", columns_of(("fact", "value"), provenance.facts(run).items(), left=2))

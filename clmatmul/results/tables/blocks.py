@@ -10,6 +10,7 @@ from clmatmul.results.labels import one_line
 WIDTH = 120
 COLUMN_GAP = 2
 NOTE_MARK_WIDTH = len("(99999)")
+NAME_WIDTH = 28  # a name up to this long is the last thing to become a note
 
 T = TypeVar("T")
 
@@ -52,8 +53,9 @@ class Block:
 
     def fit(self, *columns: Column) -> None:
         """Shortens these columns, in this order, as far as the page's width demands."""
-        for column in columns:
-            self.shorten(column, max(column.width + WIDTH - self.width, NOTE_MARK_WIDTH))
+        for least in NAME_WIDTH, NOTE_MARK_WIDTH:
+            for column in columns:
+                self.shorten(column, max(column.width + WIDTH - self.width, least))
 
 
 @dataclass(frozen=True)

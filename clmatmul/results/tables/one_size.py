@@ -8,18 +8,6 @@ from clmatmul.results.labels import one_line
 from clmatmul.results.runs import reference_peer
 from clmatmul.results.tables.blocks import WIDTH, Block, Column, width_of
 
-LEGEND = (
-    "Tile: a work-group's block (MxN or MxNxK) / a work-item's outputs. "
-    "Time, overall GFLOP/s and the ratio include packing; kernel is the multiply alone. "
-    "Bandwidths are bytes requested by work-items: broadcast lets them exceed what the level "
-    "physically moves. Error is relative to the largest element of a float64 reference."
-)
-CEILING_LEGEND = (
-    "Of peak: the share of the measured arithmetic peak. Busiest level: the memory level nearest "
-    "its measured ceiling, and the share of that. Bound by: the ceiling that the row is near, "
-    "pack if packing takes most of the time, occupancy or spills if the kernel needs too many "
-    "registers, else none."
-)
 SHORT_WORDS = {
     "arithmetic": "FLOPs",
     "ratio to": "vs",
@@ -48,12 +36,10 @@ def blocks(rows: list[Row]) -> list[Block]:
     return [_fitted(block), _fitted(second)] if ceilings else [_fitted(block)]
 
 
-def legends(rows: list[Row]) -> list[str]:
-    return [LEGEND, CEILING_LEGEND] if any(_ceiling_columns(rows)) else [LEGEND]
-
-
 def _fitted(block: Block) -> Block:
-    block.fit(*(column for column in reversed(block.columns) if column.align == "left"))
+    texts = [column for column in reversed(block.columns) if column.align == "left"]
+    # A row is known by its names, so its tile gives way first.
+    block.fit(*sorted(texts, key=lambda column: column.heading[1] != "tile"))
     return block
 
 

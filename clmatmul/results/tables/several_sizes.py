@@ -7,13 +7,14 @@ from clmatmul.records import Row
 from clmatmul.results import figures, labels
 from clmatmul.results.labels import one_line
 from clmatmul.results.runs import grouped, reference_peer
-from clmatmul.results.tables.blocks import COLUMN_GAP, WIDTH, Block, Column, split_to_fit
-
-LEGEND = (
-    "Sizes are MxNxK. GFLOP/s include packing, and a ratio above 1 is faster than the peer. "
-    "For bandwidths and errors, run one size or use --format csv."
+from clmatmul.results.tables.blocks import (
+    COLUMN_GAP,
+    NAME_WIDTH,
+    WIDTH,
+    Block,
+    Column,
+    split_to_fit,
 )
-MAX_HEADING = 16
 
 Series = list[Row | None]  # one strategy or peer's row at each size
 
@@ -103,7 +104,7 @@ def _has_gaps(series: Series) -> bool:
 
 def _heading(series: Series, block: Block) -> tuple[str, str]:
     words = map(one_line, labels.name_of(_first(series)))
-    name, variant = (word if len(word) <= MAX_HEADING else block.cite(word) for word in words)
+    name, variant = (word if len(word) <= NAME_WIDTH else block.cite(word) for word in words)
     return (name, variant) if variant else ("", name)
 
 

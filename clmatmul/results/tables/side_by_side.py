@@ -12,7 +12,7 @@ from clmatmul.results.device_names import short_name
 from clmatmul.results.labels import one_line
 from clmatmul.results.profiles import profiles_of
 from clmatmul.results.runs import Run, fastest, grouped, key_of, problem_of
-from clmatmul.results.tables.blocks import Block, Column, Heading, Part, split_to_fit
+from clmatmul.results.tables.blocks import NAME_WIDTH, Block, Column, Heading, Part, split_to_fit
 from clmatmul.results.tables.by_device import by_device
 
 LEGEND = (
@@ -20,7 +20,6 @@ LEGEND = (
     "known. Fastest is never a peer. It is auto or emulated only if no other strategy ran."
 )
 RUN_WIDTH = 18
-NAME_WIDTH = 28
 
 Line = tuple[Row, bool]  # any run's row on the line, and whether the line names the winners
 
@@ -119,7 +118,7 @@ class SharedTable:
             place = self.runs.index(run)
             cells += [(figures.rate(means[place]), "") for _, means in self.means.values()]
             block.columns.append(Column(heading(run, self.runs), figures.paired(cells)))
-            block.shorten(block.columns[-1], RUN_WIDTH)
+            block.shorten(block.columns[-1], NAME_WIDTH)
         return block
 
 

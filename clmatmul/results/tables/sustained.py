@@ -6,11 +6,6 @@ from clmatmul.results.labels import one_line
 from clmatmul.results.runs import grouped
 from clmatmul.results.tables.blocks import Block, Column
 
-LEGEND = (
-    "Sustained: products run back to back, with no cache flush, and the first third of the run is "
-    "left out. Burst is the overall speed of the table before. A problem's bursts are timed before "
-    "its sustained runs, but the device may still be warm from those of an earlier problem."
-)
 _FIGURES = {
     "gflops": ("burst", "GFLOP/s"),
     "sustained_gflops": ("sustained", "GFLOP/s"),
