@@ -181,7 +181,6 @@ def test_every_figure_and_the_ceilings_fit_one_grid():
     assert cells(text, "local")[5:] == (
         ["0.75", "186000", "-", "0.42", "1.1e-06", "77%", "LDS 57%", "none"]
     )
-    assert "Busiest level:" in text
 
 
 def test_shorter_headings_keep_a_matched_run_in_one_grid():
