@@ -68,11 +68,14 @@ def real_number(text: str) -> float:
 
 
 def complex_number(text: str) -> complex | None:
-    """As 1+2j, 1-2i, (1+2j) or -i. None if it has no such form; a float if it is real after all."""
+    """As 1+2j, (1-2i), -i or rocBLAS's (1: 2). None for other forms; a float if it is real."""
     bare = re.sub(r"\s", "", text.replace("\u2212", "-")).removeprefix("(").removesuffix(")")
-    if not (found := _COMPLEX.fullmatch(bare)):
+    if text.startswith("(") and ":" in bare:
+        real, _, imag = bare.partition(":")
+    elif found := _COMPLEX.fullmatch(bare):
+        real, imag = found["real"] or "0", found["sign"] + (found["imag"] or "1")
+    else:
         return None
-    real, imag = found["real"] or "0", found["sign"] + (found["imag"] or "1")
     value = complex(real_number(real), real_number(imag))
     return value if value.imag else value.real
 

@@ -1,9 +1,10 @@
 """`--shapes`: the problems in the user's own list."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, product
 from typing import Any, NamedTuple, TypeVar
 
 from clmatmul.cli import values
@@ -23,6 +24,7 @@ LEADING_DIMENSIONS = {"lda", "ldb", "ldc"}
 TOKEN_COUNTS = {"t", "s", "seq", "seqlen", "seqlength", "sequencelength", "tokens", "numtokens"}
 RIVALS_OF_BATCH = {"b": {"a", *TOKEN_COUNTS}, "bs": TOKEN_COUNTS, "batchsize": TOKEN_COUNTS}
 MAX_NAMED_LINES = 10
+CUT_NUMBER = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}(\.0*)?")
 
 
 class Shape(NamedTuple):
@@ -71,6 +73,7 @@ class _Interpreter:
         self._note_lines_left_out()
         if not self._table.records:
             raise ValueError("it lists no sizes")
+        self._check_for_cut_numbers()
         shapes: dict[Shape, int] = {}
         # A log repeats a few problems many times.
         repeats = grouped(self._table.records, lambda each: tuple(map(each.cell, self._read)))
@@ -81,6 +84,21 @@ class _Interpreter:
         for remark in self._remarks(shapes):
             note(f"{self._table.path}: {remark}")
         return shapes
+
+    def _check_for_cut_numbers(self) -> None:
+        """An unquoted 4,096 fills two cells. Where the second is not read, nothing else tells."""
+        names, mark = self._table.names, self._table.separator
+        places = sorted(
+            {each + 1 for each in self._read}.intersection(range(len(names))).difference(self._read)
+        )
+        for record, place in product(self._table.records, places if mark in (",", " ") else ()):
+            start, end = record.cell(place - 1), record.cell(place)
+            is_doubtful = end.startswith("0") or not names[place]
+            if is_doubtful and CUT_NUMBER.fullmatch(f"{start},{end}"):
+                raise ValueError(
+                    f"line {record.line}: the cell {end!r} may be the end of {start}{mark}{end}: "
+                    f"write {start}{end} if it is, or move its column if it is not"
+                )
 
     def _find_columns(self) -> Iterator[_Column]:
         for place, name in enumerate(self._table.names):

@@ -43,6 +43,18 @@ def read(tmp_path_factory):
         'note,m,n,k\n"two\nlines",16,4096,2000\n"big" one,1,2,3\n',
         "[0]:m,n,k\n  16,4096,2000\n[1]:m,n,k\n  1,2,3\n",
         "16x4096x2000\n\n1, 2, 3\n",
+        "16,4096,2000 # qkv\n1x2x3# up, down\n",
+        "m,n,k # sizes\n16,4096,2000 # q, k, v\n1,2,3, # up\n",
+        "name,m,n,k,trans\nlayer #1,16,4096,2000 # qkv\nup,1,2,3,\n",
+        "name m n k\nqkv 16 4096 2000 # the first one\nup 1 2 3 #2\n",
+        "M (rows),K (inner),N (cols)\n# large\n16,2000,4096\nM (rows),K (inner),N (cols)\n1,3,2",
+        "M [rows of A]  N [cols]  K\n16 4096 2000\n1 2 3\n",
+        "M (rows), N (cols), K (inner)\nm,n,k,K (padded)\n16,4096,2000,2048\n1,2,3,4\n",
+        "    m     n     k\n0  16  4096  2000\n1   1     2     3\n\n[2 rows x 3 columns]\n",
+        "  name   m     n     k\n7  qkv  16  4096  2000\n9   up   1     2     3\n",
+        "       m     n     k\nname                \nqkv   16  4096  2000\nup     1     2     3\n",
+        "   m    n    k\n  16 4096 2000\n   1    2    3\n",
+        "m,n,k,id\n16,4096,2000,007\n1,2,3,512\n",
     ],
 )
 def test_every_spelling_gives_the_same_sizes(read, content):
@@ -92,6 +104,10 @@ def with_size(names, *lines):
             "f16:row,f16:column,void:column,f16:column,f32",
             dict(dtype="float16", order="F", trans="TN"),
         ),
+        ("alpha,beta", "(1: 0),(0: 0)", dict(alpha=1, beta=0)),
+        ("trans # of A and B", "NT", dict(trans="NT")),
+        ("name,trans", "layer #2,NT", dict(trans="NT")),
+        ("name,trans", '"a # b",NT # c, d', dict(trans="NT")),
         ("transA,transB,dtype,batch,alpha", ",,-,,", {}),
     ],
 )
@@ -99,7 +115,9 @@ def test_a_column_that_changes_the_problem_is_honoured(read, names, cells, expec
     assert read(with_size(names, cells)) == (Shape(SIZE, **expected),)
 
 
-@pytest.mark.parametrize("cell", ["1.5-2j", "(1.5-2j)", "1.5 - 2i", '"1,5-2i"', "15e-1-2*I"])
+@pytest.mark.parametrize(
+    "cell", ["1.5-2j", "(1.5-2j)", "1.5 - 2i", '"1,5-2i"', "15e-1-2*I", "(1.5: -2)"]
+)
 def test_a_complex_factor_as_programs_and_spreadsheets_write_it(read, cell):
     assert read(with_size("alpha", cell)) == (Shape(SIZE, alpha=1.5 - 2j),)
 
@@ -190,6 +208,19 @@ def test_sizes_that_pass_for_totals_or_comments_are_named(read, capsys):
         ("m,n,k\n4.10E+03,2,3\n", "may be rounded"),
         ("m,n,k\n1,280,64,64\n", "line 2 has more cells"),
         ("m,n,k,layer\n4,096,64,64\n", "n is '096'"),
+        ("m,n,k,note\n16,512,4,x\n16,512,4,096\n", "line 3: the cell '096' .* write 4096"),
+        ("m n k note\n16 512 4 096\n", "the cell '096'"),
+        ("m,n,k,,\n16,512,1,280,\n", "the cell '280'"),
+        (with_size("batch,note", "1,024"), "the cell '024'"),
+        (with_size("batch", "#REF!"), "batch is '#REF!'"),
+        (with_size("batch", "####"), "batch is '####'"),
+        ("name m n k\nlayer 1 8 16 32\n", "line 2 has more cells"),
+        ("name m n k\n8 16 32\n", "line 2 has fewer cells"),
+        ("name m n k\nup 8 16 x\n", "line 2 has no size under the header"),
+        (" m n k\n1 280 64 64\n", "line 2 has more cells"),
+        ("     m    n    k\n0    1    2    3\n..  ..  ...  ...\n", "line 3: m is '..'"),
+        ("M (thousands),N,K\n1,2,3\n", "no line names"),
+        ("M,N,K (x1024)\n1,2,3\n", "no line names"),
         ("m,n,k,trans\n1,2,3,yes\n", "trans is 'yes'"),
         ('m,n,k,note\n8,8,8,"first\n9,9,9,x\n7,7,7,y\n', "line 2 has a quote"),
         ('m,n,k,note\n1,1,1\n8,8,8,"first\n9,9,9,last"\n', "line 3 has a quote"),
