@@ -25,7 +25,7 @@ from clmatmul.results import Results, labels, load, references
 from clmatmul.results.ceilings import Key, ceilings_of
 from clmatmul.results.comparison.changes import RegressionCheck
 from clmatmul.results.device_names import short_name
-from clmatmul.results.runs import runs_of
+from clmatmul.results.runs import is_unfinished, runs_of
 from clmatmul.storage import write_atomically
 
 RESULTS = Path("bench/results")
@@ -143,6 +143,8 @@ def check(folder: Path) -> Exit:
 
 
 def _bad_rows(name: str, results: Results) -> Iterator[str]:
+    if any(map(is_unfinished, results.devices)):
+        yield f"{name}.json is unfinished"
     for row in results.rows:
         if row.status not in ("ok", "skipped"):
             what = f"{labels.name(row)}, {labels.problem(row)}"

@@ -7,10 +7,12 @@ from clmatmul.cli.bench_flags import add_bench_flags, request_from
 from clmatmul.cli.bench_run import BenchRun
 from clmatmul.cli.console import Exit, checking_input, note, show
 from clmatmul.cli.devices import chosen_devices
+from clmatmul.cli.existing_files import Content, content_of
 from clmatmul.cli.provenance import empty_results
 from clmatmul.hardware.description import Description
 from clmatmul.measure.request import Request
 from clmatmul.results import Results
+from clmatmul.results.files.folders import without_folders
 from clmatmul.results.tables import dry_run
 from clmatmul.results.tables.explain import explanation
 from clmatmul.results.tables.render import as_markdown, as_text
@@ -32,7 +34,10 @@ def run(flags: Namespace) -> Exit:
     with checking_input():
         devices, descriptions = chosen_devices(flags.device)
         requests = [request_from(flags, description) for description in descriptions]
-        destinations = output.plan_destinations(flags.output, [d.name for d in descriptions])
+        destinations = output.plan_destinations(flags, [d.name for d in descriptions])
+        for path, *_ in destinations if flags.dry_run else ():
+            if content_of(path) is Content.RESULTS:
+                raise ValueError(f"{path} holds measurements, which a dry run does not replace")
     if flags.dry_run:
         results = _listed(flags, descriptions, requests)
         return Exit.OK if output.deliver(results, destinations, flags.format) else Exit.FAILED
@@ -47,7 +52,7 @@ def run(flags: Namespace) -> Exit:
                 bench.add_shares(index)
         if flags.explain:
             draw = as_markdown if flags.format == "markdown" else as_text
-            tell(draw(explanation(bench.results)).rstrip("\n"))
+            tell(draw(explanation(without_folders(bench.results))).rstrip("\n"))
     finally:
         tell(bench.tally)
     return bench.status

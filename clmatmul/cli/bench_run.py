@@ -32,7 +32,7 @@ class BenchRun:
         arguments: Sequence[str],
         devices: Sequence[cl.Device],
         descriptions: Sequence[Description],
-        destinations: output.Destinations,
+        destinations: Sequence[output.Destination],
         suffixes: output.Writers = SUFFIXES,
     ) -> None:
         from clmatmul.measure import runner
@@ -42,6 +42,7 @@ class BenchRun:
         self._destinations, self._suffixes = destinations, suffixes
         self._checkpoints = Checkpoints(self.results, destinations, suffixes)
         self._finished = [False] * len(devices)
+        self._complete: set[int] = set()  # the devices that also have their shares
         self._saved = False
         self._notes: set[tuple[int, str]] = set()
 
@@ -50,8 +51,9 @@ class BenchRun:
         try:
             yield
         finally:  # whatever ends the run, Ctrl-C included, the rows so far are kept
+            results = self.results.unfinished_but_for(self._complete)
             self._saved = output.deliver(
-                self.results, self._destinations, format, formats, self._suffixes
+                results, self._destinations, format, formats, self._suffixes
             )
 
     def measure(self, index: int, requests: Sequence[Request], is_last: bool = True) -> bool:
@@ -77,6 +79,8 @@ class BenchRun:
         from clmatmul.limits.shares import add_shares
 
         add_shares(self.results, index, self._devices[index], self._descriptions[index], note, also)
+        if self._finished[index]:
+            self._complete.add(index)
 
     @property
     def tally(self) -> str:
@@ -132,7 +136,7 @@ def _recording_warnings(device: dict[str, Any]) -> Iterator[None]:
 
     def keep(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
         warn(message)
-        if category is RuntimeWarning:  # the cache's own kind names paths
+        if category is RuntimeWarning:  # the cache's own kind is not about timings
             add_warning(device, str(message))
 
     with warnings.catch_warnings():

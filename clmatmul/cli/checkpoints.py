@@ -2,14 +2,16 @@
 
 import json
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from clmatmul import storage
-from clmatmul.cli.output import Destinations, Writer, Writers, has_content, suffix_of
+from clmatmul.cli.existing_files import suffix_of
+from clmatmul.cli.output import Destination, Writer, Writers, has_content
 from clmatmul.records import Row
 from clmatmul.results import SUFFIXES, Results, to_csv, to_json
+from clmatmul.results.files.folders import without_folders
 from clmatmul.results.files.json_format import saved_fields
 
 # A file waits this many times as long as its last save took, so a run of any length stays linear.
@@ -20,11 +22,10 @@ class Checkpoints:
     """For results whose rows are only added to. The final save tells of any trouble."""
 
     def __init__(
-        self, results: Results, destinations: Destinations, suffixes: Writers = SUFFIXES
+        self, results: Results, destinations: Iterable[Destination], suffixes: Writers = SUFFIXES
     ) -> None:
         self._files = [
-            _File(results, path, devices, suffixes[suffix_of(path)])
-            for path, devices in destinations.items()
+            _File(results, each, suffixes[suffix_of(each.path)]) for each in destinations
         ]
 
     def update(self, at_once: bool = False) -> None:
@@ -35,8 +36,8 @@ class Checkpoints:
 
 
 class _File:
-    def __init__(self, results: Results, path: Path, devices: list[int], writer: Writer) -> None:
-        self._results, self._path, self._devices, self._writer = results, path, devices, writer
+    def __init__(self, results: Results, destination: Destination, writer: Writer) -> None:
+        self._results, self._destination, self._writer = results, destination, writer
         self.due = 0.0
         self._seen = 0  # of the results' rows
         self._rows: list[Row] = []
@@ -46,9 +47,10 @@ class _File:
         start = time.monotonic()
         new = replace(self._results, rows=self._results.rows[self._seen :])
         self._seen += len(new.rows)
-        if has_content(new := new.of_devices(self._devices)):
+        if has_content(new := new.of_devices(self._destination.devices)):
+            text = self._text_with(without_folders(new.unfinished_but_for(())))
             with suppress(OSError):
-                storage.write_atomically(self._path, self._text_with(new))
+                storage.write_atomically(self._destination.draft, text)
             end = time.monotonic()
             self.due = end + PAUSE_FACTOR * (end - start)
 

@@ -46,16 +46,16 @@ def run(flags: Namespace) -> Exit:
 
     with checking_input():
         devices, descriptions = chosen_devices(flags.device)
-        destinations = output.plan_destinations(flags.output, [d.name for d in descriptions])
+        destinations = output.plan_destinations(flags, [d.name for d in descriptions])
 
     results = empty_results(flags.arguments, descriptions, METHOD)
     checkpoints = Checkpoints(results, destinations, SUFFIXES)
+    passed = []
     try:
-        passed = [
-            _measure(device, flags.clock, entry, checkpoints)
-            for device, entry in zip(devices, results.devices, strict=True)
-        ]
+        for device, entry in zip(devices, results.devices, strict=True):
+            passed.append(_measure(device, flags.clock, entry, checkpoints))
     finally:  # Ctrl-C keeps the ceilings so far
+        results = results.unfinished_but_for(range(len(passed)))
         saved = output.deliver(results, destinations, flags.format, FORMATS, SUFFIXES)
     return Exit.OK if all(passed) and saved else Exit.FAILED
 

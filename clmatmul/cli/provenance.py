@@ -35,14 +35,21 @@ def empty_results(
     )
 
 
+def input_files(arguments: Sequence[str]) -> list[str]:
+    return [path for _, path in _split_off_files(arguments)[1]]
+
+
 def _without_paths(arguments: Sequence[str]) -> list[str]:
-    """Results get published, and a path would tell of the machine and its user."""
+    """These are known to be paths, whatever they look like."""
+    others, inputs = _split_off_files(arguments)
+    return others + [word for flag, path in inputs for word in (flag, Path(path).name)]
+
+
+def _split_off_files(arguments: Sequence[str]) -> tuple[list[str], list[tuple[str, str]]]:
+    """The arguments that name no file, and each input file after its flag."""
     paths = Parser(add_help=False)
     paths.add_argument("-o", "--output")
     for flag in INPUT_FILE_FLAGS:
         paths.add_argument(flag, dest=flag, action="append", default=[])
-    found, kept = paths.parse_known_args(arguments)
-    for flag in INPUT_FILE_FLAGS:
-        for path in getattr(found, flag):
-            kept += [flag, Path(path).name]
-    return kept
+    found, others = paths.parse_known_args(arguments)
+    return others, [(flag, path) for flag in INPUT_FILE_FLAGS for path in getattr(found, flag)]

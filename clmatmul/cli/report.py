@@ -6,7 +6,7 @@ from pathlib import Path
 
 from clmatmul.cli import output
 from clmatmul.cli.console import BadInput, Exit, checking_input, note
-from clmatmul.cli.result_files import add_file_arguments, read_runs
+from clmatmul.cli.result_files import add_file_arguments, list_files, read_runs
 from clmatmul.results.plots.selection import omissions
 
 KINDS = "html", "svg", "png"
@@ -29,9 +29,10 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def run(flags: Namespace) -> Exit:
     with checking_input():
+        inputs = list_files(flags.files)
         for path in flags.output:
-            output.check_writable(path)
-        runs = read_runs(flags.files)
+            output.check_writable(path, inputs)
+        runs = read_runs(flags.files, shows_folders=False)
 
     from clmatmul.results.plots import report  # matplotlib takes a second to import
 
@@ -41,14 +42,17 @@ def run(flags: Namespace) -> Exit:
         raise BadInput("there is nothing to plot: no ok row, and no bandwidth staircase")
     for omission in omissions(runs):
         note(omission)
-    saved = []
+    files: dict[Path, str | bytes] = {}
     for path in flags.output:
         if (kind := _kind(path.name)) == "html":
-            saved.append(output.write(path, report.page(runs, sections)))
+            files[path] = report.page(runs, sections)
             continue
         for plot in plots if PLACEHOLDER in path.name else plots[:1]:
-            name = path.name.replace(PLACEHOLDER, plot.name)
-            saved.append(output.write(path.with_name(name), plot.saved(kind)))
+            files[path.with_name(path.name.replace(PLACEHOLDER, plot.name))] = plot.saved(kind)
+    with checking_input():  # again, since only now are the plots' names known
+        for path in files:
+            output.check_writable(path, inputs)
+    saved = [output.write(path, content) for path, content in files.items()]
     return Exit.OK if all(saved) else Exit.FAILED
 
 

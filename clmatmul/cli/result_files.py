@@ -2,25 +2,26 @@
 
 import glob
 import os
-import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice, takewhile
 from pathlib import Path
 
 from clmatmul.cli import values
 from clmatmul.cli.console import note
+from clmatmul.cli.existing_files import Content, content_of
 from clmatmul.hardware.targets import ALL_TARGETS
 from clmatmul.limits.targets import theoretical_profile
 from clmatmul.results import Results, load
+from clmatmul.results.files.folders import without_folders
 from clmatmul.results.profiles import Profile
 from clmatmul.results.runs import Run, runs_of
 
 MAX_FILES = 1000
 MAX_ROWS = 2_000_000
 MAX_SEARCHED = 100_000  # files and folders under one folder
-_OUR_START = re.compile(rb'\s*\{\s*"format":\s*\d+,\s*"date"')
 
 
 def add_file_arguments(parser: ArgumentParser) -> None:
@@ -48,11 +49,13 @@ def targets_from(flags: Namespace) -> list[Profile]:
     return [theoretical_profile(chip) for chip in values.unique(flags.target)]
 
 
-def read_runs(paths: Sequence[str]) -> list[Run]:
+def list_files(paths: Sequence[str]) -> list[str]:
+    return [file for path in _expanded(paths) for file in _listed([path]).get(path, [path])]
+
+
+def read_runs(paths: Sequence[str], shows_folders: bool = True) -> list[Run]:
     """Raises `ValueError` with the file and the cause."""
-    if sys.platform == "win32":  # whose shells leave wildcards to the program
-        paths = [found for path in paths for found in _matches(path)]
-    listed = {path: _search(path) for path in paths if os.path.isdir(path)}  # noqa: PTH112 (never raises)
+    listed = _listed(paths := _expanded(paths))
     if sum(len(listed.get(path, [path])) for path in paths) > MAX_FILES:
         raise ValueError(f"more than {MAX_FILES} files")
     found, rows = [], 0
@@ -61,9 +64,22 @@ def read_runs(paths: Sequence[str]) -> list[Run]:
         for path, results in loaded:
             if (rows := rows + len(results.rows)) > MAX_ROWS:
                 raise ValueError(f"the files hold more than {MAX_ROWS} rows")
-            found.append((path, results))
+            found.append((path, without_folders(results)))
     names = _short_names([path for path, _ in found])
-    return runs_of(zip(names, (results for _, results in found), strict=True))
+    runs = runs_of(zip(names, (results for _, results in found), strict=True))
+    return [replace(run, shows_folders=shows_folders) for run in runs]
+
+
+def _expanded(paths: Sequence[str]) -> Sequence[str]:
+    """Windows' shells leave wildcards to the program."""
+    return (
+        [found for path in paths for found in _matches(path)] if sys.platform == "win32" else paths
+    )
+
+
+def _listed(paths: Sequence[str]) -> dict[str, list[str]]:
+    """The files of each folder."""
+    return {path: _search(path) for path in paths if os.path.isdir(path)}  # noqa: PTH112 (never raises)
 
 
 def _load(path: str) -> Results:
@@ -101,7 +117,7 @@ def _load_all(folder: str, paths: list[str]) -> Iterator[tuple[str, Results]]:
         try:
             yield path, _load(path)
         except ValueError as error:
-            if isinstance(error.__cause__, OSError) or _starts_as_results(path):
+            if isinstance(error.__cause__, OSError) or content_of(Path(path)) is Content.RESULTS:
                 raise
             others.append(path)
     if len(others) == len(paths):
@@ -110,18 +126,13 @@ def _load_all(folder: str, paths: list[str]) -> Iterator[tuple[str, Results]]:
         note(f"left out {path}: it is not a results file")
 
 
-def _starts_as_results(path: str) -> bool:
-    with Path(path).open("rb") as file:
-        return bool(_OUR_START.match(file.read(100)))
-
-
 def _matches(pattern: str) -> list[str]:
     """A bracket is no wildcard on Windows."""
     return sorted(glob.glob(pattern.replace("[", "[[]"))) or [pattern]  # noqa: PTH207 (any root)
 
 
 def _short_names(paths: Sequence[str]) -> list[str]:
-    """Without the folders that all share: reports get published, and those tell of the user."""
+    """Without the folders that all share."""
     whole = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)
     levels = zip(*(path.parent.parts for path in whole), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))

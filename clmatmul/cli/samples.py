@@ -1,12 +1,12 @@
 """List the sample kernels, or write each into a folder with a script that runs it."""
 
 from argparse import ArgumentParser, Namespace
-from itertools import count
 from pathlib import Path
 
 from tabulate import tabulate
 
 from clmatmul.cli.console import BadInput, Exit, note, show
+from clmatmul.cli.existing_files import set_aside
 from clmatmul.errors import Error
 from clmatmul.plain.samples import SAMPLES
 from clmatmul.scripts.samples import files
@@ -61,8 +61,5 @@ def _write(path: Path, text: str) -> None:
         # An editor or Git on Windows may have changed only the ends of the lines.
         if path.read_bytes().replace(b"\r\n", b"\n") == text.encode():
             return
-        names = (path.with_suffix(f".old{n if n > 1 else ''}{path.suffix}") for n in count(1))
-        kept = next(name for name in names if not (name.exists() or name.is_symlink()))
-        path.rename(kept)
-        note(f"{path} had been changed, so your version is now {kept.name}")
+        set_aside(path, "had been changed")
     write_atomically(path, text)

@@ -11,6 +11,7 @@ from clmatmul.cli.bench_flags import add_output_flags
 from clmatmul.cli.bench_run import BenchRun
 from clmatmul.cli.console import Exit, checking_input, note, warn
 from clmatmul.cli.devices import add_device_flag, chosen_devices
+from clmatmul.cli.existing_files import suffix_of
 from clmatmul.cli.result_files import add_target_flag, targets_from
 from clmatmul.hardware.description import Description
 from clmatmul.measure import scorecard as standard
@@ -33,10 +34,11 @@ def run(flags: Namespace) -> Exit:
     with ExitStack() as stack:
         with checking_input():
             devices, descriptions = chosen_devices(flags.device)
-            destinations = output.plan_destinations(flags.output, [d.name for d in descriptions])
-            if all(output.suffix_of(path) != ".json" for path in destinations):
+            destinations = output.plan_destinations(flags, [d.name for d in descriptions])
+            if all(suffix_of(each.path) != ".json" for each in destinations):
                 for index, description in enumerate(descriptions):
-                    destinations[stack.enter_context(_new_file(description))] = [index]
+                    path = stack.enter_context(_new_file(description))
+                    destinations.append(output.Destination(path, [index], draft=path))
         formats = _formats(references(warn), targets_from(flags))
         suffixes = SUFFIXES | {".md": formats["markdown"]}
         bench = BenchRun(flags.arguments, devices, descriptions, destinations, suffixes)

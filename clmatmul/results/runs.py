@@ -1,7 +1,7 @@
 """The results of one command, and a run: one device's part of them, to compare and plot."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
@@ -16,6 +16,7 @@ from clmatmul.results.ceilings import Ceilings, ceilings_of
 from clmatmul.results.labels import one_line
 
 FORMAT = 1
+UNFINISHED = "this run is unfinished, so rows or ceilings may be missing."
 T = TypeVar("T")
 K = TypeVar("K")
 RowKey = tuple[Any, ...]  # rows with the same key can be compared
@@ -44,6 +45,19 @@ class Results:
         rows = [replace(r, device=renumbered[r.device]) for r in self.rows if r.device in indices]
         return replace(self, devices=[self.devices[index] for index in indices], rows=rows)
 
+    def unfinished_but_for(self, finished: Container[int]) -> "Results":
+        """A copy in which the other devices say so: to programs, and as a warning to people."""
+        devices = list(map(dict, self.devices))
+        for index, device in enumerate(devices):
+            if index not in finished:
+                device["unfinished"] = True
+                add_warning(device, UNFINISHED)
+        return replace(self, devices=devices)
+
+
+def is_unfinished(device: dict[str, Any]) -> bool:
+    return bool(device.get("unfinished"))
+
 
 def add_warning(device: dict[str, Any], text: str) -> None:
     """To an entry of `Results.devices`, unless it has that warning."""
@@ -53,11 +67,16 @@ def add_warning(device: dict[str, Any], text: str) -> None:
 @dataclass(frozen=True, eq=False)
 class Run:
     number: int  # from 1
-    file: str
+    path: str  # below the folders that all the files share
     source: Results
     device: dict[str, Any]
     rows: list[Row]
     is_merged: bool = False  # from all the runs of its device
+    shows_folders: bool = True
+
+    @property
+    def file(self) -> str:
+        return self.path if self.shows_folders else self.path.rpartition("/")[2]
 
     @property
     def mark(self) -> str:
@@ -158,6 +177,8 @@ def _joined(run: Run, limits_runs: list[Run]) -> Run:
         return run
     entries = [entry for each in (*limits_runs, run) for entry in each.device.get("ceilings", ())]
     device = run.device | {"ceilings": entries}
+    if any(is_unfinished(each.device) for each in limits_runs):
+        add_warning(device, "some of its ceilings are from an unfinished run of `limits`.")
     ceilings = ceilings_of(device)
     rows = [
         row if row.bound or row.dtype not in PRECISIONS else with_bounds(row, ceilings, run.kind)

@@ -114,6 +114,15 @@ def test_the_default_file_overwrites_nothing(machine):
     assert len(list(Path().glob("scorecard*"))) == 2
 
 
+def test_only_a_finished_scorecard_replaces_an_earlier_one(machine):
+    command = ["scorecard", "-o", "card.md", "-o", "card.json"]
+    assert main(command) == main(command) == 0
+    machine.stop_at = len(machine.steps) + machine.steps.index("sustained")
+    assert main(command) == 130
+    said = {path.name: "unfinished" in path.read_text() for path in Path().glob("card*.md")}
+    assert said == {"card.md": False, "card.unfinished.md": True}
+
+
 def test_ctrl_c_keeps_the_rows_so_far_and_leaves_no_empty_file(machine, capsys):
     machine.stop_at = 0
     assert main(["scorecard"]) == 130

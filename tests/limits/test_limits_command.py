@@ -143,6 +143,17 @@ def test_ctrl_c_keeps_the_ceilings_so_far(probes):
     probes.errors[Key("dram")] = KeyboardInterrupt()
     assert main(["limits", "-o", "run.json"]) == 130
     assert list(saved_ceilings()) == probes[:-1]
+    assert load("run.json").devices[0]["unfinished"]
+
+
+@pytest.mark.parametrize("name", ["run.json", "run.csv", "run.md"])
+def test_only_a_finished_run_replaces_earlier_ceilings(probes, name):
+    assert main(["limits", "-o", name]) == main(["limits", "-o", name]) == 0
+    finished = Path(name).read_text()
+    probes.errors[Key("dram")] = KeyboardInterrupt()
+    assert main(["limits", "-o", name]) == 130
+    assert Path(name).read_text() == finished
+    assert {path.stem for path in Path().glob("run.*")} == {"run", "run.unfinished"}
 
 
 def test_a_killed_run_would_leave_the_ceilings_so_far(probes, monkeypatch):

@@ -64,6 +64,7 @@ def test_files_within_the_limits_pass(make_results, files):
     [
         ({"llm": bench(status="wrong", reason="too far off")}, "wrong: too far off"),
         ({"llm": bench(status="failed")}, "llm.json: local, 64x64x64 float32"),
+        ({"llm": bench().unfinished_but_for(())}, "llm.json is unfinished"),
         ({"again": bench(gflops=474)}, "5.2% slower"),
         ({"again": bench(status="skipped")}, "was ok, and is skipped"),
         ({"default": bench(status="skipped")}, "no earlier row is ok"),

@@ -16,6 +16,7 @@ from saved_runs import FORMAT_1, FORMAT_1_LIMITS
 from clmatmul.cli.result_files import read_runs
 from clmatmul.records import Row
 from clmatmul.results import Results, load, to_csv, to_json
+from clmatmul.results.files.csv_format import as_csv
 
 ROW = Row(
     strategy="local",
@@ -143,6 +144,11 @@ def test_csv_keeps_a_row_on_one_line():
     results = replace(RESULTS, rows=[replace(ROW, reason='a, "b"\r\nc')])
     assert len(to_csv(results).splitlines()) == 2
     assert csv_rows(results)[0]["reason"] == 'a, "b" c'
+
+
+def test_csv_puts_a_list_in_one_cell():
+    lines = [{"a": ["1x2x3", "beta 1"]}, {"a": []}]
+    assert list(csv.reader(io.StringIO(as_csv(["a"], lines)))) == [["a"], ["1x2x3; beta 1"], [""]]
 
 
 def test_results_need_no_opencl():

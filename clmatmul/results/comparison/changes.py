@@ -81,7 +81,7 @@ def pairs_of(runs: Sequence[Run]) -> list[Pair]:
 
 def _earlier(runs: Sequence[Run]) -> set[Run]:
     """The first file's runs; or its folder's, if another folder has a file of the same name."""
-    paths = {run: PurePosixPath(run.file) for run in runs}
+    paths = {run: PurePosixPath(run.path) for run in runs}
     first = next(iter(paths.values()), PurePosixPath())
     if any(path.name == first.name and path != first for path in paths.values()):
         return {run for run in runs if paths[run].parent == first.parent}
@@ -99,7 +99,7 @@ def _similarity(one: Run, other: Run) -> tuple[bool, float]:
     """The file's name comes first, as all that tells identical cards in many machines apart."""
     shared = len(one.by_key.keys() & other.by_key.keys())
     overlap = shared / (len(one.by_key) + len(other.by_key) - shared)
-    return PurePosixPath(one.file).name == PurePosixPath(other.file).name, overlap
+    return PurePosixPath(one.path).name == PurePosixPath(other.path).name, overlap
 
 
 class RegressionCheck:
@@ -129,7 +129,7 @@ class RegressionCheck:
             for change in pair.changes.values():
                 if fault := self._fault(change):
                     row = f"{labels.name(change.before)}, {labels.problem(change.before)}"
-                    yield f"{one_line(pair.after.file)}: {row}: {fault}"
+                    yield f"{one_line(pair.after.path)}: {row}: {fault}"
 
     def _fault(self, change: Change) -> str | None:
         if change.verdict in (BROKEN, MISSING):

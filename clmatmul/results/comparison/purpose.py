@@ -23,7 +23,7 @@ def compares_only_devices(runs: Sequence[Run]) -> bool:
 
 def _was_recorded_again(runs: Sequence[Run]) -> bool:
     """As in before/*.json after/*.json."""
-    paths = {PurePosixPath(run.file) for run in runs}
+    paths = {PurePosixPath(run.path) for run in runs}
     return len({path.name for path in paths}) < len(paths)
 
 

@@ -10,10 +10,10 @@ from clmatmul.records import Row
 from clmatmul.results.ceilings import Ceiling, ceilings_of
 from clmatmul.results.files.json_format import saved_fields
 from clmatmul.results.labels import one_line
-from clmatmul.results.runs import FORMAT, Results
+from clmatmul.results.runs import FORMAT, Results, is_unfinished
 
-COLUMNS = ("format", "device_name", "driver", *(field.name for field in fields(Row)))
-_CEILING_COLUMNS = (*COLUMNS[:3], *(field.name for field in fields(Ceiling)))
+COLUMNS = ("format", "device_name", "driver", *(field.name for field in fields(Row)), "unfinished")
+_CEILING_COLUMNS = (*COLUMNS[:3], *(field.name for field in fields(Ceiling)), "unfinished")
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -36,7 +36,12 @@ def row_cells(row: Row, device: dict[str, Any]) -> dict[str, object]:
 
 
 def _device_cells(device: dict[str, Any]) -> dict[str, object]:
-    return {"format": FORMAT, "device_name": device["name"], "driver": device["driver"]}
+    return {
+        "format": FORMAT,
+        "device_name": device["name"],
+        "driver": device["driver"],
+        "unfinished": is_unfinished(device),
+    }
 
 
 def as_csv(columns: Sequence[str], lines: Iterable[dict[str, object]]) -> str:
@@ -49,6 +54,8 @@ def as_csv(columns: Sequence[str], lines: Iterable[dict[str, object]]) -> str:
 
 def _as_data(cell: object) -> object:
     """Keep text on one line, and keep a spreadsheet from running it as a formula."""
+    if isinstance(cell, list | tuple):
+        cell = "; ".join(map(str, cell))
     if not isinstance(cell, str):
         return cell
     text = one_line(cell)

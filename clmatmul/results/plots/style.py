@@ -23,7 +23,7 @@ from clmatmul.records import Row
 from clmatmul.results import labels
 from clmatmul.results.device_names import short_name
 from clmatmul.results.labels import one_line
-from clmatmul.results.runs import Run, grouped
+from clmatmul.results.runs import Run, grouped, is_unfinished
 
 INK, FAINT = "#222222", "#dddddd"
 PAGE_INCHES = 12
@@ -51,6 +51,10 @@ _LOOKS = {
 _SPARE_LOOKS = ("#ddcc77", "h"), ("#44aa99", "d"), ("#332288", "8")
 _VARIANT_DASHES = "solid", "dashed", "dotted", "dashdot"
 _VARIANT_MARKERS = "osD^v<>"
+_METADATA: dict[str, dict[str, str | None]] = {
+    "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
+    "png": {"Software": "clmatmul"},  # by which it is known as ours
+}
 _SETTINGS = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
@@ -79,9 +83,8 @@ class Plot:
     def saved(self, kind: str) -> bytes:
         """As "svg" or "png". No date or random id goes in, so a command repeats its bytes."""
         file = io.BytesIO()
-        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type") if kind == "svg" else ())
         with styled(), rc_context({"svg.hashsalt": self.name}):
-            self.figure.savefig(file, format=kind, dpi=150, metadata=metadata)
+            self.figure.savefig(file, format=kind, dpi=150, metadata=_METADATA[kind])
         return file.getvalue()
 
 
@@ -143,7 +146,9 @@ def run_names(runs: Sequence[Run]) -> dict[Run, str]:
     names = {run: short_name(run.device) for run in runs}
     counts = Counter(names.values())
     return {
-        run: f"{run.mark} {clipped(one_line(run.file), 30)}, " * (counts[name] > 1) + name
+        run: f"{run.mark} {clipped(one_line(run.file), 30)}, " * (counts[name] > 1)
+        + "unfinished: " * is_unfinished(run.device)
+        + name
         for run, name in names.items()
     }
 
