@@ -110,9 +110,10 @@ def test_between_problems_the_file_already_has_the_rows(machine, monkeypatch, su
     monkeypatch.setattr(checkpoints, "PAUSE_FACTOR", 0)
     monkeypatch.setattr(shares, "add_shares", lambda *_: None)
     machine.devices, machine.endings = [GPU, PLAIN_GPU], [go_on, go_on]
-    assert bench(f"-o run{suffix}") == 0
+    assert bench(f"-o run{suffix} -o whole.json") == 0
     parse = json.loads if suffix == ".json" else str
-    assert parse(left_by_a_kill[-1]) == parse(Path(f"run{suffix}").read_text())
+    whole = load("whole.json").unfinished_but_for(())
+    assert parse(left_by_a_kill[-1]) == parse(SUFFIXES[suffix](whole))
 
 
 def test_checkpoints_take_a_fixed_share_of_a_long_sweep(machine, monkeypatch):
