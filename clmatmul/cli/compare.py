@@ -54,7 +54,7 @@ def run(flags: Namespace) -> Exit:
     with checking_input():
         if flags.target and (not flags.by_device or flags.format == "csv"):
             raise ValueError("--target needs --by-device, as a table or Markdown")
-        runs = read_runs(flags.files, shows_folders=flags.format != "markdown")
+        runs = read_runs(flags.files, shows_folders=flags.format == "table")
         check = None if flags.fail_slower is None else RegressionCheck(runs, flags.fail_slower)
     draw = as_markdown if flags.format == "markdown" else as_text
     show(_csv(runs) if flags.format == "csv" else draw(_parts(runs, flags)))

@@ -171,6 +171,7 @@ def test_a_report_has_no_folder_and_still_pairs_files_by_theirs(capsys):
     folders = "secret-before", "secret-after"
     assert main(["report", *folders, "-o", "a.html", "-o", "a.svg"]) == 0
     assert main(["compare", *folders, "--format", "markdown"]) == 0
+    assert main(["compare", *folders, "--format", "csv"]) == 0
     texts = [*files().values(), capsys.readouterr().out.encode()]
     assert all(b"1.json" in text and b"secret" not in text for text in texts)
     assert b"#2 to #4" in files()["a.html"]
