@@ -37,8 +37,11 @@ def test_every_target_renders_every_strategy_that_it_can_run():
     assert not {"gfx803", "gfx1031"} & with_cores
 
 
-@pytest.mark.parametrize("form", ["asm", "resources"])
-def test_nvidias_assembly_needs_the_card(form, capsys, monkeypatch):
+@pytest.mark.parametrize(("form", "word"), [("asm", "st.global"), ("resources", "registers")])
+def test_nvidias_assembly_is_clangs_without_a_card(
+    form, word, capsys, monkeypatch, nvidia_toolchain
+):
     monkeypatch.setenv("CUDA_CACHE_DISABLE", "0")  # so that the command's setting is undone
-    assert main(["kernel", "local", "--target", "sm_89", "--emit", form]) == 2
-    assert "only NVIDIA's driver" in capsys.readouterr().err
+    assert main(["kernel", "local", "--target", "sm_89", "--emit", form]) == 0
+    printed = capsys.readouterr()
+    assert word in printed.out and "The driver's may differ" in printed.err
