@@ -149,20 +149,18 @@ _CHAR_BITS = Encoding("uchar", INT, decode="return as_uint{n}(convert_int{n}(as_
 CHAR = DType("int8", np.dtype(np.int8), "char", "s8", encoding=_CHAR_BITS)
 
 UCHAR = DType("uint8", np.dtype(np.uint8), "uchar")
+LONG = DType("int64", np.dtype(np.int64), "long")
 
 # These are only ever converted, to the type of the float array that they are multiplied by.
 _BOOL_BITS = Encoding("uchar", INT, decode="return min(convert_uint{n}(bits), 1u);")
 _OTHER_INTEGERS = (
     DType("bool", np.dtype(np.bool_), "bool", encoding=_BOOL_BITS),
     UCHAR,
+    LONG,
     *(
         DType(name, np.dtype(name), c_name)
         for name, c_name in dict(
-            int16="short",
-            uint16="ushort",
-            uint32="uint",
-            int64="long",
-            uint64="ulong",
+            int16="short", uint16="ushort", uint32="uint", uint64="ulong"
         ).items()
     ),
 )

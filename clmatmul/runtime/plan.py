@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from clmatmul.dtypes import DType, complex_of
+from clmatmul.dtypes import INT, LONG, DType, complex_of
 from clmatmul.errors import Unsuitable
 from clmatmul.hardware.description import Description
 from clmatmul.runtime import emulation, launches
@@ -15,6 +15,7 @@ from clmatmul.strategies.layouts import WORKSPACE, Layout, Scratch, share_a_laun
 from clmatmul.views import Product, View, dense_strides
 
 _FEW_BYTES = 2**16
+_INT8_RUN = 2**17 - 256  # terms that cannot overflow an int32, in whole slabs
 
 
 @dataclass
@@ -81,11 +82,24 @@ def plan_product(strategy: Strategy, product: Product, *, overlaps: bool = False
     for part in parts:
         sums = _dense(plan, "sums", sum_type, part.c.shape)
         limits = Limits(strategy, product, sums.nbytes + c.nbytes * ("result" in plan.scratch))
-        _add_pieces(plan, limits, list(cut(replace(part, c=sums), limits)), Factors(1, 0))
+        if sum_type is INT and c.dtype is not INT and part.extent("k") > _INT8_RUN:
+            sums = _add_long_sums(plan, limits, replace(part, c=sums))
+        else:
+            _add_pieces(plan, limits, list(cut(replace(part, c=sums), limits)), Factors(1, 0))
         _add_scaling(plan, strategy.device, sums, part.c, Factors())
     if "result" in plan.scratch:
         _add_scaling(plan, strategy.device, copy, c, Factors(1, 0))
     return plan
+
+
+def _add_long_sums(plan: Plan, limits: Limits, product: Product) -> View:
+    """Only an int32 result may wrap around, so for any other, runs of K are added up in int64."""
+    totals, depth = _dense(plan, "totals", LONG, product.c.shape), product.extent("k")
+    for start in range(0, depth, _INT8_RUN):
+        run = replace(product.part("k", start, min(start + _INT8_RUN, depth)), continues=False)
+        _add_pieces(plan, limits, list(cut(run, limits)), Factors(1, 0))
+        _add_scaling(plan, limits.strategy.device, product.c, totals, Factors(1, int(start > 0)))
+    return totals
 
 
 def _dense(plan: Plan, memory: str, dtype: DType, shape: tuple[int, ...]) -> View:

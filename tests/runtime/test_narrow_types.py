@@ -33,6 +33,38 @@ def test_int8_is_exact_past_float32_and_wraps_around_past_int32(strategy, option
         np.testing.assert_array_equal(matmul(a, b, queue=queue, **options), wanted.astype(np.int32))
 
 
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        np.float64,
+        *(
+            pytest.param(each, marks=pytest.mark.slow)
+            for each in (np.float16, bfloat16, np.float32, np.complex64, np.complex128)
+        ),
+    ],
+)
+def test_only_an_int32_result_wraps_around(multiply, dtype):
+    for k in 2**17, 2**18 + 77:
+        a, b = np.full((2, k), -128, np.int8), np.full((k, 3), -128, np.int8)
+        a[0, 0] = b[1, 0] = 1
+        b[k // 2 :, 2] = 127  # large sums that cancel
+        alpha = 2.0**-20 * (1j if np.dtype(dtype).kind == "c" else 1)
+        wanted = (alpha * (a.astype(np.int64) @ b) - 1).astype(dtype)
+        got = multiply(a, b, np.full((2, 3), 2, dtype), alpha=alpha, beta=-0.5, strategy="naive")
+        np.testing.assert_array_equal(got, wanted)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("strategy", "split_k"), [("auto", 0), ("local", 4), ("tensor", 4)])
+def test_long_int8_sums_are_exact_in_stacks_and_slices(multiply, options_for, strategy, split_k):
+    options = options_for(strategy, np.int8)
+    if split_k:
+        options["params"] = options.get("params", {}) | {"split_k": split_k}
+    a = np.random.default_rng(0).integers(-128, -120, (2, 3, 140_000), np.int8)
+    got = multiply(a, a[0].T, np.full((2, 3, 3), np.nan), **options)
+    np.testing.assert_array_equal(got, a.astype(np.int64) @ a[0].T)
+
+
 @pytest.mark.slow
 def test_int8_takes_whole_factors_and_with_a_float_out_any(multiply):
     a, b = whole_numbers(5, 3, dtype=np.int8), whole_numbers(3, 4, dtype=np.int8)
