@@ -21,13 +21,17 @@ from clmatmul.strategies.emulated import Emulated
 from clmatmul.strategies.local import Local
 from clmatmul.verify import Inputs
 
-FEW_ROUNDINGS = 13  # the manual's bound for one term
+FEW_ROUNDINGS = {np.float32: 13, np.float64: 6}  # the manual's bounds
 SMALL = dict(block_m=8, block_n=8, block_k=4, tile_m=4, tile_n=4, vector=4, unroll=1)
 EMULATED_SMALL = SMALL | dict(block_k=16)
 
 pytestmark = pytest.mark.skipif(
     np.finfo(np.longdouble).eps >= np.finfo(float).eps, reason="nothing here is wider than float64"
 )
+
+
+def bound(array):
+    return FEW_ROUNDINGS[array.real.dtype.type]
 
 
 class Multiplier:
@@ -51,8 +55,11 @@ class Multiplier:
         """Whether it fell back."""
         a, b = self.typed(arrays)
         (result, fell_back), (native, _) = self.run(self.emulated, a, b), self.run(self.local, a, b)
-        assert roundings(a, b, result) <= max(2 * roundings(a, b, native), FEW_ROUNDINGS)
-        assert not fell_back or (result == native).all()
+        if fell_back:
+            assert (result == native).all()
+        else:  # only in float32 does the error grow with K
+            of_sums = 2 * roundings(a, b, native) if self.precision is FLOAT32 else 0
+            assert roundings(a, b, result) <= max(of_sums, bound(a))
         return fell_back
 
 
@@ -99,7 +106,7 @@ def test_a_few_long_positive_sums_need_no_luck(multiplier, m, n):
     for _ in range(10):
         a, b = multiplier.typed((random.random((m, 8192)), random.random((8192, n))))
         result, fell_back = multiplier.run(multiplier.emulated, a, b)
-        assert not fell_back and roundings(a, b, result) < FEW_ROUNDINGS
+        assert not fell_back and roundings(a, b, result) < bound(a)
 
 
 def test_the_guard_trips_before_small_elements_lose_their_digits(multiplier):
@@ -129,7 +136,7 @@ def test_without_the_guard_these_inputs_do_hurt(multiplier, draw, monkeypatch):
 
     monkeypatch.setattr(emulation, "_guard", careless)
     a, b = multiplier.typed(draw(np.random.default_rng(1), None))
-    assert roundings(a, b, multiplier.run(multiplier.emulated, a, b)[0]) > 3 * FEW_ROUNDINGS
+    assert roundings(a, b, multiplier.run(multiplier.emulated, a, b)[0]) > 3 * bound(a)
 
 
 @pytest.mark.parametrize("k", [512, 4096, 8192])
@@ -166,7 +173,7 @@ def test_each_piece_of_a_long_k_has_a_verdict_of_its_own(multiplier):
     a, b = multiplier.typed(normal(np.random.default_rng(5), 4, 4, 2**17))
     a[1, -9], b[-9] = 2.0**35, 0
     result, fell_back = multiplier.run(multiplier.emulated, a, b)
-    assert fell_back and roundings(a, b, result) < FEW_ROUNDINGS
+    assert fell_back and roundings(a, b, result) < bound(a)
 
 
 @pytest.mark.parametrize(("m", "n", "k"), [(50, 70, 40), (3, 500, 900), (8, 8, 30_000)])
@@ -178,7 +185,7 @@ def test_autos_own_kernel_takes_over_and_stays_inside_c(queue, params, m, n, k):
         arrays = to_device(queue, a), to_device(queue, b), frame[:m, :n]
         matmul(*arrays, strategy="emulated", params=params)
         result = frame.get()
-        assert roundings(a, b, result[:m, :n]) < FEW_ROUNDINGS
+        assert roundings(a, b, result[:m, :n]) < bound(a)
         assert (result[m:] == 7).all() and (result[:, n:] == 7).all()
 
 
@@ -206,4 +213,4 @@ def test_stacks_strides_and_factors(queue, description, params, name, falls_back
         a[1, 0, 4, 5], b[:, 5] = 2.0**35, 0
     before = c.copy()
     matmul(a, b, c, alpha=alpha, beta=0.5, strategy="emulated", params=params, queue=queue)
-    assert roundings(a, b, c, alpha, 0.5 * before) < FEW_ROUNDINGS
+    assert roundings(a, b, c, alpha, 0.5 * before) < bound(a)

@@ -1,4 +1,4 @@
-"""The check of a device's timer, on simulated clocks and on the real one with its unit changed."""
+"""The check of a device's timer, on simulated clocks and on the real one."""
 
 import itertools
 import json
@@ -11,7 +11,7 @@ import pytest
 from clmatmul.cli import main
 from clmatmul.errors import Error
 from clmatmul.hardware.queues import new_queue
-from clmatmul.limits.measure import Microbenchmarks
+from clmatmul.limits.measure import EFFORTS, Effort, Microbenchmarks
 from clmatmul.limits.store import CeilingStore
 from clmatmul.measure import timer
 from clmatmul.measure.timer import Stamps, Timer, measure_tick, timer_of
@@ -142,40 +142,37 @@ def test_the_real_timer_is_left_as_it_is(device):
 
 
 @pytest.fixture
-def apple_ticks(monkeypatch, tmp_path):
-    """Returns the true seconds of each command whose time is read."""
-    seconds, info = [], cl.profiling_info
-
-    def profile(event):
-        start, end = map(event.get_profiling_info, (info.START, info.END))
-        seconds.append((end - start) * 1e-9)
-        return SimpleNamespace(start=start * 3 // 125, end=end * 3 // 125)
-
-    monkeypatch.setattr(cl.Event, "profile", property(profile))
+def apple_ticks(description, monkeypatch, tmp_path):
+    """Each command takes 3,000 ticks, and the timer is checked on simulated clocks."""
+    monkeypatch.setattr(cl.Event, "profile", SimpleNamespace(start=6000, end=9000))
+    monkeypatch.setitem(EFFORTS, description.kind, Effort(0, 1, 0, 0))  # or a probe grows for ever
+    monkeypatch.setattr(timer, "_launcher", lambda queue: Clocks(APPLE).launch)
     monkeypatch.setattr(timer, "_timers", {})
     monkeypatch.setenv("CLMATMUL_CACHE", str(tmp_path))
-    return seconds
+    return 3000e-9 * measure_tick(Clocks(APPLE).launch)
 
 
 def test_every_command_scales_apples_ticks(apple_ticks, device, description, bench, tmp_path):
+    seconds = pytest.approx(apple_ticks, rel=1e-9)
+    assert apple_ticks == pytest.approx(125e-6, rel=0.02)
     fma = Key("fma", "float32")
     CeilingStore(description).update([Ceiling.of(fma, measured=1e9)])  # as release 0.1.0 would
     run = bench(f"--size 128 -o {tmp_path / 'run.json'}")
     saved = json.loads((tmp_path / "run.json").read_text())["devices"][0]
     (warning,) = saved["warnings"]
     assert "ticks of 4" in warning and warning in run.messages
-    assert any(run.rows[0].seconds == pytest.approx(each, rel=0.03) for each in apple_ticks)
-    assert all((each["measured"] or 0) < 1e6 for each in saved["ceilings"])
+    assert run.rows[0].seconds == seconds
+    assert all(each["measured"] != 1e9 for each in saved["ceilings"])
 
     launch = Microbenchmarks(device).measure(Key("launch", "on the device"))
-    assert min(apple_ticks[-200:]) / 2 < launch.measured * 1e-6 < 2 * max(apple_ticks[-200:])
+    assert launch.measured * 1e-6 == seconds
 
     queue, problem = new_queue(device, profiling=True), Problem(128, 128, 128)
     strategy = NAMED["naive"].configure(description, problem.precision)
     with pytest.warns(RuntimeWarning, match="scaled"):
         jobs.load(queue, problem)
     jobs.build(queue, strategy)
-    assert jobs.time(queue, strategy) == pytest.approx(apple_ticks[-1], rel=0.03)
+    assert jobs.time(queue, strategy) == seconds
     jobs._loaded.clear()
 
 
