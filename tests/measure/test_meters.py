@@ -55,7 +55,7 @@ def nvml(monkeypatch, clock):
     def tick():
         return math.floor(clock.now * 10 + 0.3) / 10
 
-    def install(places=((0, 0x1A), (0, 0x3B)), mig=fail, energy=joules, power=None):
+    def install(places=((0, 0x1A), (0, 0x3B)), mig=fail, energy=joules, power=None, limit=fail):
         power = power or (lambda now: joules(now) - joules(now - 1) + now * 10 % 2 / 100)
         calls = {
             "Init": lambda: None,
@@ -65,6 +65,7 @@ def nvml(monkeypatch, clock):
             "DeviceGetMigMode": lambda card: mig(),
             "DeviceGetTotalEnergyConsumption": lambda card: card * int(1e9 + 1e3 * energy(tick())),
             "DeviceGetPowerUsage": lambda card: card * int(1e3 * power(tick())),
+            "DeviceGetEnforcedPowerLimit": lambda card: 1000 * limit(),
             "DeviceGetClockInfo": lambda card, kind: 1250 if clock.now > 0.9 else 1980,
         }
         for name, call in calls.items():
@@ -88,6 +89,15 @@ def test_nvml_gives_the_power_after_the_ramp(nvml, measure, quirks, sensor):
     assert measure(NVIDIA) == (pytest.approx(700, rel=0.005), f"NVML's {sensor}", 1250)
 
 
+@pytest.mark.parametrize("stray", [lambda now: True, lambda now: 2.4 < now < 2.7])
+def test_a_reading_far_above_the_cards_limit_yields_to_the_counter(nvml, measure, stray):
+    def power(now):
+        return (593 if stray(now) else 80) + now / 10
+
+    nvml(energy=lambda now: 80 * now, power=power, limit=lambda: 115)
+    assert measure(NVIDIA)[:2] == (pytest.approx(80, rel=0.01), "NVML's energy counter")
+
+
 def test_a_short_run_is_enough_only_for_a_counter(nvml, measure):
     nvml(energy=lambda now: 300 * now)
     assert measure(NVIDIA, seconds=1)[0] == pytest.approx(300, rel=0.03)
@@ -106,6 +116,9 @@ def test_a_short_run_is_enough_only_for_a_counter(nvml, measure):
         ({"energy": lambda now: fail(), "power": lambda now: 0}, "read zero"),
         ({"energy": lambda now: fail(), "power": lambda now: 100 + min(now, 1)}, "stalled"),
         ({"energy": lambda now: fail(), "power": lambda now: fail()}, "neither"),
+        ({"energy": lambda now: 80 * now, "power": lambda now: 593 + now}, "595 W, and .* 80 W"),
+        ({"limit": lambda: 115}, "cannot be"),
+        ({"limit": lambda: 400, "energy": lambda now: fail()}, "cannot be"),
         ({"mig": lambda: [1, 1]}, "MIG slice"),
         ({"places": [(0, 0x1A)]}, "no cards"),
         ({"places": [(1, 0x3B), (0, 0x3B)]}, "2 cards"),
@@ -187,11 +200,18 @@ def test_hwmon(radeon, files, sensor):
         (lambda now: 10**8 * (now < 2.5), "read zero"),
         (lambda now: 10**8 if now < 2 else "", "not a number"),
         (lambda now: 65535 * 10**6 * (now > 0), "read 65535 W"),
+        (lambda now: 45_000 if now > 0.5 else 9000, "0.045 W, which cannot be"),
     ],
 )
 def test_a_broken_hwmon_gives_no_figure(radeon, microwatts, cause):
     with pytest.raises(NoFigure, match=cause):
         radeon(microwatts=microwatts)
+
+
+def test_a_radeon_is_held_to_its_limit(radeon):
+    assert radeon(power1_cap=300 * 10**6)[0] == pytest.approx(327)
+    with pytest.raises(NoFigure, match="read 327 W"):
+        radeon(power1_cap=100 * 10**6)
 
 
 def test_a_partition_has_no_meter(radeon, sysfs):

@@ -11,6 +11,7 @@ from clmatmul.measure.meters.meter import (
     Meter,
     answers,
     card_at,
+    limit_from,
     pci_numbers,
     read_number,
     read_word,
@@ -33,10 +34,16 @@ def open_meter(pci_address: str) -> Meter:
     folder = card_at(pci_address, cards, "the amdgpu driver")
     if read_word(folder.parents[1] / "current_compute_partition") not in ("", "SPX", "UNKNOWN"):
         raise NoFigure("it is a partition, and the meter is that of the whole card")
-    # Only an APU has a north bridge, whose voltage this is.
-    scope = ", which includes the CPU" * (folder / "in1_input").exists()
+    is_apu = (folder / "in1_input").exists()  # the voltage of a north bridge
+    scope = ", which includes the CPU" * is_apu
+    limit = None if is_apu else limit_from(partial(read_number, folder / "power1_cap", 1e-6))
     powers = (
-        Gauge(f"amdgpu's {file}{scope}", partial(read_number, folder / file, 1e-6), seconds)
+        Gauge(
+            f"amdgpu's {file}{scope}",
+            partial(read_number, folder / file, 1e-6),
+            seconds,
+            limit=limit,
+        )
         for file, seconds in _POWER_FILES.items()
     )
     clock = Gauge("amdgpu's freq1_input", partial(read_number, folder / "freq1_input", 1e-6))

@@ -1,7 +1,7 @@
 """Turns a recording into the mean power and clock over a window, or into no figure."""
 
 import statistics
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,6 +14,8 @@ from clmatmul.measure.meters.recording import NoFigure, Readout, Recording, Sens
 Card = TypeVar("Card")
 
 _MOST_WATTS = 5000  # no chip takes so much, so the counter jumped
+_LEAST_WATTS = 0.5  # no chip at work takes so little, so the unit is wrong
+_FAR = 2.5  # times its limit, or another sensor's figure: no burst or calibration explains that
 _LONGEST_STILL = 0.28  # seconds; the slowest counter, NVML's, moves every 0.1
 _SHORTEST_SPAN = 0.4  # seconds of readings
 _AGREEMENT = 0.05
@@ -51,6 +53,7 @@ class Gauge(Sensor):
 
     averages_over: float = 0  # seconds, so earlier readings still hold a part of the ramp
     steady_for: float = float("inf")  # seconds; a fine gauge that keeps one value longer is stuck
+    limit: float | None = None  # the watts to which the card holds itself
 
     def mean(self, readings: list[Readout], window: Window) -> float:
         inside = _between(self, readings, window.start + self.averages_over, window.end)
@@ -65,9 +68,10 @@ class Gauge(Sensor):
         # Any working gauge shows the start of the load.
         if not moves or max(b - a for a, b in pairwise(times)) > self.steady_for:
             raise NoFigure(f"{self.name} stalled")
-        if watts > _MOST_WATTS:
-            raise NoFigure(f"{self.name} read {watts:.0f} W")
-        return watts
+        highest = max(each.value for each in readings if window.start <= each.at <= window.end)
+        if highest > (_FAR * self.limit if self.limit else _MOST_WATTS):
+            raise NoFigure(f"{self.name} read {highest:.0f} W")
+        return _possible(watts, self.name, self.limit)
 
 
 @dataclass(frozen=True)
@@ -87,18 +91,34 @@ class Meter:
                 raise NoFigure("the device tells neither its energy nor its power")
             return self.power.watts(recording.of(self.power), window), self.power.name
         counted = sum(each.watts(recording.of(each), window) for each in self.counters)
-        if self.power:
-            # The gauge is what the maker's own tools show, so it settles a doubt.
-            with suppress(NoFigure):
-                gauged = self.power.watts(recording.of(self.power), window)
-                if abs(counted - gauged) > _AGREEMENT * gauged:
-                    return gauged, self.power.name
-        return counted, self.counters[0].name
+        name, limit = self.counters[0].name, self.power.limit if self.power else None
+        gauged = None
+        with suppress(NoFigure):
+            gauged = self.power.watts(recording.of(self.power), window) if self.power else None
+        if not (self.power and gauged) or abs(counted - gauged) <= _AGREEMENT * gauged:
+            return _possible(counted, name, limit), name
+        if not limit and gauged > _FAR * counted:
+            raise NoFigure(f"{self.power.name} read {gauged:.0f} W, and {name} {counted:.0f} W")
+        return gauged, self.power.name  # what the maker's own tools show, so it settles a doubt
 
     def mhz(self, recording: Recording, window: Window) -> float | None:
         with suppress(NoFigure):
             return self.clock.mean(recording.of(self.clock), window) if self.clock else None
         return None
+
+
+def _possible(watts: float, sensor: str, limit: float | None) -> float:
+    """Of a mean over a run, which a card keeps near its limit or below."""
+    if not _LEAST_WATTS <= watts <= (1.5 * limit if limit else _MOST_WATTS):
+        raise NoFigure(f"{sensor} gave {watts:.3g} W, which cannot be")
+    return watts
+
+
+def limit_from(read: Callable[[], float]) -> float | None:
+    """Not every card tells its power limit."""
+    with suppress(NoFigure):
+        return read() or None
+    return None
 
 
 def _between(sensor: Sensor, readings: list[Readout], start: float, end: float) -> list[Readout]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from clmatmul.measure.meters.meter import EnergyCounter, Gauge, Meter, answers, card_at
+from clmatmul.measure.meters.meter import EnergyCounter, Gauge, Meter, answers, card_at, limit_from
 from clmatmul.measure.meters.recording import NoFigure
 
 
@@ -36,7 +36,8 @@ def open_meter(pci_address: str) -> Meter:
         "NVML's energy counter", reader(nvml.nvmlDeviceGetTotalEnergyConsumption, 1e-3)
     )
     milliwatts = reader(nvml.nvmlDeviceGetPowerUsage, 1e-3)
-    power = Gauge("NVML's power reading", milliwatts, averages_over=1, steady_for=1.2)
+    limit = limit_from(reader(nvml.nvmlDeviceGetEnforcedPowerLimit, 1e-3))
+    power = Gauge("NVML's power reading", milliwatts, averages_over=1, steady_for=1.2, limit=limit)
     clock = Gauge("NVML's clock", reader(nvml.nvmlDeviceGetClockInfo, 1, nvml.NVML_CLOCK_SM))
     return Meter(
         (energy,) if answers(energy) and energy.read() else (),
