@@ -73,5 +73,5 @@ def _flops_per_clock(strategy: Strategy) -> float:
         return 4 * device.vector_bytes / precision.sums.size
     if strategy.uses_matrix_cores:
         return 256 if precision.is_double else 4096 / precision.inputs.size
-    float32 = 16 if device.maker == "other" else 256
+    float32 = 2 * device.lanes
     return float32 / (1 if not precision.is_double else 2 if device.has_fast_float64 else 32)

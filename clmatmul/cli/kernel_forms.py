@@ -55,10 +55,11 @@ class Live:
 
     @property
     def driver(self) -> Driver:
-        from clmatmul.compile.build import driver_options, driver_prelude
+        from clmatmul.compile.build import driver_prelude
+        from clmatmul.hardware import pocl_wheel
 
-        name = self.device.name.strip()
-        return Driver(name, driver_options(self.description), driver_prelude(self.device))
+        set_up = pocl_wheel.as_python() if pocl_wheel.drives(self.description) else ""
+        return Driver(self.device.name.strip(), driver_prelude(self.device), set_up)
 
     @cached_property
     def queue(self) -> cl.CommandQueue:

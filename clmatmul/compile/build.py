@@ -1,5 +1,6 @@
 """Builds programs, once for each context and device."""
 
+import functools
 import math
 import os
 import threading
@@ -11,29 +12,21 @@ from typing import Any
 
 import pyopencl as cl
 
-from clmatmul.compile import pyopencl_cache
+from clmatmul.compile import pyopencl_cache, slow_fma
 from clmatmul.compile.render import BuildError, Source
 from clmatmul.compile.retarget import MARKER, capped, register_cap, retargeted
 from clmatmul.errors import Error, Unsuitable
-from clmatmul.hardware import pocl
-from clmatmul.hardware.amd_chips import mesa_emulates_fma
-from clmatmul.hardware.architectures import has_amd_driver
-from clmatmul.hardware.description import Description
+from clmatmul.hardware.pocl_wheel import match_pocl_to_its_built_ins
 from clmatmul.hardware.query import describe
 
-# The compiler fuses this by itself, with no call to a built-in.
-_PLAIN_FMA = "#undef fma\n#define fma(a, b, c) ((a) * (b) + (c))\n#line 1\n"
+_MAD_FOR_FMA = "#undef fma\n#define fma mad\n#line 1\n"
 
 
-def driver_options(device: Description) -> str:
-    """What every build needs on this driver."""
-    on_mesa = device.maker == "amd" and not has_amd_driver(device)
-    return "-Dfma=mad" if on_mesa and mesa_emulates_fma(device.architecture) else ""
-
-
+@functools.cache
 def driver_prelude(device: cl.Device) -> str:
-    """What every source must start with on this driver."""
-    return _PLAIN_FMA if pocl.misreads_cpu(device) else ""
+    """Readies the driver's compiler, and returns what every source must start with."""
+    match_pocl_to_its_built_ins(device.platform)
+    return _MAD_FOR_FMA if slow_fma.is_slow(device) else ""
 
 
 class Programs:
@@ -42,8 +35,7 @@ class Programs:
     def __init__(self, context: cl.Context, device: cl.Device) -> None:
         self.context = context
         self.device = device
-        facts = describe(device)
-        self._maker, self._options = facts.maker, driver_options(facts)
+        self._maker = describe(device).maker
         self._prelude = driver_prelude(device)
         self._built: dict[Source, cl.Program] = {}
         self._locks: dict[Source, threading.Lock] = {}
@@ -100,7 +92,7 @@ class Programs:
         Caching is left to the driver.
         """
         program: Any = cl._cl._Program(self.context, *content)
-        given = self._options, os.environ.get("PYOPENCL_BUILD_OPTIONS"), source.options
+        given = os.environ.get("PYOPENCL_BUILD_OPTIONS"), source.options
         options = " ".join(filter(None, given))
         # Compilers print their count of warnings, so there are none unless an option asks.
         quiet = "" if "-W" in options or "-cl-nv-verbose" in options else " -w"

@@ -72,11 +72,5 @@ def is_integrated(architecture: str) -> bool:
     return re.fullmatch("gfx(90[29c]|103[356]|1103|115.)", architecture) is not None
 
 
-def mesa_emulates_fma(architecture: str) -> bool:
-    """Before RDNA 2 and the MI300, Mesa computes a float32 fma() with integers."""
-    number = _number(architecture)
-    return 0 < number < 0x940 or 0x1000 <= number < 0x1030
-
-
 def _number(architecture: str) -> int:
     return int(architecture.removeprefix("gfx") or "0", 16)

@@ -21,7 +21,6 @@ class Architecture:
     l1: int | None = None
     texture: int | None = None
     l2_bytes: int | None = None  # that one unit can fill, on the family's smallest product
-    packed: bool = False  # the float32 rate takes instructions that work on pairs
 
 
 def _matrix(half: int, int8: int, float8: int = 0, **others: int) -> dict[str, int]:
@@ -59,24 +58,10 @@ _FAMILIES = {
         "CDNA 1", 128, 64, _matrix(1024, 1024, bfloat16=512), 128, 64, None, 8 * _MIB
     ),
     "gfx90a": Architecture(
-        "CDNA 2",
-        256,
-        128,
-        _matrix(1024, 1024, float64=256),
-        128,
-        64,
-        l2_bytes=8 * _MIB,
-        packed=True,
+        "CDNA 2", 256, 128, _matrix(1024, 1024, float64=256), 128, 64, l2_bytes=8 * _MIB
     ),
     "gfx942": Architecture(
-        "CDNA 3",
-        256,
-        128,
-        _matrix(2048, 4096, float64=256),
-        128,
-        128,
-        l2_bytes=4 * _MIB,
-        packed=True,
+        "CDNA 3", 256, 128, _matrix(2048, 4096, float64=256), 128, 128, l2_bytes=4 * _MIB
     ),
     "gfx1010 gfx1011 gfx1012": Architecture("RDNA 1", 128, 8, l2_bytes=2 * _MIB),
     "gfx1030": Architecture("RDNA 2", 128, 8, l2_bytes=4 * _MIB),

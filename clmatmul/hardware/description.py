@@ -52,6 +52,11 @@ class Description:
         return int(self.architecture.removeprefix("sm_")) if self.maker == "nvidia" else 0
 
     @property
+    def lanes(self) -> int:
+        """For float32, in one of a GPU's compute units: roughly, and the fewest if not known."""
+        return 8 if self.maker == "other" and not self.name.startswith("Apple ") else 128
+
+    @property
     def has_inexact_matrix_cores(self) -> bool:
         """RDNA 3's lose a last bit of each term whose sign is not the sum's, even of whole numbers.
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import pyopencl as cl
 
-from clmatmul.hardware import amd_chips, pocl
+from clmatmul.hardware import amd_chips
 from clmatmul.hardware.description import Description, ImageLimits
 
 _AMD_VENDOR_ID = 0x1002
@@ -33,7 +33,7 @@ def describe(device: cl.Device) -> Description:
         compute_units=device.max_compute_units,
         clock_mhz=device.max_clock_frequency,
         wave=_wave(device, maker, architecture) if kind == "gpu" else 1,
-        vector_bytes=_vector_bytes(device) if kind == "cpu" else 16,
+        vector_bytes=max(16, 4 * device.native_vector_width_float) if kind == "cpu" else 16,
         max_work_group=_max_work_group(device),
         local_bytes=device.local_mem_size,
         cache_bytes=device.global_mem_cache_size,
@@ -75,10 +75,6 @@ def _max_work_group(device: cl.Device) -> int:
     """Our work-groups have one dimension, which has a limit of its own."""
     sides = optional(device, "max_work_item_sizes") or ()
     return min((device.max_work_group_size, *sides[:1]))
-
-
-def _vector_bytes(cpu: cl.Device) -> int:
-    return 32 if pocl.misreads_cpu(cpu) else max(16, 4 * cpu.native_vector_width_float)
 
 
 def _maker(device: cl.Device) -> Literal["nvidia", "amd", "other"]:

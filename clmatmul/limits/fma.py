@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from clmatmul.compile.render import Source
 from clmatmul.dtypes import DOUBLE, FLOAT, INT, DType
-from clmatmul.hardware.architectures import architecture_of
+from clmatmul.hardware.amd_chips import Family, family_of
 from clmatmul.hardware.description import Description
 from clmatmul.limits.probe import Probe, Skip, group_counts, group_size, random_words
 from clmatmul.results.ceilings import Key
@@ -26,8 +26,8 @@ def _of_type(device: Description, dtype: DType) -> Iterator[Probe]:
         work_items, width, steps, unroll = 1, device.vector_bytes // dtype.size, 2, 4
         chains = 12 if device.vector_bytes == 32 else 24  # AVX2 has only 16 registers
     else:
-        facts = architecture_of(device)
-        width = 2 if facts and facts.packed and dtype is FLOAT else 1
+        is_packed = device.maker == "amd" and family_of(device.architecture) is Family.CDNA
+        width = 2 if is_packed and dtype is FLOAT else 1
         work_items, chains, steps, unroll = group_size(device), 8, 8, 32
     exact = 2**23 if dtype.is_integer else 2**24  # the reach of mul24, and of float32's digits
     seeds = 1 + random_words(chains + steps, work_items, width, below=_LARGEST_SEED)

@@ -12,7 +12,9 @@ from clmatmul.precisions import FLOAT32, PRECISIONS, Precision
 from clmatmul.results.ceilings import Key
 from clmatmul.strategies.layouts import Layout
 from clmatmul.strategies.tensor.amd import Builtin, Mfma, Wmma
+from clmatmul.strategies.tensor.mma import Mma
 from clmatmul.strategies.tensor.nvidia import TRANSPOSABLE, NvidiaKernel
+from clmatmul.strategies.tensor.wgmma import Wgmma
 
 _PRECISIONS = [each for each in PRECISIONS.values() if each is each.real is not FLOAT32]
 _WORK_ITEMS = 256
@@ -38,14 +40,19 @@ def probes(device: Description) -> Iterator[Probe | Skip]:
             yield Skip(key, "no matrix instruction for this type that a probe can reach")
             continue
         if not precision.is_double and 90 <= device.capability < 120:  # mma.sync is second best
-            if device.capability == 90:
-                yield from _wgmma_probes(device, key, precision)
-            else:
+            if device.capability != 90:
                 yield Skip(key, "the chip's best instruction, tcgen05, has no probe")
+            elif reason := Wgmma.refusal(device, precision):
+                yield Skip(key, reason)
+            else:
+                yield from _wgmma_probes(device, key, precision)
             if precision.run_roundoff:  # mma.sync is emulated here, and a probe would overstate it
                 continue
             key = Key("matrix", f"{precision.name} mma")
-        yield from _register_probes(device, key, precision, instructions[precision])
+        if device.maker == "nvidia" and (reason := Mma.refusal(device, precision)):
+            yield Skip(key, reason)
+        else:
+            yield from _register_probes(device, key, precision, instructions[precision])
 
 
 def _mma(device: Description) -> dict[Precision, Instruction]:

@@ -1,7 +1,7 @@
 """Gives the bench's rows their shares, measuring only the ceilings that they need."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pyopencl as cl
@@ -11,12 +11,13 @@ from clmatmul.limits.measure import Microbenchmarks
 from clmatmul.limits.store import CeilingStore
 from clmatmul.limits.theory import with_theory
 from clmatmul.measure.timer import checked_timer
-from clmatmul.records import PEERS, Row
+from clmatmul.records import Row
 from clmatmul.results import Results
-from clmatmul.results.bounds import ARITHMETIC, demands, loads, with_bounds
-from clmatmul.results.ceilings import Ceilings, Key, ceilings_of
+from clmatmul.results.bounds import ARITHMETIC, Load, demands, loads, with_bounds
+from clmatmul.results.ceilings import Ceiling, Ceilings, Key, ceilings_of
 from clmatmul.results.runs import add_warning
 
+_ATTEMPTS = 3  # at a peak that a row beats
 _SLOW = 0.6  # of theory: well below what an ordinary drop in the clock leaves
 
 
@@ -35,17 +36,25 @@ def add_shares(
     needed.update(also)
     if not needed:
         return
-    store, fresh = CeilingStore(description, warn, checked_timer(device).tick_ns), []
-    exceeded = {key for row in rows.values() for key in _exceeded_peaks(row, store.ceilings, kind)}
-    if missing := needed - store.ceilings.keys() | exceeded:
+    store = CeilingStore(description, warn, checked_timer(device).tick_ns)
+    fresh: dict[Key, Ceiling] = {}
+    # A peak that was measured on a busy device would inflate every share.
+    missing = needed - store.ceilings.keys() | _beaten(rows.values(), store.ceilings, kind).keys()
+    if missing:
         benchmarks = Microbenchmarks(device)
         benchmarks.build(missing)
-        fresh = [benchmarks.measure(key) for key in benchmarks.keys if key in missing]
-        store.update(fresh)
-    for ceiling in fresh:
+        for _ in range(_ATTEMPTS):
+            for key in (key for key in benchmarks.keys if key in missing):
+                tried = benchmarks.measure(key), fresh.get(key)
+                fresh[key] = max(filter(None, tried), key=lambda each: each.measured or 0)
+            missing = missing & _beaten(rows.values(), store.ceilings | fresh, kind).keys()
+        store.update(fresh.values())
+    known = fresh | store.ceilings
+    for key, load in _beaten(rows.values(), known, kind).items():
+        known[key] = _corrected(load)
+    for ceiling in known.values():
         if ceiling.status == "failed":
             warn(f"could not measure the ceiling {ceiling.key}: {ceiling.reason}")
-    known = store.ceilings | {ceiling.key: ceiling for ceiling in fresh}
     entry = results.devices[index]
     entry["ceilings"] = [asdict(with_theory(ceiling, description)) for ceiling in known.values()]
     _warn_if_slow(entry)
@@ -64,9 +73,16 @@ def _warn_if_slow(entry: dict[str, Any]) -> None:
         )
 
 
-def _exceeded_peaks(row: Row, remembered: Ceilings, device_kind: str) -> list[Key]:
-    """A peak that was measured on a busy device would inflate every later share."""
-    if row.strategy in PEERS:  # which may use units that no probe does
-        return []
-    found = loads(row, remembered, device_kind)
-    return [load.ceiling.key for load in found if load.demand.part == ARITHMETIC and load.is_beyond]
+def _beaten(rows: Iterable[Row], ceilings: Ceilings, device_kind: str) -> dict[Key, Load]:
+    """The peaks that a row or a peer has exceeded, each with the fastest such load."""
+    found = (load for row in rows for load in loads(row, ceilings, device_kind))
+    over = (load for load in found if load.demand.part == ARITHMETIC and load.share > 1)
+    return {load.ceiling.key: load for load in sorted(over, key=lambda load: load.share)}
+
+
+def _corrected(load: Load) -> Ceiling:
+    """Within the noise, the row has measured the peak. Beyond it, the peak is not known."""
+    if not load.is_beyond:
+        return replace(load.ceiling, measured=load.demand.rate)
+    reason = f"a verified row ran {load.share:.2f} times as fast as its probe"
+    return Ceiling.of(load.ceiling.key, status="failed", reason=reason)

@@ -6,6 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from clmatmul.cache import Entry
+from clmatmul.compile import slow_fma
+from clmatmul.hardware import pocl_wheel
 from clmatmul.hardware.description import Description
 from clmatmul.results.ceilings import Ceiling, Key, ceilings_of
 
@@ -22,6 +24,12 @@ class CeilingStore:
         self._entry = Entry.of("ceilings", device, FORMAT, warn)
         if tick_ns != 1:  # release 0.1.0 stored rates from such a timer without scaling them
             self._entry = self._entry.part("scaled")
+        elif (
+            pocl_wheel.drives(device)
+            or slow_fma.remembered(device)
+            or device.architecture == "gfx950"
+        ):
+            self._entry = self._entry.part("recompiled")  # and for these, rates of slower code
         self.ceilings = self._entry.read(_parse) or {}
 
     def update(self, ceilings: Iterable[Ceiling]) -> None:

@@ -8,8 +8,8 @@ from clmatmul.hardware.description import Description
 @dataclass(frozen=True)
 class Driver:
     device_name: str = ""  # as OpenCL gives it, or a part of that; AMD's is the chip's
-    options: str = ""  # for every build
     prelude: str = ""  # before every source
+    set_up: str = ""  # Python, to run once `device` is chosen
 
     @staticmethod
     def of_target(target: Description) -> "Driver":

@@ -57,7 +57,7 @@ def script(
         blank=junk(problem.precision.result) if ScaleFactor("beta") in line.arguments else None,
         folds=any(map(_is_folded, matrices)),
         # Without -w, PoCL prints a count of warnings, such as for a constant in `needs`.
-        options=" ".join(filter(None, ("-w", driver.options, kernel.options))),
+        options=" ".join(filter(None, ("-w", kernel.options))),
         cap=register_cap(kernel.options),
         cpu_size=cpu_size,
         needs=needs,

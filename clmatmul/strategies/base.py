@@ -355,9 +355,7 @@ class Strategy(ABC):
         if device.kind == "cpu":
             per_clock = self.cpu_feed * self.flops_per_element * min(1, 4 / self.dtype.size)
         else:
-            per_clock = self.gpu_feed * self.flops_per_element
-            if device.maker == "other":  # their compute units can be a sixteenth the size
-                per_clock /= 16
+            per_clock = self.gpu_feed * self.flops_per_element * device.lanes / 128
             if self.precision.is_double and not device.has_fast_float64:
                 per_clock = min(per_clock, 2)
         rounds = ceil_div(self.blocks(product), device.compute_units)

@@ -1,5 +1,7 @@
 ## What both kinds of script have: the device, the inputs, the check and the speed.
 <%!
+    import textwrap
+
     import numpy as np
 
     from clmatmul.dtypes import BFLOAT, E4M3, E5M2
@@ -17,6 +19,10 @@ ${indent}devices = [device for device in devices if MADE_FOR in device.name] or 
 ${indent}device = max(devices, key=lambda d: (d.type & cl.device_type.GPU, not d.host_unified_memory))
 ${indent}if os.environ.get("PYOPENCL_CTX"):
 ${indent}    device = cl.choose_devices(interactive=False)[0]
+% if driver.set_up:
+
+${textwrap.indent(driver.set_up, indent)}\
+% endif
 </%def>
 
 <%def name="conversions()">\

@@ -126,7 +126,7 @@ def allocate(context):
 
 
 def build(context, source):
-    options = ${quoted(f"-w {driver.options}".strip())}  # -w: no warnings
+    options = "-w"  # no warnings
 % if has_options:
 <% multiplies = [name for source, name in names.items() if source.options] %>\
     if source in [${", ".join(multiplies)}]:

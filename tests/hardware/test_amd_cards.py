@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from clmatmul.compile.build import driver_options
 from clmatmul.hardware.architectures import architecture_of, true_compute_units
 from clmatmul.hardware.query import describe
-from clmatmul.hardware.targets import TARGETS
+from clmatmul.hardware.targets import ALL_TARGETS, TARGETS
+from clmatmul.limits import fma
 from clmatmul.precisions import FLOAT32, FLOAT64
 from clmatmul.strategies import NAMED
 
@@ -79,11 +79,12 @@ def test_a_target_is_the_card_as_rocm_reports_it(chip, machine):
     assert replace(card, **unused) == target
 
 
-@pytest.mark.parametrize("chip", TARGETS)
-def test_fma_is_replaced_only_where_mesa_would_emulate_it(chip, machine):
-    assert driver_options(describe(on_rocm(machine, chip))) == ""
-    options = driver_options(describe(on_rusticl(machine, chip)))
-    assert options == ("-Dfma=mad" if chip in ("gfx906", "gfx90a") else "")
+def test_the_fma_probe_works_on_pairs_where_the_chip_does():
+    def width(card):
+        return dict(next(fma.probes(card)).source.values)["width"]
+
+    packed = {chip for chip, card in ALL_TARGETS.items() if width(card) == 2}
+    assert packed == {"gfx90a", "gfx942", "gfx950"}
 
 
 def test_mesas_older_names_are_read_too(machine):

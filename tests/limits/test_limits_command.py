@@ -9,12 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from descriptions import AVX2
 from saved_runs import FORMAT_1_STORED_CEILINGS
 
+from clmatmul.cache import Entry
 from clmatmul.cli import main
 from clmatmul.errors import Error
 from clmatmul.hardware.architectures import architecture_of
 from clmatmul.limits.measure import EFFORTS, Effort, Microbenchmarks, ProbeRunner
+from clmatmul.limits.shares import _beaten
 from clmatmul.limits.store import CeilingStore
 from clmatmul.measure import runner
 from clmatmul.records import Row
@@ -174,6 +177,37 @@ def test_a_remembered_peak_that_a_row_beats_is_measured_again(probes, bench, des
     CeilingStore(description).update([Ceiling.of(FMA, measured=40)])
     assert bench() == 0
     assert load("run.json").rows[0].peak_share == 0.8
+
+
+@pytest.mark.parametrize("strategy", ["numpy", "clblast", "tiled"])
+@pytest.mark.parametrize(("gflops", "peak"), [(102, 102), (700, None)])
+def test_a_peak_that_anything_beats_is_not_shown(
+    probes, description, monkeypatch, capsys, strategy, gflops, peak
+):
+    if strategy == "numpy" and description.kind != "cpu":
+        pytest.skip("NumPy runs on other hardware")
+    rows = [ROW, replace(ROW, strategy=strategy, gflops=gflops, kernel_gflops=None)]
+    monkeypatch.setattr(runner.Bench, "run", lambda self: self.rows.extend(rows))
+    assert main(["bench", "-o", "run.json"]) == 0
+    assert saved_ceilings()[FMA].measured == peak and probes.count(FMA) > 1
+    found = [(row.peak_share, row.bound) for row in load("run.json").rows]
+    assert found == ([(80 / 102, "arithmetic"), (1, "arithmetic")] if peak else [(None, None)] * 2)
+    assert ("7.00 times as fast" in capsys.readouterr().err) == (peak is None)
+
+
+def test_a_row_on_the_matrix_cores_does_not_beat_the_fma_peak():
+    ceilings = {key: Ceiling.of(key, measured=100) for key in (FMA, Key("matrix", "float16"))}
+    tensor = replace(ROW, strategy="tensor", dtype="float16", kernel_gflops=200)
+    emulated = replace(ROW, strategy="emulated", params={"instruction": "mma"}, kernel_gflops=200)
+    for row in tensor, emulated:
+        assert list(_beaten([row], ceilings, "gpu")) == [Key("matrix", "float16")]
+
+
+@pytest.mark.parametrize("change", [{"driver": "3.0-rc2"}, {"architecture": "gfx950"}])
+def test_rates_that_the_release_stored_from_slower_code_are_not_used(change):
+    device = replace(AVX2, **change)
+    Entry.of("ceilings", device, 1).write([vars(Ceiling.of(FMA, measured=20))])
+    assert not CeilingStore(device).ceilings
 
 
 def test_a_busy_device_does_not_lower_the_remembered_peak(probes, bench, description, capsys):

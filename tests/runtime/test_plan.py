@@ -100,6 +100,15 @@ def test_a_fast_gpu_takes_8192_cubed_in_one_launch(device, name):
     assert len(multiplies(Case(strategy, Problem(8192, 8192, 8192, FLOAT16)).plan)) == 1
 
 
+def test_an_apple_core_is_not_taken_for_a_small_one():
+    def launches(name):
+        device = replace(RDNA, name=name, maker="other", architecture="", compute_units=8)
+        strategy = configured("local", replace(device, clock_mhz=1000), FLOAT32)
+        return len(multiplies(Case(strategy, Problem(4096, 4096, 4096)).plan))
+
+    assert launches("Apple M1") == 1 < launches("Intel(R) UHD Graphics 630") / 4
+
+
 def test_a_slow_device_takes_naive_8192_cubed_in_short_launches():
     integrated = replace(RDNA, maker="other", compute_units=24, clock_mhz=1100)
     plan = Case(configured("naive", integrated, FLOAT32), Problem(8192, 8192, 8192)).plan

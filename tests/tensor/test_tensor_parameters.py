@@ -12,6 +12,7 @@ from matrix_cores import (
     GFX1201,
     SM_80,
     SM_86,
+    SM_89,
     SM_90,
     VARIANTS,
     default,
@@ -20,7 +21,10 @@ from matrix_cores import (
 )
 
 from clmatmul.errors import BrokenConstraint, Unsuitable
+from clmatmul.limits import probes_by_key
+from clmatmul.limits.probe import Probe, Skip
 from clmatmul.precisions import BFLOAT16, FLOAT8_E4M3, FLOAT8_E5M2, FLOAT16, FLOAT32, FLOAT64, TF32
+from clmatmul.results.ceilings import Key
 from clmatmul.strategies.tensor import KERNELS, Tensor
 
 MMA, WGMMA = (SM_80, "mma", FLOAT16), (SM_90, "wgmma", FLOAT16)
@@ -131,3 +135,18 @@ def test_a_broken_constraint_is_named(variant, params, rule):
         default(variant, **params)
     assert str(broken.value).startswith("tensor: ")
     assert rule in str(broken.value)
+
+
+@pytest.mark.parametrize(
+    ("card", "instruction", "precision", "old", "least"),
+    [(SM_89, "mma", FLOAT8_E4M3, "545.29.06", 550), (SM_90, "wgmma", FLOAT16, "520.61.05", 525)],
+)
+def test_a_driver_too_old_for_an_instruction_is_named(card, instruction, precision, old, least):
+    key, params = Key("matrix", precision.name), {"instruction": instruction}
+    too_old, new_enough = replace(card, driver=old), replace(card, driver=f"{least}.14")
+    with pytest.raises(Unsuitable, match=f"driver {least} or later, and this is {old}") as refusal:
+        Tensor.configure(too_old, precision, params)
+    assert probes_by_key(too_old)[key] == [Skip(key, str(refusal.value))]
+    assert not Tensor.refusal(too_old, FLOAT16)
+    assert Tensor.configure(new_enough, precision, params)
+    assert isinstance(probes_by_key(new_enough)[key][0], Probe)

@@ -4,18 +4,26 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from clmatmul.dtypes import E4M3, E5M2
 from clmatmul.hardware.description import Description
 from clmatmul.precisions import Precision
 from clmatmul.records import Params
 from clmatmul.strategies.base import Constraints, Traffic
 from clmatmul.strategies.layouts import Layout
 from clmatmul.strategies.tensor.base import PIECE_BYTES
-from clmatmul.strategies.tensor.nvidia import TRANSPOSABLE, WAVE, NvidiaKernel
+from clmatmul.strategies.tensor.nvidia import TRANSPOSABLE, WAVE, NvidiaKernel, old_driver
 from clmatmul.views import Product, View
 
 
 @dataclass(frozen=True, kw_only=True)
 class Mma(NvidiaKernel):
+    @classmethod
+    def refusal(cls, device: Description, precision: Precision) -> str | None:
+        reason = super().refusal(device, precision)
+        if not reason and precision.multiply in (E4M3, E5M2):
+            return old_driver(device, "mma in float8", 550)  # PTX 8.4
+        return reason
+
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
         if precision.is_double:

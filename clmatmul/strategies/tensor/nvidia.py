@@ -1,6 +1,7 @@
 """What NVIDIA's two matrix-core kernels share. See templates/gemm/nvidia.cl.mako."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -19,6 +20,14 @@ TRANSPOSABLE = (HALF, BFLOAT)  # by ldmatrix and wgmma, on the way from local me
 # The driver reports 48 KiB, yet runs kernels whose static arrays take all that the chip allows.
 _LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
 _LEAST_LOCAL_KIB = 99
+
+
+def old_driver(device: Description, instruction: str, least: int) -> str | None:
+    """A refusal, if the driver's PTX is older than the instruction."""
+    release = re.match(r"\d{3}", device.driver)  # a card that is not there has none
+    if release and int(release[0]) < least:
+        return f"{instruction} needs NVIDIA's driver {least} or later, and this is {device.driver}"
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)

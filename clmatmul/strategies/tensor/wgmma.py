@@ -13,7 +13,7 @@ from clmatmul.records import Params
 from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.strategies.base import Constraints, Traffic
 from clmatmul.strategies.layouts import WORKSPACE, Layout
-from clmatmul.strategies.tensor.nvidia import TRANSPOSABLE, WAVE, NvidiaKernel
+from clmatmul.strategies.tensor.nvidia import TRANSPOSABLE, WAVE, NvidiaKernel, old_driver
 from clmatmul.strategies.tensor.schedule import schedule
 from clmatmul.strategies.tensor.tensor_maps import REACH, tensor_map
 from clmatmul.views import Product, View, ceil_div
@@ -39,7 +39,9 @@ class Wgmma(NvidiaKernel):
             return reason
         if device.capability != 90:
             return "wgmma needs compute capability 9.0"
-        return "wgmma has no float64" if precision.is_double else None
+        if precision.is_double:
+            return "wgmma has no float64"
+        return old_driver(device, "wgmma", 525)  # PTX 8.0
 
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
