@@ -43,7 +43,7 @@ $(VENV)/.dev: $(VENV)/.installed
 	@touch $@
 
 $(VENV)/.device: $(VENV)/.installed
-	@$(PY) -m clmatmul.hardware.provision >&2
+	@$(PY) -m clmatmul.devices.provision >&2
 	@touch $@
 
 # No recipe: a missing interpreter only has to outdate the stamps.

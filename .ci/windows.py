@@ -18,7 +18,7 @@ import pyopencl as cl
 import pyopencl.array
 
 import clmatmul
-from clmatmul.cache import Entry
+from clmatmul.store.cache import Entry
 
 KERNEL = """\
 // launch: sgemm(m, n, k, a, b, c) global=(n, m)

@@ -12,14 +12,14 @@ import numpy as np
 import pyopencl as cl
 
 from clmatmul import Error, matmul
-from clmatmul.dtypes import HostArray
+from clmatmul.core.dtypes import HostArray
+from clmatmul.core.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import AUTO
 from clmatmul.measure.peers.host import NumPy, let_blas_settle
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
-from clmatmul.problem import Problem
 from clmatmul.runtime.choice import choose
 from clmatmul.runtime.session import Session
-from clmatmul.storage import write_atomically
-from clmatmul.strategies import AUTO
+from clmatmul.store.files import write_atomically
 
 FORMAT = 1
 ROUNDS = 5

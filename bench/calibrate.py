@@ -25,22 +25,22 @@ from clmatmul.auto import costs, rule
 from clmatmul.auto.candidates import variants
 from clmatmul.auto.costs import CostModel, Machine, Speed, Work
 from clmatmul.auto.ranking import guesses
-from clmatmul.dtypes import as_bytes
-from clmatmul.hardware.description import Description
-from clmatmul.hardware.discovery import select_devices
-from clmatmul.hardware.queues import new_queue
+from clmatmul.core.description import Description
+from clmatmul.core.dtypes import as_bytes
+from clmatmul.core.precisions import PRECISIONS, Precision
+from clmatmul.core.problem import Problem
+from clmatmul.core.views import Product, round_up
+from clmatmul.devices.discovery import select_devices
+from clmatmul.devices.queues import new_queue
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.measure.timer import timer_of
-from clmatmul.precisions import PRECISIONS, Precision
-from clmatmul.problem import Problem
-from clmatmul.runtime.plan import Plan, plan_product
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import Plan, plan_product
 from clmatmul.runtime.session import Session
 from clmatmul.runtime.worker import Worker
-from clmatmul.storage import write_atomically
-from clmatmul.strategies import NAMED
+from clmatmul.store.files import write_atomically
 from clmatmul.strategies.base import UNSUITED, Strategy
 from clmatmul.tune.jobs import precompile
-from clmatmul.views import Product, round_up
 
 MATRIX_BYTES = 2**29
 MOST_FLOPS = {"float32": 2e11, "float64": 2e11, "tf32": 5e11}

@@ -20,11 +20,11 @@ import numpy as np
 import pyopencl as cl
 
 from clmatmul import Error
-from clmatmul.compile.build import programs_for
-from clmatmul.hardware.discovery import select_devices
-from clmatmul.hardware.query import describe
-from clmatmul.problem import Problem
-from clmatmul.runtime.plan import plan_product, traffic
+from clmatmul.core.problem import Problem
+from clmatmul.devices.discovery import select_devices
+from clmatmul.devices.query import describe
+from clmatmul.plan.plans import plan_product, traffic
+from clmatmul.runtime.build import programs_for
 from clmatmul.strategies import STRATEGIES
 
 PROBLEM = Problem(4096, 4096, 4096)

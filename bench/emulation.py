@@ -12,19 +12,18 @@ import pyopencl as cl
 from numpy.random import Generator
 
 from clmatmul.cli.console import note
-from clmatmul.dtypes import HostArray
+from clmatmul.core.dtypes import HostArray
+from clmatmul.core.precisions import COMPLEX64, FLOAT32, FLOAT64
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import AUTO, EMULATED
+from clmatmul.core.verify import Inputs
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, Peer, StrategyGemm
 from clmatmul.measure.peers import open_peers
 from clmatmul.measure.stopwatch import Stopwatch
-from clmatmul.precisions import COMPLEX64, FLOAT32, FLOAT64
-from clmatmul.problem import Problem
-from clmatmul.records import EMULATED
 from clmatmul.runtime.choice import choose
 from clmatmul.runtime.session import Session
-from clmatmul.storage import write_atomically
-from clmatmul.strategies import AUTO
-from clmatmul.verify import Inputs
+from clmatmul.store.files import write_atomically
 
 FORMAT = 1
 REPEATS = 9

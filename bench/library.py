@@ -18,20 +18,20 @@ from pyopencl.tools import ImmediateAllocator, MemoryPool
 from tabulate import tabulate
 
 from clmatmul import Error, matmul
-from clmatmul.dtypes import HostArray
-from clmatmul.hardware.discovery import select_devices
+from clmatmul.core.dtypes import HostArray
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import AUTO
+from clmatmul.core.verify import Inputs, passes
+from clmatmul.devices.discovery import select_devices
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, StrategyGemm
 from clmatmul.measure.peers import open_peers
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.measure.timer import timer_of
-from clmatmul.problem import Problem
+from clmatmul.plan.plans import Plan
 from clmatmul.runtime.choice import choose
-from clmatmul.runtime.plan import Plan
 from clmatmul.runtime.session import Session
-from clmatmul.storage import check_writable, write_atomically
-from clmatmul.strategies import AUTO
-from clmatmul.verify import Inputs, passes
+from clmatmul.store.files import check_writable, write_atomically
 
 FORMAT = 2
 BURST = 10  # calls between waits: too few to fill a driver's queue

@@ -8,8 +8,8 @@ from pathlib import Path
 from bench import extra_tables, tables
 from bench.record import RESULTS
 from clmatmul import cli
-from clmatmul.results.ceilings import Key
-from clmatmul.storage import write_atomically
+from clmatmul.core.ceilings import Key
+from clmatmul.store.files import write_atomically
 
 PLOT = Path("docs/strategies.svg")
 PLACE = re.compile(r"<!-- ([\w-]+) -->\n.*?<!-- end -->", re.DOTALL)

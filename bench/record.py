@@ -19,14 +19,14 @@ from bench import against_numpy, counters, emulation, library
 from clmatmul import Error, cli
 from clmatmul.cli.console import BY_SIGNAL, Exit, complain, note, warn
 from clmatmul.cli.output import file_name_part
-from clmatmul.hardware.discovery import select_devices
-from clmatmul.hardware.query import describe
+from clmatmul.core.ceilings import Key, ceilings_of
+from clmatmul.devices.discovery import select_devices
+from clmatmul.devices.query import describe
 from clmatmul.results import Results, labels, load, references
-from clmatmul.results.ceilings import Key, ceilings_of
 from clmatmul.results.comparison.changes import RegressionCheck
 from clmatmul.results.device_names import short_name
 from clmatmul.results.runs import is_unfinished, runs_of
-from clmatmul.storage import write_atomically
+from clmatmul.store.files import write_atomically
 
 RESULTS = Path("bench/results")
 EXTRAS = Path("bench/extras")  # measurements that are not in the format of a results file

@@ -7,10 +7,10 @@ from typing import Any
 from tabulate import tabulate
 
 from bench.record import RESULTS
-from clmatmul.plain.samples import SAMPLES, Sample
-from clmatmul.records import PEERS, Row
+from clmatmul.core.ceilings import Key, ceilings_of
+from clmatmul.core.records import PEERS, Row
+from clmatmul.own.samples import SAMPLES, Sample
 from clmatmul.results import Results, figures, labels, load, to_table
-from clmatmul.results.ceilings import Key, ceilings_of
 from clmatmul.results.tables.render import escape
 
 SHORTEST_SECONDS = 20e-6  # below this a launch is most of the peer's time

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from clmatmul.errors import Error
+from clmatmul.core.errors import Error
 
 if TYPE_CHECKING:
-    from clmatmul.runtime.matmul import matmul
+    from clmatmul.api.matmul import matmul
 
 __version__ = "0.2.0"
 __all__ = ["Error", "matmul"]
@@ -15,7 +15,7 @@ def __getattr__(name: str) -> Any:
     """Loads OpenCL only when it is wanted, so that results can be read without a driver."""
     if name != "matmul":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from clmatmul.runtime.matmul import matmul
+    from clmatmul.api.matmul import matmul
 
     globals()[name] = matmul
     return matmul

@@ -6,9 +6,9 @@ from hypothesis import HealthCheck, settings
 from model.launch import CLANG, Model
 
 from clmatmul.compile import offline
-from clmatmul.hardware.discovery import select_devices
-from clmatmul.hardware.query import describe
-from clmatmul.hardware.queues import new_queue
+from clmatmul.devices.discovery import select_devices
+from clmatmul.devices.query import describe
+from clmatmul.devices.queues import new_queue
 
 settings.register_profile(
     "seeded",

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from clmatmul.hardware.description import Description, ImageLimits
+from clmatmul.core.description import Description, ImageLimits
 
 NVIDIA = Description(
     name="nvidia",

@@ -8,14 +8,14 @@ import pyopencl as cl
 import pytest
 
 from clmatmul.compile.render import UserTemplate
-from clmatmul.problem import Problem
-from clmatmul.runtime.launches import with_source
-from clmatmul.runtime.plan import plan_product
+from clmatmul.core.problem import Problem
+from clmatmul.core.verify import drift_of, poison_of
+from clmatmul.core.views import Product
+from clmatmul.plan.launches import with_source
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import plan_product
 from clmatmul.runtime.session import Session
-from clmatmul.strategies import NAMED
 from clmatmul.strategies.base import Strategy
-from clmatmul.verify import drift_of, poison_of
-from clmatmul.views import Product
 
 GUARD = 77
 VALUES = (-3, -2, -1, 1, 2, 3)

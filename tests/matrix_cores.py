@@ -4,7 +4,15 @@ from dataclasses import replace
 
 from descriptions import CDNA, NVIDIA, RDNA
 
-from clmatmul.precisions import BFLOAT16, FLOAT8_E4M3, FLOAT8_E5M2, FLOAT16, FLOAT64, INT8, TF32
+from clmatmul.core.precisions import (
+    BFLOAT16,
+    FLOAT8_E4M3,
+    FLOAT8_E5M2,
+    FLOAT16,
+    FLOAT64,
+    INT8,
+    TF32,
+)
 from clmatmul.strategies.tensor import KERNELS, Tensor
 
 SM_90 = replace(NVIDIA, name="sm_90", compute_units=3)

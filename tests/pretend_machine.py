@@ -5,7 +5,7 @@ from dataclasses import replace
 from descriptions import NVIDIA
 
 from clmatmul.cli import main
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 
 GPU = replace(NVIDIA, name="Example(R) GPU / 80GB")
 PLAIN_GPU = replace(GPU, name="Plain GPU", float64=False, images=None)

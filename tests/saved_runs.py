@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from clmatmul.cli import main
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 from clmatmul.results import Results, to_json
 
 # Saved by version 0.1.0. Never regenerate them: such files must stay readable.

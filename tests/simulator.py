@@ -1,7 +1,7 @@
 """Runs the tests' kernels under Oclgrind, with every check that it has."""
 
 from clmatmul.measure.stopwatch import Stopwatch
-from clmatmul.runtime import oclgrind
+from clmatmul.own.checks import oclgrind
 
 
 def simulate(jobs, max_work_group=4096, local_bytes=512 << 10):

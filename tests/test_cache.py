@@ -5,8 +5,8 @@ import pytest
 from descriptions import NVIDIA
 from filelock import FileLock
 
-from clmatmul import cache
-from clmatmul.cache import CacheWarning, Entry
+from clmatmul.store import cache
+from clmatmul.store.cache import CacheWarning, Entry
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,4 @@
 import ast
-import configparser
 import re
 from collections import Counter
 from pathlib import Path
@@ -7,12 +6,9 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 
 
-def test_setup_cfg_lists_every_package():
-    config = configparser.ConfigParser()
-    config.read(ROOT / "setup.cfg")
-    folders = {module.parent.relative_to(ROOT) for module in ROOT.glob("clmatmul/**/*.py")}
-    packages = {".".join(folder.parts) for folder in folders} | {"clmatmul.templates"}
-    assert set(config["options"]["packages"].split()) == packages
+def test_every_folder_is_a_package_and_so_is_installed():
+    folders = {module.parent for module in ROOT.glob("clmatmul/**/*.py")}
+    assert not [folder for folder in folders if not (folder / "__init__.py").exists()]
 
 
 def modules():

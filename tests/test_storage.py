@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from clmatmul.storage import check_writable, write_atomically
+from clmatmul.store.files import check_writable, write_atomically
 
 
 def test_text_and_bytes_replace_the_old_content(tmp_path):

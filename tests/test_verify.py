@@ -7,10 +7,10 @@ import pytest
 from descriptions import CDNA, RDNA
 from exact_products import allowed_drift, assert_between
 
-from clmatmul.errors import Unsuitable
-from clmatmul.precisions import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, INT8, PRECISIONS, TF32
-from clmatmul.problem import ORDERS, TRANSPOSES, Problem
-from clmatmul.verify import SMALLEST_INPUT, Inputs, passes
+from clmatmul.core.errors import Unsuitable
+from clmatmul.core.precisions import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, INT8, PRECISIONS, TF32
+from clmatmul.core.problem import ORDERS, TRANSPOSES, Problem
+from clmatmul.core.verify import SMALLEST_INPUT, Inputs, passes
 
 every_dtype = pytest.mark.parametrize("precision", PRECISIONS.values(), ids=str)
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clmatmul.dtypes import FLOAT
-from clmatmul.views import VIEW_BYTES, Product, View, dense_strides
+from clmatmul.core.dtypes import FLOAT
+from clmatmul.core.views import VIEW_BYTES, Product, View, dense_strides
 
 
 def addresses(view):

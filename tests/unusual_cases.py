@@ -2,8 +2,8 @@
 
 from exact_products import Case
 
-from clmatmul.precisions import FLOAT16, FLOAT32, FLOAT64
-from clmatmul.problem import Problem
+from clmatmul.core.precisions import FLOAT16, FLOAT32, FLOAT64
+from clmatmul.core.problem import Problem
 from clmatmul.strategies import STRATEGIES
 from clmatmul.strategies.blocked import shape
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from clmatmul.auto import rule
 from clmatmul.auto.costs import SPLITS, CostModel, Machine, Speed
-from clmatmul.errors import BrokenConstraint, Unsuitable
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
-from clmatmul.strategies import NAMED
+from clmatmul.core.description import Description
+from clmatmul.core.errors import BrokenConstraint, Unsuitable
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.plan.methods import NAMED
 from clmatmul.strategies.base import Strategy
 
 _UNKNOWN = Speed(*[np.nan] * len(Speed._fields))

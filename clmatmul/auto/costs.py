@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clmatmul.core.views import Product, ceil_div
 from clmatmul.strategies.base import UNSUITED, Strategy
 from clmatmul.strategies.layouts import Layout, share_a_launch
 from clmatmul.strategies.splitting import MAX_PARTS_BYTES, slicing
-from clmatmul.views import Product, ceil_div
 
 Array = Any  # NumPy's, of whatever shapes broadcast together
 # What a short last slice adds, though it runs alongside the others, as a share of a full slice.

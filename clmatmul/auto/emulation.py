@@ -7,13 +7,13 @@ from contextlib import suppress
 from itertools import islice
 
 from clmatmul.auto import candidates, rule
-from clmatmul.errors import BrokenConstraint
-from clmatmul.hardware.architectures import Architecture, architecture_of, true_compute_units
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.strategies.emulated import Emulated
-from clmatmul.strategies.emulated.schemes import SCHEMES
-from clmatmul.views import Product, ceil_div
+from clmatmul.core.description import Description
+from clmatmul.core.errors import BrokenConstraint
+from clmatmul.core.precisions import Precision
+from clmatmul.core.views import Product, ceil_div
+from clmatmul.plan.emulation import Emulated
+from clmatmul.plan.emulation.schemes import SCHEMES
+from clmatmul.vendors.chips import Architecture, architecture_of, true_compute_units
 
 # Shares of the peak. AMD's matrix-core kernels have never been timed.
 _NARROW_SHARE = {"nvidia": 0.75, "amd": 0.5}

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from clmatmul.auto import candidates, costs, rule
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
+from clmatmul.core.description import Description
+from clmatmul.core.precisions import Precision
+from clmatmul.core.views import Product
 from clmatmul.strategies.base import Strategy
-from clmatmul.views import Product
 
 # Splitting K costs another build and scratch memory, so it has to win by a little.
 _MARGINS = np.array([1] + [1.005] * (len(costs.SPLITS) - 1))

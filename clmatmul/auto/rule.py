@@ -5,11 +5,11 @@ from contextlib import suppress
 from itertools import islice
 
 from clmatmul.auto.costs import Machine, Speed
-from clmatmul.errors import BrokenConstraint, Unsuitable
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
-from clmatmul.strategies import NAMED
+from clmatmul.core.description import Description
+from clmatmul.core.errors import BrokenConstraint, Unsuitable
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.plan.methods import NAMED
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.blocked import shape
 from clmatmul.strategies.dot import Dot

@@ -20,7 +20,7 @@ from clmatmul.cli import (
 from clmatmul.cli.console import BY_SIGNAL, BadInput, Exit, complain, note, warn
 from clmatmul.cli.parser import Parser, attach_negative_values, warn_of_repeats
 from clmatmul.cli.signals import stopping_on_signals
-from clmatmul.errors import Error, NoDevice
+from clmatmul.core.errors import Error, NoDevice
 
 # Each has a one-line docstring, `add_flags(parser)` and `run(flags)`.
 COMMANDS = {

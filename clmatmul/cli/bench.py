@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from clmatmul.bench.request import Request
 from clmatmul.cli import output
 from clmatmul.cli.bench_flags import add_bench_flags, request_from
 from clmatmul.cli.bench_run import BenchRun
@@ -9,8 +10,7 @@ from clmatmul.cli.console import Exit, checking_input, note, show
 from clmatmul.cli.devices import chosen_devices
 from clmatmul.cli.existing_files import Content, content_of
 from clmatmul.cli.provenance import empty_results
-from clmatmul.hardware.description import Description
-from clmatmul.measure.request import Request
+from clmatmul.core.description import Description
 from clmatmul.results import Results
 from clmatmul.results.files.folders import without_folders
 from clmatmul.results.tables import dry_run

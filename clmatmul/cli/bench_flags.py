@@ -4,6 +4,7 @@ import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
 from pathlib import Path
 
+from clmatmul.bench.request import DEFAULT_TIME_LIMIT, PEER_CHOICES, Request, default_size
 from clmatmul.cli import values
 from clmatmul.cli.devices import add_device_flag
 from clmatmul.cli.output import parse_pattern
@@ -11,15 +12,16 @@ from clmatmul.cli.plain_flags import add_plain_flags, plain_variants_from
 from clmatmul.cli.problem_flags import add_problem_flags, problems_from
 from clmatmul.cli.values import merge_overrides, parse_override
 from clmatmul.compile.render import UserTemplate
-from clmatmul.errors import Error
-from clmatmul.hardware.description import Description
-from clmatmul.measure.request import DEFAULT_TIME_LIMIT, PEER_CHOICES, Request, default_size
-from clmatmul.problem import Problem
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Error
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import AUTO
+from clmatmul.own.checks import oclgrind
+from clmatmul.plan.emulation import Emulated
+from clmatmul.plan.methods import NAMED
 from clmatmul.results import FORMATS, SUFFIXES
-from clmatmul.results.ceilings import VENDOR_PEERS
-from clmatmul.runtime import oclgrind
-from clmatmul.strategies import AUTO, NAMED, STRATEGIES
-from clmatmul.strategies.emulated import Emulated
+from clmatmul.results.bounds import VENDOR_PEERS
+from clmatmul.strategies import STRATEGIES
 
 MAX_ROWS_PER_STRATEGY = 250_000
 MAX_SUSTAIN_SECONDS = 3600

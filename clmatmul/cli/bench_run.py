@@ -11,15 +11,15 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from clmatmul.bench.request import Request
 from clmatmul.cli import output
 from clmatmul.cli.checkpoints import Checkpoints
 from clmatmul.cli.console import Exit, complain, note, progress_bar, warn
 from clmatmul.cli.provenance import empty_results
-from clmatmul.errors import Error
-from clmatmul.hardware.description import Description
-from clmatmul.measure.request import Request
+from clmatmul.core.ceilings import Key
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Error
 from clmatmul.results import FORMATS, SUFFIXES
-from clmatmul.results.ceilings import Key
 from clmatmul.results.runs import add_warning
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class BenchRun:
         destinations: Sequence[output.Destination],
         suffixes: output.Writers = SUFFIXES,
     ) -> None:
-        from clmatmul.measure import runner
+        from clmatmul.bench import runner
 
         self.results = empty_results(arguments, descriptions, runner.METHOD)
         self._devices, self._descriptions = devices, descriptions
@@ -99,7 +99,7 @@ class BenchRun:
         return Exit.OK if all(self._finished) and self._saved and all_ok else Exit.FAILED
 
     def _run(self, index: int, request: Request, start_problem: Callable[[str], None]) -> None:
-        from clmatmul.measure import runner
+        from clmatmul.bench import runner
 
         results, earlier = self.results, len(self.results.rows)
         if earlier:  # a finished bench refers to itself, and holds up to a GiB of device memory

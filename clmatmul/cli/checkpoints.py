@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
-from clmatmul import storage
 from clmatmul.cli.existing_files import suffix_of
 from clmatmul.cli.output import Destination, Writer, Writers, has_content
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 from clmatmul.results import SUFFIXES, Results, to_csv, to_json
 from clmatmul.results.files.folders import without_folders
 from clmatmul.results.files.json_format import saved_fields
+from clmatmul.store import files as storage
 
 # A file waits this many times as long as its last save took, so a run of any length stays linear.
 PAUSE_FACTOR = 10

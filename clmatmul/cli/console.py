@@ -13,7 +13,7 @@ from typing import TextIO
 from tqdm import tqdm
 
 from clmatmul.cli.streams import results_stream
-from clmatmul.errors import Error
+from clmatmul.core.errors import Error
 
 BY_SIGNAL = 128  # plus its number, as shells report it
 

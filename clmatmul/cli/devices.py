@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from clmatmul.cli.console import Exit, note, show
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import PRECISIONS
+from clmatmul.core.description import Description
+from clmatmul.core.precisions import PRECISIONS
+from clmatmul.plan.emulation import Emulated
 from clmatmul.results.tables.blocks import WIDTH
 from clmatmul.strategies import STRATEGIES
-from clmatmul.strategies.emulated import Emulated
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -39,7 +39,7 @@ def add_device_flag(parser: ArgumentParser) -> None:
 
 def chosen_devices(spec: str | None) -> tuple[list[cl.Device], list[Description]]:
     """Also tells of GPUs that OpenCL does not see. Raises `ValueError` for a bad choice."""
-    from clmatmul.hardware import discovery, drivers, query
+    from clmatmul.devices import discovery, drivers, query
 
     for hint in drivers.hints():
         note(hint)

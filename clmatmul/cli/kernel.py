@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from clmatmul.auto.emulation import worth_emulating
 from clmatmul.auto.ranking import ranked
+from clmatmul.bench.request import Request, default_size
 from clmatmul.cli import values
 from clmatmul.cli.bench_flags import add_kernel_flags, build_options_from
 from clmatmul.cli.console import Exit, checking_input, note, show
@@ -12,12 +13,13 @@ from clmatmul.cli.plain_flags import add_plain_flags, plain_variants_from
 from clmatmul.cli.problem_flags import add_problem_flags, problems_from
 from clmatmul.cli.values import merge_overrides
 from clmatmul.compile import offline
-from clmatmul.errors import Unsuitable
-from clmatmul.hardware.description import Description
-from clmatmul.hardware.targets import ALL_TARGETS
-from clmatmul.measure.request import Request, check_options, default_size
-from clmatmul.runtime.plan import check_room, plan_product
-from clmatmul.strategies import AUTO, NAMED
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Unsuitable
+from clmatmul.core.records import AUTO
+from clmatmul.devices.targets import ALL_TARGETS
+from clmatmul.measure.variant import check_options
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import check_room, plan_product
 
 _ONE_VALUE = "kernel shows one kernel, so give each flag one value"
 

@@ -17,18 +17,18 @@ from clmatmul.compile import offline
 from clmatmul.compile.readable import WIDTH, for_reading
 from clmatmul.compile.render import Source
 from clmatmul.compile.resources import Resources, from_amdgcn, from_ptxas
-from clmatmul.errors import Error, Unsuitable
-from clmatmul.hardware.description import Description
-from clmatmul.plain.kernel import PlainKernel
-from clmatmul.plain.launch_line import LocalBytes
-from clmatmul.plain.plans import check_signature, plan_kernel
-from clmatmul.plain.signature import Parameter, read_signatures
-from clmatmul.problem import Problem
-from clmatmul.runtime.launches import Launch
-from clmatmul.runtime.plan import Plan
-from clmatmul.scripts import plain as plain_script
-from clmatmul.scripts import strategy as strategy_script
-from clmatmul.scripts.driver import Driver
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.problem import Problem
+from clmatmul.export import plain as plain_script
+from clmatmul.export import strategy as strategy_script
+from clmatmul.export.driver import Driver
+from clmatmul.own.kernel import PlainKernel
+from clmatmul.own.launch_line import LocalBytes
+from clmatmul.own.plans import check_signature, plan_kernel
+from clmatmul.own.signature import Parameter, read_signatures
+from clmatmul.plan.launches import Launch
+from clmatmul.plan.plans import Plan
 from clmatmul.strategies.base import Strategy
 
 if TYPE_CHECKING:
@@ -55,15 +55,15 @@ class Live:
 
     @property
     def driver(self) -> Driver:
-        from clmatmul.compile.build import driver_prelude
-        from clmatmul.hardware import pocl_wheel
+        from clmatmul.runtime.build import driver_prelude
+        from clmatmul.vendors.cpu import pocl_wheel
 
         set_up = pocl_wheel.as_python() if pocl_wheel.drives(self.description) else ""
         return Driver(self.device.name.strip(), driver_prelude(self.device), set_up)
 
     @cached_property
     def queue(self) -> cl.CommandQueue:
-        from clmatmul.hardware.queues import new_queue
+        from clmatmul.devices.queues import new_queue
 
         return new_queue(self.device)
 
@@ -120,7 +120,7 @@ class Shown(ABC):
     def asm(self) -> str:
         device, source = self.device, self.program
         if self.live and device.maker != "amd":
-            from clmatmul.compile import driver_output
+            from clmatmul.runtime import driver_output
 
             return driver_output.assembly(self.live.session.programs, device, source)
         if device.maker == "nvidia":
@@ -161,7 +161,7 @@ class Shown(ABC):
                 return from_amdgcn(self.asm())
             except (Unsuitable, offline.MissingToolchain) as lack:
                 note(f"Registers are unknown: {lack}")
-        from clmatmul.compile import driver_output
+        from clmatmul.runtime import driver_output
 
         programs, launch = self.live.session.programs, self.launch
         return driver_output.resources(programs, device, launch.source, launch.work_items)
@@ -244,7 +244,7 @@ class ShownFile(Shown):
     @cached_property
     def _planned(self) -> tuple[tuple[Parameter, ...], Plan]:
         """As the bench would run it, and so with the same errors. It needs the device."""
-        from clmatmul.plain.evaluation import evaluate_for, examine
+        from clmatmul.own.evaluation import evaluate_for, examine
 
         assert self.live
         queue, problem = self.live.queue, self.problem

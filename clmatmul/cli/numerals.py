@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Collection, Sequence
 
-from clmatmul.precisions import Precision
-from clmatmul.problem import MAX_EXTENT
+from clmatmul.core.precisions import Precision
+from clmatmul.core.problem import MAX_EXTENT
 
 Notations = Sequence[re.Pattern[str]]
 

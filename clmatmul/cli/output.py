@@ -10,7 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from clmatmul import storage
 from clmatmul.cli.console import complain, note, show
 from clmatmul.cli.existing_files import Content, content_of, set_aside, suffix_of, unused_name
 from clmatmul.cli.provenance import input_files
@@ -18,6 +17,7 @@ from clmatmul.cli.signals import uninterrupted
 from clmatmul.results import FORMATS, SUFFIXES, Results
 from clmatmul.results.files.folders import without_folders
 from clmatmul.results.runs import is_unfinished
+from clmatmul.store import files as storage
 
 
 class Destination(NamedTuple):

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clmatmul.cli.values import Values, merge_settings, unique
-from clmatmul.plain import text
-from clmatmul.plain.kernel import PlainKernel, kernels_in
-from clmatmul.plain.samples import SAMPLES
-from clmatmul.plain.signature import read_signatures
-from clmatmul.plain.variants import PlainVariant, swept, titled
-from clmatmul.strategies import NAMED
+from clmatmul.own import text
+from clmatmul.own.kernel import PlainKernel, kernels_in
+from clmatmul.own.samples import SAMPLES
+from clmatmul.own.signature import read_signatures
+from clmatmul.own.variants import PlainVariant, swept, titled
+from clmatmul.plan.methods import NAMED
 
 Setting = tuple[str, Values]
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from clmatmul.bench.suites import SUITES
 from clmatmul.cli import values
 from clmatmul.cli.numerals import BadValue, complex_number, factor_in, rounds_to_zero
 from clmatmul.cli.shapes_file import Shape, shapes_of
 from clmatmul.cli.shapes_table import read_table
 from clmatmul.cli.values import SIZE_FORMS, parse_sizes
-from clmatmul.precisions import PRECISIONS
-from clmatmul.problem import ORDERS, WITH_CONJUGATES, Problem
-from clmatmul.suites import SUITES
+from clmatmul.core.precisions import PRECISIONS
+from clmatmul.core.problem import ORDERS, WITH_CONJUGATES, Problem
 
 # Not argparse's defaults: a flag that was given overrules a --shapes file, and these do not.
 DEFAULTS = {"dtype": "float32", "trans": "NN", "order": "C", "batch": 1, "alpha": 1.0, "beta": 0.0}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from clmatmul import __version__
 from clmatmul.cli.parser import Parser
-from clmatmul.hardware.description import Description
+from clmatmul.core.description import Description
 from clmatmul.results import Results
 
 INPUT_FILE_FLAGS = "--shapes", "--template", "--kernel"

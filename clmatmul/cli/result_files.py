@@ -12,7 +12,7 @@ from pathlib import Path
 from clmatmul.cli import values
 from clmatmul.cli.console import note
 from clmatmul.cli.existing_files import Content, content_of
-from clmatmul.hardware.targets import ALL_TARGETS
+from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.limits.targets import theoretical_profile
 from clmatmul.results import Results, load
 from clmatmul.results.files.folders import without_folders

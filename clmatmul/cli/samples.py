@@ -7,10 +7,10 @@ from tabulate import tabulate
 
 from clmatmul.cli.console import BadInput, Exit, note, show
 from clmatmul.cli.existing_files import set_aside
-from clmatmul.errors import Error
-from clmatmul.plain.samples import SAMPLES
-from clmatmul.scripts.samples import files
-from clmatmul.storage import check_writable, write_atomically
+from clmatmul.core.errors import Error
+from clmatmul.export.samples import files
+from clmatmul.own.samples import SAMPLES
+from clmatmul.store.files import check_writable, write_atomically
 
 
 def add_flags(parser: ArgumentParser) -> None:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from clmatmul.bench import scorecard as standard
 from clmatmul.cli import output
 from clmatmul.cli.bench_flags import add_output_flags
 from clmatmul.cli.bench_run import BenchRun
@@ -13,8 +14,7 @@ from clmatmul.cli.console import Exit, checking_input, note, warn
 from clmatmul.cli.devices import add_device_flag, chosen_devices
 from clmatmul.cli.existing_files import suffix_of
 from clmatmul.cli.result_files import add_target_flag, targets_from
-from clmatmul.hardware.description import Description
-from clmatmul.measure import scorecard as standard
+from clmatmul.core.description import Description
 from clmatmul.results import FORMATS, SUFFIXES
 from clmatmul.results.device_names import short_name
 from clmatmul.results.profiles import MAIN_CEILINGS, Profile

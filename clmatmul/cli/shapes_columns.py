@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from clmatmul.cli.numerals import BadValue, Notations, number, real_number, whole_number
 from clmatmul.cli.shapes_table import NUMBER
 from clmatmul.cli.type_names import type_name
-from clmatmul.precisions import PRECISIONS
+from clmatmul.core.precisions import PRECISIONS
 
 # By flag and part, such as ("trans", "A"). The part is empty for a fact about the whole product.
 Facts = dict[tuple[str, str], Any]

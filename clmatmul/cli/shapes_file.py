@@ -13,8 +13,8 @@ from clmatmul.cli.numerals import BadValue, fitting_notations, whole_number
 from clmatmul.cli.shapes_columns import Facts, Reading, plain, reading_of
 from clmatmul.cli.shapes_table import SIDES, Record, Table
 from clmatmul.cli.type_names import precision_of
+from clmatmul.core.problem import Size
 from clmatmul.results.runs import grouped
-from clmatmul.suites import Size
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
 
-from clmatmul.storage import read_at_most
+from clmatmul.store.files import read_at_most
 
 SIDES = ("m", "n", "k")
 BARE_COLUMNS = (*SIDES, "trans")

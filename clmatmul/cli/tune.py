@@ -7,17 +7,19 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from clmatmul import cache, storage
+from clmatmul.bench.request import default_size
 from clmatmul.cli import values
 from clmatmul.cli.bench_flags import parse_strategies
 from clmatmul.cli.console import Exit, checking_input, note, show, warn
 from clmatmul.cli.devices import add_device_flag, chosen_devices
 from clmatmul.cli.problem_flags import add_problem_flags, problems_from
-from clmatmul.errors import Error, Unsuitable
-from clmatmul.hardware.description import Description
-from clmatmul.measure.request import default_size
-from clmatmul.problem import Problem
-from clmatmul.strategies import AUTO, NATIVE
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import AUTO
+from clmatmul.store import cache
+from clmatmul.store import files as storage
+from clmatmul.strategies import NATIVE
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -89,14 +91,14 @@ def _warn_of_unwritable_cache() -> None:
 
 
 def _list(device: Description) -> None:
-    from clmatmul.runtime.tunings import TuningStore
+    from clmatmul.store.tunings import TuningStore
     from clmatmul.tune.tables import listing
 
     show(listing(device, {name: TuningStore(device, warn, name).read() for name in TUNABLE}))
 
 
 def _clear(device: Description) -> None:
-    from clmatmul.runtime import tunings
+    from clmatmul.store import tunings
     from clmatmul.tune import history
 
     stores = (tunings.TuningStore(device, lambda message: None, name) for name in TUNABLE)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from clmatmul.precisions import PRECISIONS, Precision
+from clmatmul.core.precisions import PRECISIONS, Precision
 
 # int32 is only ever the type of sums and results. The letters are BLAS's.
 ALIASES = {

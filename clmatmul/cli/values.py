@@ -8,9 +8,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from fractions import Fraction
 from typing import TypeVar
 
-from clmatmul.problem import MAX_EXTENT
-from clmatmul.storage import read_at_most
-from clmatmul.suites import Size
+from clmatmul.core.problem import MAX_EXTENT, Size
+from clmatmul.store.files import read_at_most
 
 T = TypeVar("T")
 SIZE_FORMS = "N, MxNxK, start:stop:step or start:stop:x1.25"

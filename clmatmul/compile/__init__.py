@@ -1,1 +1,1 @@
-"""From a template to a built program."""
+"""From a template to source code and assembly. Nothing here needs a live device."""

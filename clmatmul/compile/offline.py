@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 from clmatmul.compile.render import BuildError, Source
-from clmatmul.compile.retarget import MARKER, register_cap, retargeted
-from clmatmul.errors import Error, Unsuitable
+from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.vendors.nvidia.ptx import MARKER, register_cap, retargeted
 
 SECONDS = 300
 
@@ -43,7 +43,7 @@ def toolchain() -> tuple[str, Path]:
     """For AMD: clang, and the folder of the device libraries."""
     clang = _clang()
     for prefix in _rocm(), Path(clang).parent.parent:
-        for folder in prefix / "amdgcn/bitcode", prefix / "lib/amdgcn/bitcode":
+        for folder in prefix / "amdgcn/bitcode", prefix / "amd/instructiongcn/bitcode":
             if (folder / "opencl.bc").is_file():
                 return clang, folder
     raise MissingToolchain(f"the ROCm device libraries, which are not in {_rocm()}")
@@ -65,7 +65,7 @@ def ptx(source: Source, capability: int, work_items: int = 0) -> str:
     flags += "-mllvm", "-disable-machine-sink"  # the driver's compiler leaves additions in place
     with tempfile.TemporaryDirectory() as folder:
         builtins = Path(folder, "builtins.h")
-        builtins.write_text(Source.of("lib/nvptx").render(), encoding="utf-8")
+        builtins.write_text(Source.of("nvidia/builtins").render(), encoding="utf-8")
         flags += "-cl-no-stdinc", "-include", "opencl-c-base.h", "-include", str(builtins)
         options = re.sub(r"-cl-nv-\S+( \d+)?", "", source.options)
         try:

@@ -12,11 +12,11 @@ from mako.lookup import TemplateLookup
 from mako.template import Template
 
 from clmatmul.compile.tidy import tidy
-from clmatmul.errors import Error
+from clmatmul.core.errors import Error
 
 _PACKAGE = Path(__file__).parent.parent
 _SETTINGS: dict[str, Any] = dict(
-    imports=["from clmatmul.dtypes import convert, stored, vector_of"],
+    imports=["from clmatmul.core.dtypes import convert, stored, vector_of"],
     strict_undefined=True,
 )
 _MOST_ERRORS = 4

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from clmatmul.hardware.description import Description
-from clmatmul.views import ceil_div, round_up
+from clmatmul.core.description import Description
+from clmatmul.core.views import ceil_div, round_up
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from clmatmul.compile.build import programs_for
-from clmatmul.errors import Error
-from clmatmul.hardware.description import Description
-from clmatmul.limits.probe import TALLY, random_words
+from clmatmul.core.ceilings import Key
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Error
 from clmatmul.measure.timer import timer_of
-from clmatmul.results.ceilings import Key
+from clmatmul.probes.probe import TALLY, random_words
+from clmatmul.runtime.build import programs_for
 from clmatmul.runtime.scratch import mapped, upload
 
 TRANSFERS = tuple(

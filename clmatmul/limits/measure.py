@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from clmatmul.compile.build import programs_for
-from clmatmul.compile.builder import Builder
-from clmatmul.errors import Error
-from clmatmul.hardware.query import describe
-from clmatmul.hardware.queues import new_queue
-from clmatmul.limits import host, probes_by_key, sources_of
-from clmatmul.limits.probe import Argument, Probe, Repeated, Skip, Texels
+from clmatmul.core.ceilings import Ceiling, Key
+from clmatmul.core.errors import Error
+from clmatmul.devices.query import describe
+from clmatmul.devices.queues import new_queue
+from clmatmul.limits import host
 from clmatmul.measure.timer import holder, timer_of
-from clmatmul.results.ceilings import Ceiling, Key
+from clmatmul.probes import probes_by_key, sources_of
+from clmatmul.probes.probe import Argument, Probe, Repeated, Skip, Texels
+from clmatmul.runtime.build import programs_for
+from clmatmul.runtime.builder import Builder
 from clmatmul.runtime.scratch import upload
 
 _MOST_LAUNCHES = 200

@@ -1,8 +1,8 @@
 """The theoretical ceilings of a card that is not there."""
 
-from clmatmul.hardware.targets import ALL_TARGETS
+from clmatmul.core.ceilings import Ceiling
+from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.limits.theory import with_theory
-from clmatmul.results.ceilings import Ceiling
 from clmatmul.results.device_names import short_name
 from clmatmul.results.profiles import MAIN_CEILINGS, THEORY, Profile
 

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from clmatmul.hardware.architectures import (
+from clmatmul.core.ceilings import Ceiling, Key
+from clmatmul.core.description import Description
+from clmatmul.probes.on_chip import BANK_ROW_BYTES
+from clmatmul.vendors.chips import (
     Architecture,
     architecture_of,
     datasheet_dram_gbs,
     true_compute_units,
 )
-from clmatmul.hardware.description import Description
-from clmatmul.limits.on_chip import BANK_ROW_BYTES
-from clmatmul.results.ceilings import Ceiling, Key
 
 
 def with_theory(ceiling: Ceiling, device: Description, clock_mhz: float | None = None) -> Ceiling:

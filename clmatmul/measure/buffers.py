@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 import pyopencl as cl
 
-from clmatmul.dtypes import HostArray, as_bytes
-from clmatmul.errors import Unsuitable
+from clmatmul.core.dtypes import HostArray, as_bytes
+from clmatmul.core.errors import Unsuitable
+from clmatmul.core.problem import Problem
+from clmatmul.core.verify import Inputs
 from clmatmul.measure.stopwatch import Result, Stopwatch
-from clmatmul.problem import Problem
-from clmatmul.runtime.plan import check_room
-from clmatmul.verify import Inputs
+from clmatmul.plan.plans import check_room
 
 
 def buffer_sizes(problem: Problem) -> dict[str, int]:

@@ -9,20 +9,21 @@ from itertools import chain, islice
 import numpy as np
 import pyopencl as cl
 
-from clmatmul.dtypes import HostArray
-from clmatmul.errors import Error
+from clmatmul.core.dtypes import HostArray
+from clmatmul.core.errors import Error
+from clmatmul.core.records import Origin, Params
+from clmatmul.core.verify import Inputs
 from clmatmul.measure.buffers import Buffers
-from clmatmul.measure.load import Window, keep_busy
+from clmatmul.measure.load import keep_busy
 from clmatmul.measure.queue_loads import PlanLoad
-from clmatmul.measure.request import Variant
 from clmatmul.measure.timer import timer_of
-from clmatmul.records import Origin, Params
-from clmatmul.runtime import plan
-from clmatmul.runtime.emulation import FALL_BACK, VERDICTS, is_fallback
-from clmatmul.runtime.launches import Launch
+from clmatmul.measure.variant import Variant
+from clmatmul.plan import plans as plan
+from clmatmul.plan.emulation.steps import FALL_BACK, VERDICTS, is_fallback
+from clmatmul.plan.launches import Launch
 from clmatmul.runtime.session import Executable, Session, paced
 from clmatmul.strategies.base import Strategy, Traffic
-from clmatmul.verify import Inputs
+from clmatmul.vendors.recording import Window
 
 Launches = Iterator[tuple[Launch, cl.Event]]
 

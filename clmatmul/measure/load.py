@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from itertools import cycle, repeat
 from typing import NamedTuple
 
-from clmatmul.dtypes import DType
+from clmatmul.core.dtypes import DType
+from clmatmul.vendors.recording import Window
 
 AFTERWARDS = "after the sustained run, "  # before the reason of a wrong result
 RAMP_SHARE = 1 / 3  # of a run is left out, while the clocks and the power settle
@@ -37,19 +38,6 @@ class ContinuousLoad(ABC):
     @abstractmethod
     def mark(self) -> Mark | None:
         """Sends off what has been enqueued. None if the work is done by the calling thread."""
-
-
-class Window(NamedTuple):
-    """The part of a run that counts. Its times are `perf_counter`'s, the same in every process."""
-
-    start: float
-    end: float
-    products: int
-    idle_seconds: float  # at most, for which the device may have waited for the host
-
-    @property
-    def seconds(self) -> float:
-        return self.end - self.start
 
 
 def steady_factors(alpha: complex, beta: complex, sums: DType) -> Iterator[tuple[complex, complex]]:

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyopencl as cl
 
-from clmatmul.dtypes import HostArray
-from clmatmul.errors import BrokenConstraint, Error, Unsuitable
+from clmatmul.core.dtypes import HostArray
+from clmatmul.core.errors import BrokenConstraint, Error, Unsuitable
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import Row, Status
+from clmatmul.core.verify import Inputs, Verdict
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, Timing
-from clmatmul.problem import Problem
-from clmatmul.records import Row, Status
-from clmatmul.verify import Inputs, Verdict
 
 MIN_REPEATS = 3
 ENOUGH_REPEATS = 9

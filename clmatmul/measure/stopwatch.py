@@ -9,7 +9,7 @@ import numpy as np
 import pyopencl as cl
 
 from clmatmul.compile.render import Source
-from clmatmul.hardware.description import Description
+from clmatmul.core.description import Description
 from clmatmul.measure.timer import HOLD, holder, timer_of
 from clmatmul.runtime.scratch import is_done
 from clmatmul.runtime.session import Session

@@ -6,15 +6,15 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
-from clmatmul.hardware.description import Description
-from clmatmul.measure.load import AFTERWARDS, RAMP_SHARE, Window
+from clmatmul.core.description import Description
+from clmatmul.core.records import Row
+from clmatmul.core.verify import Inputs
+from clmatmul.measure.load import AFTERWARDS, RAMP_SHARE
 from clmatmul.measure.measurement import Measurement, require_right
 from clmatmul.measure.meters import open_meter
-from clmatmul.measure.meters.meter import Meter
-from clmatmul.measure.meters.recording import NoFigure, Recording
-from clmatmul.records import Row
 from clmatmul.results import labels
-from clmatmul.verify import Inputs
+from clmatmul.vendors.meter import Meter
+from clmatmul.vendors.recording import NoFigure, Recording, Window
 
 MOST_IDLE = 0.02  # of the window
 _SETTLED_SECONDS = 1

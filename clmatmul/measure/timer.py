@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from clmatmul.compile.build import programs_for
 from clmatmul.compile.render import Source
-from clmatmul.errors import Error
-from clmatmul.hardware.query import describe
+from clmatmul.core.errors import Error
+from clmatmul.devices.query import describe
+from clmatmul.runtime.build import programs_for
 
 HOLD = Source.of("probes/hold")
 

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-from clmatmul.precisions import PRECISIONS
-from clmatmul.problem import Problem
-from clmatmul.records import MATRIX_CORES, PLAIN, Row
-from clmatmul.results.ceilings import Ceiling, Ceilings, Key, peak_among, peak_keys
-from clmatmul.strategies import NAMED
+from clmatmul.core.ceilings import Ceiling, Ceilings, Key
+from clmatmul.core.dtypes import INT
+from clmatmul.core.precisions import FLOAT32, PRECISIONS
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import MATRIX_CORES, PLAIN, Row
+from clmatmul.plan.emulation.schemes import SCHEMES, SplitScheme
+from clmatmul.plan.methods import NAMED
 from clmatmul.strategies.base import Strategy
-from clmatmul.strategies.emulated.schemes import SCHEMES, SplitScheme
 
+VENDOR_PEERS = ("cublas", "rocblas")
 ARITHMETIC = "arithmetic"
 NEAR = 0.7  # of a ceiling, from which it counts as the bound
 FAR = 0.5  # of every ceiling: below this, a row may be held back by its registers
@@ -37,6 +39,27 @@ class Load:
     @property
     def is_beyond(self) -> bool:
         return self.share > NOISE
+
+
+def peak_keys(dtype: str, strategy: str, device_kind: str) -> tuple[Key, ...]:
+    """The units that do a row's arithmetic: the first of these that the device has."""
+    if strategy == "numpy" and device_kind != "cpu":  # it runs on other hardware
+        return ()
+    if dtype in PRECISIONS:
+        dtype = PRECISIONS[dtype].real.name
+    sums = PRECISIONS.get(dtype, FLOAT32).sums.name
+    if strategy == "numpy" and sums == INT.name:  # which it works out in float32
+        sums = FLOAT32.name
+    fma, matrix = Key("fma", sums), Key("matrix", dtype)
+    if strategy in VENDOR_PEERS and dtype != FLOAT32.name:
+        return (matrix, fma) if dtype == sums else (matrix,)
+    return (matrix,) if NAMED.get(strategy, Strategy).uses_matrix_cores else (fma,)
+
+
+def peak_among(ceilings: Ceilings, keys: tuple[Key, ...]) -> Ceiling | None:
+    present = (ceilings[key] for key in keys if key in ceilings)
+    first = next((ceiling for ceiling in present if ceiling.status != "skipped"), None)
+    return first if first and first.measured else None
 
 
 def scheme_of(row: Row) -> SplitScheme | None:

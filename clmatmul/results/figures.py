@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 
 ABSENT = "-"
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
-from clmatmul.records import Params, Row
+from clmatmul.core.records import Params, Row
 
 setting_of = attrgetter("dtype", "batch", "order", "factors", "cache")
 shape_of = attrgetter("m", "n", "k", "trans")

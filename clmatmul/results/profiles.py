@@ -8,14 +8,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import dropwhile
 
-from clmatmul.precisions import FLOAT32, PRECISIONS
-from clmatmul.records import PEERS, PLAIN, Row
+from clmatmul.core.ceilings import Ceiling, Key
+from clmatmul.core.precisions import FLOAT32, PRECISIONS
+from clmatmul.core.records import AUTO, PEERS, PLAIN, Row
+from clmatmul.plan.methods import NAMED
 from clmatmul.results import figures, labels
 from clmatmul.results.bounds import with_bounds
-from clmatmul.results.ceilings import Ceiling, Key
 from clmatmul.results.device_names import distinct_names
 from clmatmul.results.runs import Run, grouped, key_of, problem_of, reference_peer
-from clmatmul.strategies import AUTO, NAMED, STRATEGIES
+from clmatmul.strategies import STRATEGIES
 
 MEMORY_STRATEGIES = [name for name, each in STRATEGIES.items() if not each.uses_matrix_cores]
 MAIN_CEILINGS = {

@@ -7,12 +7,12 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from clmatmul.hardware.description import lasting_name
-from clmatmul.precisions import PRECISIONS
-from clmatmul.records import PEERS, PLAIN, Row
+from clmatmul.core.ceilings import Ceilings, ceilings_of
+from clmatmul.core.description import lasting_name
+from clmatmul.core.precisions import PRECISIONS
+from clmatmul.core.records import PEERS, PLAIN, Row
 from clmatmul.results import figures
 from clmatmul.results.bounds import with_bounds
-from clmatmul.results.ceilings import Ceilings, ceilings_of
 from clmatmul.results.labels import one_line
 
 FORMAT = 1

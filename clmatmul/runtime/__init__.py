@@ -1,1 +1,1 @@
-"""Planning a product and running it on a queue."""
+"""Builds plans and runs them on a live device."""

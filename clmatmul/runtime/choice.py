@@ -11,20 +11,22 @@ from weakref import WeakKeyDictionary
 import pyopencl as cl
 
 from clmatmul.auto import rule
+from clmatmul.auto import tuned as tuning_lookup
 from clmatmul.auto.emulation import worth_emulating
 from clmatmul.auto.ranking import guesses, ranked
-from clmatmul.errors import BrokenConstraint, Error, Unsuitable
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.runtime import selfcheck, tuning_lookup
-from clmatmul.runtime.plan import plan_product
+from clmatmul.core.description import Description
+from clmatmul.core.errors import BrokenConstraint, Error, Unsuitable
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import AUTO
+from clmatmul.core.views import Product
+from clmatmul.plan.emulation import Emulated
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import plan_product
+from clmatmul.runtime import selfcheck
 from clmatmul.runtime.session import Session
-from clmatmul.runtime.tunings import Tuning, TuningStore
-from clmatmul.strategies import AUTO, NAMED
+from clmatmul.store.tunings import Tuning, TuningStore
 from clmatmul.strategies.base import Strategy
-from clmatmul.strategies.emulated import Emulated
 from clmatmul.strategies.tensor.base import TensorKernel
-from clmatmul.views import Product
 
 _tunings: WeakKeyDictionary[Session, list[Tuning]] = WeakKeyDictionary()  # read once for a queue
 _warned: set[object] = set()  # each device, with how it has fallen back

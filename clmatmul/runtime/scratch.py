@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from clmatmul.dtypes import UCHAR, HostArray, as_bytes
-from clmatmul.hardware.description import Description
+from clmatmul.core.description import Description
+from clmatmul.core.dtypes import UCHAR, HostArray, as_bytes
 from clmatmul.strategies.layouts import Scratch
 
 

@@ -13,19 +13,19 @@ from dataclasses import replace
 import numpy as np
 import pyopencl as cl
 
-from clmatmul import cache
-from clmatmul.dtypes import as_bytes
-from clmatmul.errors import Error
-from clmatmul.problem import Problem
-from clmatmul.runtime.emulation import is_fallback
-from clmatmul.runtime.plan import Plan, plan_product
+from clmatmul.core.dtypes import as_bytes
+from clmatmul.core.errors import Error
+from clmatmul.core.problem import Problem
+from clmatmul.core.verify import Inputs
+from clmatmul.plan.emulation import Emulated
+from clmatmul.plan.emulation.steps import is_fallback
+from clmatmul.plan.plans import Plan, plan_product
 from clmatmul.runtime.scratch import upload
 from clmatmul.runtime.session import Session
 from clmatmul.runtime.worker import Worker, WorkerLost
+from clmatmul.store import cache
 from clmatmul.strategies.arguments import Struct
 from clmatmul.strategies.base import Strategy
-from clmatmul.strategies.emulated import Emulated
-from clmatmul.verify import Inputs
 
 SECONDS = 120  # with room for a slow compiler on a busy machine
 _PASSES_FORMAT = 1

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from clmatmul.compile.build import programs_for
-from clmatmul.hardware.query import describe
-from clmatmul.runtime.launches import Constants, Factor, Launch, LocalMemory, Scalar
-from clmatmul.runtime.plan import Plan
+from clmatmul.core.views import VIEW_BYTES
+from clmatmul.devices.query import describe
+from clmatmul.plan.launches import Constants, Factor, Launch, LocalMemory, Scalar
+from clmatmul.plan.plans import Plan
+from clmatmul.runtime.build import programs_for
 from clmatmul.runtime.scratch import ScratchPool, is_in_order, upload
 from clmatmul.runtime.transfers import Transfers
 from clmatmul.strategies.arguments import Pointer, Struct
-from clmatmul.views import VIEW_BYTES
 
 _VIEW_TYPE = np.dtype((np.void, VIEW_BYTES))
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import pyopencl as cl
 
-from clmatmul.dtypes import UCHAR, HostArray
-from clmatmul.hardware.description import Description
+from clmatmul.core.description import Description
+from clmatmul.core.dtypes import UCHAR, HostArray
 from clmatmul.runtime.scratch import ScratchPool, mapped
 from clmatmul.strategies.layouts import Scratch
 

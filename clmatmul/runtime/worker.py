@@ -14,8 +14,8 @@ from typing import Any, BinaryIO, NoReturn, TypeVar
 
 import pyopencl as cl
 
-from clmatmul.errors import Error
-from clmatmul.hardware.queues import new_queue
+from clmatmul.core.errors import Error
+from clmatmul.devices.queues import new_queue
 
 Result = TypeVar("Result")
 

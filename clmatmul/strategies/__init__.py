@@ -2,7 +2,6 @@
 
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.dot import Dot
-from clmatmul.strategies.emulated import Emulated
 from clmatmul.strategies.image import Image
 from clmatmul.strategies.local import Local
 from clmatmul.strategies.naive import Naive
@@ -13,12 +12,9 @@ from clmatmul.strategies.tensor import Tensor
 from clmatmul.strategies.tiled import Tiled
 from clmatmul.strategies.tiny import Tiny
 
-AUTO = "auto"
-
 # What `--strategy all` runs.
 STRATEGIES: dict[str, type[Strategy]] = {
     strategy.name: strategy for strategy in (Naive, Register, Tiled, Local, Image, Tensor)
 }
 # With those that run only when they are named, or when `auto` picks them.
 NATIVE = STRATEGIES | {strategy.name: strategy for strategy in (Skinny, Dot, Tiny, Volkov, Chien)}
-NAMED = NATIVE | {Emulated.name: Emulated}

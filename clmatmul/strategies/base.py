@@ -7,15 +7,15 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from clmatmul.compile.render import Source
-from clmatmul.dtypes import Conversion, DType
-from clmatmul.errors import BrokenConstraint, Unsuitable
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
+from clmatmul.core.description import Description
+from clmatmul.core.dtypes import Conversion, DType
+from clmatmul.core.errors import BrokenConstraint, Unsuitable
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.core.views import Product, View, ceil_div, dense_strides
 from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.strategies.layouts import Layout
 from clmatmul.strategies.splitting import MAX_PARTS_BYTES, Split, slicing
-from clmatmul.views import Product, View, ceil_div, dense_strides
 
 # Parameters that version 0.1 lacked go unsaid at their default, so the same kernel keeps its name.
 _LATER_DEFAULTS = {
@@ -274,14 +274,14 @@ class Strategy(ABC):
 
     @property
     def template(self) -> str:
-        return self.name
+        return f"gemm/{self.name}"
 
     def source(self, product: Product, **values: object) -> Source:
         """The multiply kernel for operands that are packed as `packing` asked."""
         # The kernel learns the number of slices at run time, so one build serves them all.
         unsplit = self.with_split(1)
         return Source.of(
-            f"gemm/{self.template}",
+            self.template,
             strategy=unsplit,
             precision=self.precision,
             dtype=self.dtype,

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
+from clmatmul.core.description import Description
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.core.views import ceil_div, round_up
 from clmatmul.strategies.base import Constraints, Side, Strategy, parameter, split_k_parameter
-from clmatmul.views import ceil_div, round_up
 
 VECTORS = (1, 2, 4, 8, 16)
 MAX_SUMS = 512  # twice what any register file gives a work-item; more only stalls the compiler

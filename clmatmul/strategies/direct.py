@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from clmatmul.hardware.description import Description
-from clmatmul.records import Params
+from clmatmul.core.description import Description
+from clmatmul.core.records import Params
+from clmatmul.core.views import Product
 from clmatmul.strategies.base import parameter
 from clmatmul.strategies.blocked import Blocked
-from clmatmul.views import Product
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,9 +4,10 @@ import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
+from clmatmul.core.description import Description
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.core.views import Product, View
 from clmatmul.strategies.base import (
     UNSUITED,
     Constraints,
@@ -17,7 +18,6 @@ from clmatmul.strategies.base import (
 )
 from clmatmul.strategies.blocked import cpu_vector, shape
 from clmatmul.strategies.layouts import Layout
-from clmatmul.views import Product, View
 
 _MOST_REGISTERS = 64  # of sums in a tile; more only stalls the compiler
 _SHORT_K = 64  # up to this, much of it goes one term at a time, and `tiny` is faster

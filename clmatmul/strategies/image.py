@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
-from clmatmul.strategies import amd
+from clmatmul.core.description import Description
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.core.views import Product, View
 from clmatmul.strategies.base import Traffic, parameter
 from clmatmul.strategies.blocked import shape
 from clmatmul.strategies.direct import Direct
 from clmatmul.strategies.layouts import Layout
-from clmatmul.views import Product, View
+from clmatmul.vendors.amd import tiles as amd
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import ClassVar
 
-from clmatmul.dtypes import DType
-from clmatmul.hardware.description import Description
-from clmatmul.views import View, ceil_div, dense_strides, round_up
+from clmatmul.core.description import Description
+from clmatmul.core.dtypes import DType
+from clmatmul.core.views import View, ceil_div, dense_strides, round_up
 
 WORKSPACE = "workspace"  # the memory of `Strategy.workspace`
 

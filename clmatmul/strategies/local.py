@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from clmatmul.compile.render import Source
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
-from clmatmul.strategies import amd
+from clmatmul.core.description import Description
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.core.views import Product, View, ceil_div, round_up
 from clmatmul.strategies.base import Constraints, Traffic, parameter
 from clmatmul.strategies.blocked import TiledSide, Vectorised, cpu_vector, shape
 from clmatmul.strategies.layouts import Layout
-from clmatmul.views import Product, View, ceil_div, round_up
+from clmatmul.vendors.amd import tiles as amd
 
 _RUN = 64  # steps of K that are added up before their sums are set aside
 

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
+from clmatmul.core.description import Description
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.core.views import Product, View
 from clmatmul.strategies.base import Strategy, Traffic
 from clmatmul.strategies.layouts import Layout, for_coalescing
-from clmatmul.views import Product, View
 
 
 @dataclass(frozen=True, kw_only=True)

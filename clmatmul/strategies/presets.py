@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from clmatmul.compile.render import Source
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
+from clmatmul.core.description import Description
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.core.views import Product, View
 from clmatmul.strategies.base import Constraints, Strategy, Traffic, parameter
 from clmatmul.strategies.blocked import MAX_SUMS
 from clmatmul.strategies.layouts import Layout, for_coalescing
-from clmatmul.views import Product, View
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ class Volkov(Strategy):
 
     @property
     def template(self) -> str:
-        return "volkov"
+        return "gemm/volkov"
 
     def packing(self, operand: str, view: View) -> Layout | None:
         return for_coalescing(operand, view, self.dtype)

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from clmatmul.compile.render import Source
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
+from clmatmul.core.description import Description
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.core.views import Product, View
 from clmatmul.strategies.base import (
     Constraints,
     Side,
@@ -19,7 +20,6 @@ from clmatmul.strategies.base import (
     split_k_parameter,
 )
 from clmatmul.strategies.layouts import Layout
-from clmatmul.views import Product, View
 
 MAX_THIN = 8
 

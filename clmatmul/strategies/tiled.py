@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from clmatmul.dtypes import DType
+from clmatmul.core.dtypes import DType
+from clmatmul.core.views import View
 from clmatmul.strategies.base import parameter
 from clmatmul.strategies.blocked import TiledSide
 from clmatmul.strategies.layouts import Layout
 from clmatmul.strategies.register import Register
-from clmatmul.views import View
 
 
 @dataclass(frozen=True, kw_only=True)

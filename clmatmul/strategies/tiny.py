@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from clmatmul.compile.render import Source
-from clmatmul.dtypes import DType
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
+from clmatmul.core.description import Description
+from clmatmul.core.dtypes import DType
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.core.views import Expansion, Product, View, ceil_div, round_up
 from clmatmul.strategies.base import UNSUITED, Constraints, Strategy, Traffic, parameter
-from clmatmul.views import Expansion, Product, View, ceil_div, round_up
 
 _LONGEST_SIDE = 64  # of those that `auto` tries it on. One of M and N may be any length.
 _MOST_ROOM = 2**13  # so that the kernel's quick division is exact

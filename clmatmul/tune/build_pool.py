@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import pyopencl as cl
 
-from clmatmul.errors import Error
-from clmatmul.hardware.description import Description
-from clmatmul.hardware.query import describe
-from clmatmul.problem import Problem
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Error
+from clmatmul.core.problem import Problem
+from clmatmul.devices.query import describe
 from clmatmul.runtime.worker import Worker, WorkerLost
 from clmatmul.strategies.base import Strategy
 from clmatmul.tune import jobs

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import pyopencl as cl
 
-from clmatmul.errors import Error, Unsuitable
-from clmatmul.hardware.query import describe
-from clmatmul.problem import Problem
+from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.problem import Problem
+from clmatmul.devices.query import describe
 from clmatmul.runtime import choice, selfcheck
 from clmatmul.runtime.worker import Worker
 from clmatmul.strategies.base import Strategy

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from clmatmul.errors import Error
+from clmatmul.core.errors import Error
 from clmatmul.measure.stopwatch import interleaved
 from clmatmul.strategies.base import Strategy
 from clmatmul.tune.evaluator import Evaluator

@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import convert
 
-from clmatmul import __version__, cache
-from clmatmul.hardware.description import Description
-from clmatmul.problem import Problem
-from clmatmul.records import Positive
-from clmatmul.runtime.tunings import configured
-from clmatmul.strategies import AUTO
+from clmatmul import __version__
+from clmatmul.auto.tuned import configured
+from clmatmul.core.description import Description
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import AUTO, Positive
+from clmatmul.store import cache
 from clmatmul.strategies.base import Strategy
 
 KIND = "searches"

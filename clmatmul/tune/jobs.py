@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import pyopencl as cl
 
-from clmatmul.errors import Error
+from clmatmul.core.errors import Error
+from clmatmul.core.problem import Problem
+from clmatmul.core.verify import Inputs, passes
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import StrategyGemm
 from clmatmul.measure.peers.host import let_blas_settle
 from clmatmul.measure.stopwatch import Stopwatch
-from clmatmul.problem import Problem
-from clmatmul.runtime.plan import plan_product
+from clmatmul.plan.plans import plan_product
 from clmatmul.runtime.session import Session
 from clmatmul.strategies.base import Strategy
-from clmatmul.verify import Inputs, passes
 
 
 class _Loaded(NamedTuple):

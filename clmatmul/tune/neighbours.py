@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
-from clmatmul.runtime.tunings import configured
+from clmatmul.auto.tuned import configured
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
 from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Strategy
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from clmatmul.problem import Problem
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import AUTO
 from clmatmul.results import figures
 from clmatmul.results.labels import one_line
-from clmatmul.strategies import AUTO
 from clmatmul.strategies.base import Strategy
 from clmatmul.tune.history import Outcome, label
 

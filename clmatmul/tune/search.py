@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 from clmatmul.auto import rule
 from clmatmul.auto.ranking import Guess, guesses
-from clmatmul.errors import Unsuitable
-from clmatmul.hardware.description import Description
-from clmatmul.problem import Problem
-from clmatmul.runtime.tunings import configured
-from clmatmul.strategies import AUTO, NATIVE
+from clmatmul.auto.tuned import configured
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Unsuitable
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import AUTO
+from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.blocked import cpu_vector
 from clmatmul.tune.history import Outcome

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from clmatmul import cache
-from clmatmul.errors import Error, Unsuitable
-from clmatmul.hardware.description import Description
+from clmatmul.auto.tuned import configured
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.results import figures, labels
 from clmatmul.results.labels import one_line
 from clmatmul.results.tables.blocks import Block, Column, columns_of
 from clmatmul.results.tables.render import as_text
-from clmatmul.runtime.tunings import Tuning, configured
+from clmatmul.store import cache
+from clmatmul.store.tunings import Tuning
 from clmatmul.strategies.base import Strategy
 from clmatmul.tune.comparison import TuningResult
 from clmatmul.tune.progress import Task, problem_label, speed

@@ -7,12 +7,14 @@ from itertools import islice
 
 from clmatmul.auto import rule
 from clmatmul.auto.ranking import ranked
-from clmatmul.errors import Error, Unsuitable
-from clmatmul.problem import Problem
+from clmatmul.auto.tuned import configured
+from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import AUTO
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import check_room
 from clmatmul.runtime import choice
-from clmatmul.runtime.plan import check_room
-from clmatmul.runtime.tunings import Tuning, TuningStore, configured
-from clmatmul.strategies import AUTO, NAMED
+from clmatmul.store.tunings import Tuning, TuningStore
 from clmatmul.strategies.base import Strategy
 from clmatmul.tune.candidate_runner import CandidateRunner
 from clmatmul.tune.comparison import FEWEST_ROUNDS, TuningResult, compare

@@ -1,4 +1,4 @@
-<%! from clmatmul.strategies.emulated.schemes import MOST_LOSS %>\
+<%! from clmatmul.plan.emulation.schemes import MOST_LOSS %>\
 // Decides whether a product may be emulated. It may if, in every element of C, what scaling cuts off
 // is surely small beside that element of |A| @ |B|. docs/emulation.md has the reasoning.
 #define INLINE static inline __attribute__((always_inline))

@@ -1,6 +1,6 @@
 <%!
-    from clmatmul.dtypes import DOUBLE
-    from clmatmul.strategies.emulated.moduli import MODULI, PRODUCT, unit
+    from clmatmul.core.dtypes import DOUBLE
+    from clmatmul.plan.emulation.moduli import MODULI, PRODUCT, unit
 
     def hexadecimal(number):
         return ", ".join("0x%08x" % ((number >> shift) % 2**32) for shift in range(0, 128, 32))

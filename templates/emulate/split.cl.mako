@@ -1,6 +1,6 @@
 <%inherit file="lines.cl.mako"/>\
 <%namespace name="gate" file="../lib/gate.cl.mako"/>\
-<%! from clmatmul.strategies.emulated.moduli import MODULI, balanced %>\
+<%! from clmatmul.plan.emulation.moduli import MODULI, balanced %>\
 <%block name="about">\
 // Scales the operands of an emulated product, and splits each element into narrow parts.
 //

@@ -1,7 +1,7 @@
 <%inherit file="lines.cl.mako"/>\
 <%!
     import numpy as np
-    from clmatmul.strategies.emulated.moduli import LONGEST_LINE
+    from clmatmul.plan.emulation.moduli import LONGEST_LINE
 %>\
 <%block name="about">\
 // The first step of an emulated product. It chooses a power of two to scale each line of A and B

@@ -4,8 +4,8 @@
 
     import numpy as np
 
-    from clmatmul.dtypes import BFLOAT, E4M3, E5M2
-    from clmatmul.verify import poison_of
+    from clmatmul.core.dtypes import BFLOAT, E4M3, E5M2
+    from clmatmul.core.verify import poison_of
 
     AS_BITS = BFLOAT, E4M3, E5M2  # which NumPy lacks
 %>

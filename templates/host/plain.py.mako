@@ -1,6 +1,6 @@
 ## A flat script, to be read from top to bottom. A sample's should fit on one screen.
 <%!
-    from clmatmul.plain.launch_line import ScaleFactor, Matrix
+    from clmatmul.own.launch_line import ScaleFactor, Matrix
     from clmatmul.strategies.layouts import Layout
 %>\
 <%namespace name="parts" file="parts.py.mako"/>\

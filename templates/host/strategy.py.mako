@@ -1,7 +1,7 @@
 <%!
-    from clmatmul.runtime.launches import Scalar
+    from clmatmul.plan.launches import Scalar
     from clmatmul.strategies.arguments import Pointer, Struct
-    from clmatmul.views import BATCH_AXES
+    from clmatmul.core.views import BATCH_AXES
 %>\
 <%namespace name="parts" file="parts.py.mako"/>\
 <%

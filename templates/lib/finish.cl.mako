@@ -1,5 +1,5 @@
 ## What a narrow kernel does to its sums in an emulated product, before it writes them.
-<%! from clmatmul.strategies.emulated.moduli import MODULI %>\
+<%! from clmatmul.plan.emulation.moduli import MODULI %>\
 % if precision.sums.is_integer:
 // This kernel is a step of an emulated float64 product. Each matrix of the stack belongs to one
 // modulus, and of each sum only the remainder is kept.

@@ -1,4 +1,4 @@
-<%! from clmatmul.dtypes import encoder %>\
+<%! from clmatmul.core.dtypes import encoder %>\
 ## What convert() needs for these types, at these vector widths. clmatmul/dtypes.py has the bodies.
 <%def name="declare(dtypes, widths)">
 <% dtypes = dict.fromkeys(each for dtype in dtypes for each in (dtype, dtype.widened)) %>\

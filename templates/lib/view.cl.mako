@@ -1,4 +1,4 @@
-<%! from clmatmul.views import BATCH_AXES %>\
+<%! from clmatmul.core.views import BATCH_AXES %>\
 // A stack of matrices in a buffer. Offsets and strides count elements. A single matrix has 1 in
 // each place of `batch`.
 #define BATCH_AXES ${BATCH_AXES}

@@ -6,10 +6,10 @@ import pytest
 from exact_products import Case
 from simulator import simulate
 
-from clmatmul.hardware.targets import TARGETS
-from clmatmul.precisions import FLOAT32, FLOAT64
-from clmatmul.problem import Problem
-from clmatmul.strategies import NAMED
+from clmatmul.core.precisions import FLOAT32, FLOAT64
+from clmatmul.core.problem import Problem
+from clmatmul.devices.targets import TARGETS
+from clmatmul.plan.methods import NAMED
 
 
 def distinct_cases(precision):

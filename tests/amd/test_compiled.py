@@ -9,14 +9,23 @@ from clmatmul.auto.ranking import ranked
 from clmatmul.compile import offline
 from clmatmul.compile.render import Source, UserTemplate
 from clmatmul.compile.resources import amdgcn_waves, from_amdgcn
-from clmatmul.hardware.targets import TARGETS
-from clmatmul.limits import probes_by_key, sources_of
-from clmatmul.limits.probe import TALLY
+from clmatmul.core.precisions import (
+    BFLOAT16,
+    COMPLEX64,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    PRECISIONS,
+)
+from clmatmul.core.problem import Problem
+from clmatmul.devices.targets import TARGETS
 from clmatmul.measure import stopwatch
-from clmatmul.precisions import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, FLOAT64, INT8, PRECISIONS
-from clmatmul.problem import Problem
-from clmatmul.runtime.plan import plan_product, plan_scaling
-from clmatmul.strategies import NAMED, NATIVE, STRATEGIES
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import plan_product, plan_scaling
+from clmatmul.probes import probes_by_key, sources_of
+from clmatmul.probes.probe import TALLY
+from clmatmul.strategies import NATIVE, STRATEGIES
 from clmatmul.strategies.blocked import Blocked, shape
 
 pytestmark = pytest.mark.usefixtures("toolchain")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from clmatmul.hardware.targets import TARGETS
+from clmatmul.devices.targets import TARGETS
 from clmatmul.measure.peers.vendor import Vendor
 
 

@@ -7,7 +7,7 @@ import pytest
 from clmatmul.cli import main
 from clmatmul.compile import offline
 from clmatmul.compile.render import Source, UserTemplate
-from clmatmul.errors import Error
+from clmatmul.core.errors import Error
 
 
 def test_resources_need_no_device(toolchain, monkeypatch, capsys):

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 
 from clmatmul.auto import candidates, costs, rule
 from clmatmul.auto.ranking import ranked
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, PRECISIONS, TF32
-from clmatmul.problem import ORDERS, TRANSPOSES, Problem
-from clmatmul.strategies import NAMED
-from clmatmul.views import Product, View
+from clmatmul.core.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, PRECISIONS, TF32
+from clmatmul.core.problem import ORDERS, TRANSPOSES, Problem
+from clmatmul.core.views import Product, View
+from clmatmul.plan.methods import NAMED
 
 AMPERE = replace(NVIDIA, name="ampere", architecture="sm_86", compute_units=84)
 PASCAL = replace(NVIDIA, name="pascal", architecture="sm_61", compute_units=20)

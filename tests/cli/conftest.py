@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 from pretend_machine import GPU, ROW
 
-from clmatmul.hardware import discovery, drivers, query
-from clmatmul.measure import runner
+from clmatmul.bench import runner
+from clmatmul.devices import discovery, drivers, query
 
 
 @pytest.fixture

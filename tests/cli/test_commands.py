@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 from pretend_machine import GPU, PLAIN_GPU, ROW, bench, raising
 
-from clmatmul.cache import CacheWarning
+from clmatmul.bench import runner
+from clmatmul.bench.request import DEFAULT_TIME_LIMIT, default_size
 from clmatmul.cli import main
-from clmatmul.errors import NoDevice
-from clmatmul.hardware import discovery
-from clmatmul.measure import runner
-from clmatmul.measure.request import DEFAULT_TIME_LIMIT, default_size
+from clmatmul.core.errors import NoDevice
+from clmatmul.devices import discovery
 from clmatmul.results import labels, load
+from clmatmul.store.cache import CacheWarning
 from clmatmul.strategies import STRATEGIES
 
 

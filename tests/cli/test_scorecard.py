@@ -11,14 +11,14 @@ import pytest
 from saved_runs import ROW, results
 
 from bench import record
+from clmatmul.bench import runner, scorecard, selection
 from clmatmul.cli import main
-from clmatmul.hardware import discovery, drivers, query
-from clmatmul.hardware.targets import ALL_TARGETS
+from clmatmul.core.ceilings import Ceiling, Key
+from clmatmul.core.precisions import FLOAT32, PRECISIONS
+from clmatmul.devices import discovery, drivers, query
+from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.limits import shares
-from clmatmul.measure import runner, scorecard, selection
-from clmatmul.precisions import FLOAT32, PRECISIONS
 from clmatmul.results import load, references, to_json
-from clmatmul.results.ceilings import Ceiling, Key
 from clmatmul.runtime import choice
 
 SAVED = Path("scorecard-nvidia-h100-80gb-hbm3.json")

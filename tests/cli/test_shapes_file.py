@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from clmatmul.cli.shapes_file import Shape, shapes_of
 from clmatmul.cli.shapes_table import read_table
-from clmatmul.precisions import PRECISIONS
+from clmatmul.core.precisions import PRECISIONS
 
 REFUSALS = ArgumentTypeError, ValueError
 SIZE = 8, 16, 32

@@ -11,11 +11,11 @@ from types import SimpleNamespace
 import pytest
 from pretend_machine import GPU, PLAIN_GPU, ROW, bench, raising
 
-from clmatmul import storage
 from clmatmul.cli import checkpoints, signals
-from clmatmul.errors import Error
+from clmatmul.core.errors import Error
 from clmatmul.limits import shares
 from clmatmul.results import SUFFIXES, load
+from clmatmul.store import files as storage
 
 
 @pytest.mark.parametrize("error", [Error("device lost"), MemoryError()])

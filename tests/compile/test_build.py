@@ -5,10 +5,10 @@ from dataclasses import replace
 import pyopencl as cl
 import pytest
 
-from clmatmul.compile.build import Programs, programs_for
 from clmatmul.compile.render import Source
-from clmatmul.compile.retarget import capped, register_cap
-from clmatmul.errors import Error
+from clmatmul.core.errors import Error
+from clmatmul.runtime.build import Programs, programs_for
+from clmatmul.vendors.nvidia.ptx import capped, register_cap
 
 HOLD = Source.of("probes/hold")
 

@@ -10,7 +10,7 @@ import pytest
 
 from clmatmul.cli import main
 from clmatmul.compile.render import Source
-from clmatmul.strategies import NAMED
+from clmatmul.plan.methods import NAMED
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from model.launch import CLANG
 from model.products import multiply
 
 from clmatmul.compile.readable import WIDTH, for_reading
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, TF32
-from clmatmul.problem import Problem
-from clmatmul.strategies import NAMED
+from clmatmul.core.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, TF32
+from clmatmul.core.problem import Problem
+from clmatmul.plan.methods import NAMED
 
 PORTABLE = [
     NAMED[name].configure(device, precision)

@@ -11,10 +11,10 @@ from simulator import simulate
 
 from clmatmul.cli import main
 from clmatmul.compile.render import UserTemplate
-from clmatmul.hardware.targets import TARGETS
-from clmatmul.precisions import FLOAT16, FLOAT64
-from clmatmul.problem import Problem
-from clmatmul.strategies import NAMED
+from clmatmul.core.precisions import FLOAT16, FLOAT64
+from clmatmul.core.problem import Problem
+from clmatmul.devices.targets import TARGETS
+from clmatmul.plan.methods import NAMED
 from clmatmul.strategies.blocked import shape
 
 RELEASED = Path(__file__).with_name("released")

@@ -9,8 +9,8 @@ from exact_products import Case, configured
 
 from clmatmul.compile.render import Source
 from clmatmul.compile.tidy import tidy
-from clmatmul.precisions import FLOAT16
-from clmatmul.problem import Problem
+from clmatmul.core.precisions import FLOAT16
+from clmatmul.core.problem import Problem
 from clmatmul.strategies import STRATEGIES
 
 TIDY = dedent("""\

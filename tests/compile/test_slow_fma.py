@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 from descriptions import NVIDIA, RDNA
 
-from clmatmul.compile import build, slow_fma
 from clmatmul.compile.render import Source
-from clmatmul.errors import Error
-from clmatmul.plain.kernel import PlainSource
+from clmatmul.core.errors import Error
+from clmatmul.own.kernel import PlainSource
+from clmatmul.runtime import build, slow_fma
 
 
 @pytest.fixture(autouse=True)

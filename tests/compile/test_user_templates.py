@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from clmatmul.bench import runner
 from clmatmul.cli import main
 from clmatmul.compile.render import Source
-from clmatmul.measure import runner
 
 NAIVE = Source.of("gemm/naive").template_text
 START = "    real sum = 0;"

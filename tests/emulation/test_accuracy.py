@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 from pyopencl.array import to_device
 
 from clmatmul import matmul
+from clmatmul.core.precisions import FLOAT32, FLOAT64, PRECISIONS
+from clmatmul.core.problem import Problem
+from clmatmul.core.verify import Inputs
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import StrategyGemm
 from clmatmul.measure.stopwatch import Stopwatch
-from clmatmul.precisions import FLOAT32, FLOAT64, PRECISIONS
-from clmatmul.problem import Problem
-from clmatmul.runtime import emulation
-from clmatmul.strategies.emulated import Emulated
+from clmatmul.plan.emulation import Emulated
+from clmatmul.plan.emulation import steps as emulation
 from clmatmul.strategies.local import Local
-from clmatmul.verify import Inputs
 
 FEW_ROUNDINGS = {np.float32: 13, np.float64: 6}  # the manual's bounds
 SMALL = dict(block_m=8, block_n=8, block_k=4, tile_m=4, tile_n=4, vector=4, unroll=1)

@@ -15,22 +15,22 @@ from runtime.sabotage import edited_check
 from clmatmul import Error, matmul
 from clmatmul.auto.emulation import worth_emulating
 from clmatmul.compile.render import Source
-from clmatmul.hardware.queues import new_queue
-from clmatmul.precisions import COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, TF32
-from clmatmul.problem import Problem
-from clmatmul.records import Row
+from clmatmul.core.ceilings import Ceiling, Key
+from clmatmul.core.precisions import COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, TF32
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import Row
+from clmatmul.devices.queues import new_queue
+from clmatmul.plan.emulation import Emulated
+from clmatmul.plan.emulation.steps import is_fallback
+from clmatmul.plan.plans import plan_product
 from clmatmul.results import load
 from clmatmul.results.bounds import with_bounds
-from clmatmul.results.ceilings import Ceiling, Key
 from clmatmul.results.comparison.findings import comparison
 from clmatmul.results.runs import fastest, runs_of
 from clmatmul.results.tables.remarks import remarks
 from clmatmul.results.tables.render import as_text
 from clmatmul.runtime import choice, selfcheck
-from clmatmul.runtime.emulation import is_fallback
-from clmatmul.runtime.plan import plan_product
 from clmatmul.runtime.session import Session
-from clmatmul.strategies.emulated import Emulated
 
 GEFORCE = replace(NVIDIA, architecture="sm_89", compute_units=128)
 SIDES = st.sampled_from([1, 5, 64, 257, 4097, 20_000])

@@ -9,15 +9,15 @@ from emulation.hard_inputs import roundings
 from matrix_cores import GFX90A, GFX942, GFX1100, GFX1201, SM_86, SM_90
 from model.launch import allocate
 
-from clmatmul.dtypes import as_bytes
-from clmatmul.precisions import FLOAT32, FLOAT64
-from clmatmul.problem import Problem
-from clmatmul.runtime.emulation import is_fallback
-from clmatmul.runtime.plan import Plan, plan_product
+from clmatmul.core.dtypes import as_bytes
+from clmatmul.core.precisions import FLOAT32, FLOAT64
+from clmatmul.core.problem import Problem
+from clmatmul.core.verify import Inputs
+from clmatmul.plan.emulation import Emulated
+from clmatmul.plan.emulation.steps import is_fallback
+from clmatmul.plan.plans import Plan, plan_product
 from clmatmul.runtime.scratch import upload
 from clmatmul.runtime.session import Session
-from clmatmul.strategies.emulated import Emulated
-from clmatmul.verify import Inputs
 
 
 def run(model, queue, strategy, inputs, edit=str):

@@ -4,10 +4,10 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from clmatmul.records import Row
+from clmatmul.core.ceilings import Ceiling, Key, ceilings_of
+from clmatmul.core.records import Row
 from clmatmul.results import Results
-from clmatmul.results.bounds import with_bounds
-from clmatmul.results.ceilings import Ceiling, Key, ceilings_of, peak_keys
+from clmatmul.results.bounds import peak_keys, with_bounds
 from clmatmul.results.tables.explain import explanation
 from clmatmul.results.tables.render import as_text
 

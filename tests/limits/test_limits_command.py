@@ -12,17 +12,17 @@ import pytest
 from descriptions import AVX2
 from saved_runs import FORMAT_1_STORED_CEILINGS
 
-from clmatmul.cache import Entry
+from clmatmul.bench import runner
 from clmatmul.cli import main
-from clmatmul.errors import Error
-from clmatmul.hardware.architectures import architecture_of
+from clmatmul.core.ceilings import Ceiling, Key, ceilings_of
+from clmatmul.core.errors import Error
+from clmatmul.core.records import Row
 from clmatmul.limits.measure import EFFORTS, Effort, Microbenchmarks, ProbeRunner
 from clmatmul.limits.shares import _beaten
-from clmatmul.limits.store import CeilingStore
-from clmatmul.measure import runner
-from clmatmul.records import Row
 from clmatmul.results import load
-from clmatmul.results.ceilings import Ceiling, Key, ceilings_of
+from clmatmul.store.cache import Entry
+from clmatmul.store.ceilings import CeilingStore
+from clmatmul.vendors.chips import architecture_of
 
 FMA = Key("fma", "float32")
 ROW = Row(

@@ -11,10 +11,10 @@ from descriptions import AVX2, DEVICES, NVIDIA, RDNA, TINY
 from simulator import simulate
 
 from clmatmul.compile.render import Source
-from clmatmul.limits import probes_by_key, sources_of
+from clmatmul.core.ceilings import Key
 from clmatmul.limits.measure import EFFORTS, Microbenchmarks, ProbeRunner
-from clmatmul.limits.probe import TALLY, Probe, Skip, Texels
-from clmatmul.results.ceilings import Key
+from clmatmul.probes import probes_by_key, sources_of
+from clmatmul.probes.probe import TALLY, Probe, Skip, Texels
 
 ROUNDS = 3
 # One unit, so that the simulator gets through the launches of a GPU and of a CPU.

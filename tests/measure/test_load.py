@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from clmatmul.dtypes import FLOAT
+from clmatmul.core.dtypes import FLOAT
 from clmatmul.measure import load
 from clmatmul.measure.load import ContinuousLoad, Mark, keep_busy, steady_factors
 

@@ -9,9 +9,11 @@ import pynvml
 import pytest
 from descriptions import NVIDIA, RDNA
 
-from clmatmul.measure.load import Window
-from clmatmul.measure.meters import hwmon, open_meter, rapl, recording
-from clmatmul.measure.meters.recording import NoFigure, Recording
+from clmatmul.measure.meters import open_meter
+from clmatmul.vendors import recording
+from clmatmul.vendors.amd import meter as hwmon
+from clmatmul.vendors.cpu import meter as rapl
+from clmatmul.vendors.recording import NoFigure, Recording, Window
 
 
 @pytest.fixture

@@ -9,14 +9,14 @@ import pytest
 from descriptions import AVX2, NVIDIA, RDNA
 from threadpoolctl import threadpool_limits
 
-from clmatmul.errors import Unsuitable
-from clmatmul.hardware import advice
+from clmatmul.core.errors import Unsuitable
+from clmatmul.core.precisions import FLOAT8_E4M3, FLOAT8_E5M2, INT8, PRECISIONS
+from clmatmul.core.problem import Problem
+from clmatmul.devices import advice
 from clmatmul.measure.peers import open_peers
 from clmatmul.measure.peers.host import NumPy
 from clmatmul.measure.peers.torch_calls import route_for
 from clmatmul.measure.peers.vendor import set_tf32
-from clmatmul.precisions import FLOAT8_E4M3, FLOAT8_E5M2, INT8, PRECISIONS
-from clmatmul.problem import Problem
 
 ARRANGEMENTS = "--trans NN,NT,TN,TT --order C,F"
 COMPLEX_ARRANGEMENTS = "--trans NC,CN,CC --order C,F --alpha 1-2j --beta 0.5j"
@@ -25,7 +25,7 @@ factors = pytest.mark.parametrize("factors", ["", "--batch 3 --alpha -1.5 --beta
 
 @pytest.fixture
 def peers_alone(bench, monkeypatch):
-    monkeypatch.setattr("clmatmul.measure.request.Request.variants", lambda request: [])
+    monkeypatch.setattr("clmatmul.bench.request.Request.variants", lambda request: [])
     return bench
 
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 import pytest
 from descriptions import AVX2, DEVICES, NVIDIA
 
-from clmatmul.errors import Unsuitable
-from clmatmul.measure.request import Request, Variant, default_size
-from clmatmul.precisions import FLOAT8_E4M3, FLOAT64, PRECISIONS
-from clmatmul.problem import Problem
-from clmatmul.runtime.plan import check_room, plan_product
+from clmatmul.bench.request import Request, default_size
+from clmatmul.core.errors import Unsuitable
+from clmatmul.core.precisions import FLOAT8_E4M3, FLOAT64, PRECISIONS
+from clmatmul.core.problem import Problem
+from clmatmul.measure.variant import Variant
+from clmatmul.plan.plans import check_room, plan_product
 from clmatmul.strategies import STRATEGIES
 
 BLOCKED = ("register", "tiled", "local", "image")

@@ -3,12 +3,12 @@
 import pyopencl as cl
 import pytest
 
+from clmatmul.bench import runner
 from clmatmul.compile.render import Source
-from clmatmul.errors import Error
-from clmatmul.measure import runner
+from clmatmul.core.errors import Error
+from clmatmul.core.verify import Inputs
 from clmatmul.measure.gemm import StrategyGemm, Timing
 from clmatmul.measure.measurement import MIN_REPEATS
-from clmatmul.verify import Inputs
 
 SPEEDS = ("seconds", "gflops", "kernel_gflops", "local_gbs", "global_gbs", "min_dram_gbs")
 TWO_ROWS = "--set block_m=1,2"

@@ -6,12 +6,12 @@ import pytest
 from descriptions import AVX2, NVIDIA, RDNA
 
 from clmatmul.auto.candidates import was_measured
-from clmatmul.measure import selection
+from clmatmul.bench import selection
+from clmatmul.core.precisions import FLOAT32
 from clmatmul.measure.gemm import StrategyGemm, Timing
-from clmatmul.measure.request import Variant
-from clmatmul.precisions import FLOAT32
-from clmatmul.runtime.tunings import Tuning, TuningStore
-from clmatmul.strategies import NAMED
+from clmatmul.measure.variant import Variant
+from clmatmul.plan.methods import NAMED
+from clmatmul.store.tunings import Tuning, TuningStore
 from clmatmul.strategies.direct import Direct
 
 SMALL_TILE = "--set block_m=8 --set block_n=16 --set tile_m=4 --set tile_n=16"

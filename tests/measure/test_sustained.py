@@ -12,20 +12,19 @@ import pytest
 from descriptions import NVIDIA
 from saved_runs import ROW, results
 
+from clmatmul.core.problem import Problem
+from clmatmul.core.verify import Inputs
 from clmatmul.measure import queue_loads, sustained
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import PlanGemm, Timing
-from clmatmul.measure.load import Window
 from clmatmul.measure.measurement import Measurement
-from clmatmul.measure.meters.meter import Meter
-from clmatmul.measure.meters.recording import NoFigure, Recording, Sensor
 from clmatmul.measure.peers import host, vendor
 from clmatmul.measure.stopwatch import Stopwatch
-from clmatmul.problem import Problem
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import plan_product
 from clmatmul.results.tables.bench import to_table
-from clmatmul.runtime.plan import plan_product
-from clmatmul.strategies import NAMED
-from clmatmul.verify import Inputs
+from clmatmul.vendors.meter import Meter
+from clmatmul.vendors.recording import NoFigure, Recording, Sensor, Window
 
 KERNEL = """
 // launch: sgemm(m, n, k, a, b, c) global=(n, m)

@@ -9,15 +9,15 @@ import pyopencl as cl
 import pytest
 
 from clmatmul.cli import main
-from clmatmul.errors import Error
-from clmatmul.hardware.queues import new_queue
+from clmatmul.core.ceilings import Ceiling, Key
+from clmatmul.core.errors import Error
+from clmatmul.core.problem import Problem
+from clmatmul.devices.queues import new_queue
 from clmatmul.limits.measure import EFFORTS, Effort, Microbenchmarks
-from clmatmul.limits.store import CeilingStore
 from clmatmul.measure import timer
 from clmatmul.measure.timer import Stamps, Timer, measure_tick, timer_of
-from clmatmul.problem import Problem
-from clmatmul.results.ceilings import Ceiling, Key
-from clmatmul.strategies import NAMED
+from clmatmul.plan.methods import NAMED
+from clmatmul.store.ceilings import CeilingStore
 from clmatmul.tune import jobs
 
 APPLE = 125 / 3

@@ -8,15 +8,15 @@ import pytest
 from descriptions import DEVICES, NVIDIA
 from exact_products import configured
 
-from clmatmul.errors import Unsuitable
+from clmatmul.core.errors import Unsuitable
+from clmatmul.core.precisions import FLOAT16, FLOAT32
+from clmatmul.core.problem import Problem
+from clmatmul.core.verify import Inputs
 from clmatmul.measure import stopwatch
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import StrategyGemm
 from clmatmul.measure.stopwatch import Stopwatch, flush_bytes
-from clmatmul.precisions import FLOAT16, FLOAT32
-from clmatmul.problem import Problem
-from clmatmul.runtime import pieces
-from clmatmul.verify import Inputs
+from clmatmul.plan import pieces
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from pyopencl.tools import dtype_to_ctype
 
-from clmatmul.runtime.launches import Factor, Scalar
+from clmatmul.core.views import View
+from clmatmul.plan.launches import Factor, Scalar
 from clmatmul.strategies.arguments import Pointer, Struct
-from clmatmul.views import View
 from model.ptx import modelled
 
 CLANG = "clang-19"

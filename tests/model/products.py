@@ -3,8 +3,8 @@
 import numpy as np
 from exact_products import GUARD, VALUES, fill, wanted_product, widened
 
-from clmatmul.runtime.plan import plan_product
-from clmatmul.verify import poison_of
+from clmatmul.core.verify import poison_of
+from clmatmul.plan.plans import plan_product
 from model.launch import allocate
 
 

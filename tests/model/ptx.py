@@ -2,7 +2,7 @@
 
 import re
 
-from clmatmul.compile.retarget import MARKER
+from clmatmul.vendors.nvidia.ptx import MARKER
 
 # Each opcode's function in ampere.h or hopper.h, and what it takes after the operands.
 _INSTRUCTIONS = {

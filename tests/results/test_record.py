@@ -7,8 +7,8 @@ import pytest
 from saved_runs import ROW, results
 
 from bench import record
+from clmatmul.core.ceilings import Ceiling, Key
 from clmatmul.results import to_json
-from clmatmul.results.ceilings import Ceiling, Key
 
 FMA, L1, DRAM = Key("fma", "float32"), Key("l1"), Key("dram")
 LOCAL = [Key("local", f"width {width} distinct") for width in (1, 2, 4)]

@@ -14,7 +14,7 @@ import pytest
 from saved_runs import FORMAT_1, FORMAT_1_LIMITS
 
 from clmatmul.cli.result_files import read_runs
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 from clmatmul.results import Results, load, to_csv, to_json
 from clmatmul.results.files.csv_format import as_csv
 

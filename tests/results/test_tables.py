@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 from clmatmul.results import Results, figures, to_markdown, to_table
 
 DEVICE = {"name": "Example GPU", "driver": "1.2", "compute_units": 132}

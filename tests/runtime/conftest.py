@@ -8,7 +8,7 @@ import pytest
 from runtime.arrays import copy_back, mirrored
 
 import clmatmul
-from clmatmul.compile.build import Programs
+from clmatmul.runtime.build import Programs
 from clmatmul.runtime.session import Session
 from clmatmul.strategies import STRATEGIES
 

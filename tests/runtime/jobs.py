@@ -5,7 +5,7 @@ import signal
 import time
 from pathlib import Path
 
-from clmatmul.errors import Unsuitable
+from clmatmul.core.errors import Unsuitable
 
 
 def device_name(queue):

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 from runtime.arrays import GUARD, assert_same, exact, owner, whole_numbers
 
-from clmatmul.dtypes import RESULT_TYPES
-from clmatmul.precisions import FLOAT16, PRECISIONS
+from clmatmul.core.dtypes import RESULT_TYPES
+from clmatmul.core.precisions import FLOAT16, PRECISIONS
 from clmatmul.strategies import STRATEGIES
 
 RESULTS = {each.inputs.numpy: each.result.numpy for each in PRECISIONS.values()}

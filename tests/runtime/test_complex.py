@@ -9,12 +9,12 @@ from exact_products import Case, configured
 from runtime.arrays import assert_same, exact, whole_numbers
 
 from clmatmul import matmul
-from clmatmul.dtypes import FLOAT
-from clmatmul.precisions import COMPLEX64, COMPLEX128, FLOAT32
-from clmatmul.problem import Problem
-from clmatmul.runtime.plan import plan_product
+from clmatmul.core.dtypes import FLOAT
+from clmatmul.core.precisions import COMPLEX64, COMPLEX128, FLOAT32
+from clmatmul.core.problem import Problem
+from clmatmul.core.views import Product
+from clmatmul.plan.plans import plan_product
 from clmatmul.strategies import STRATEGIES
-from clmatmul.views import Product
 
 
 def numbers(*shape):

@@ -18,7 +18,7 @@ from runtime.arrays import assert_same, exact, whole_numbers
 
 import clmatmul
 from clmatmul import matmul
-from clmatmul.hardware import queues
+from clmatmul.devices import queues
 
 PRODUCT = """
 import numpy as np, clmatmul
@@ -27,7 +27,7 @@ assert (clmatmul.matmul(a, a, strategy="naive", device=0) == a @ a).all()
 """
 TWO_DEVICES = """
 import numpy as np, pyopencl as cl, pytest, clmatmul
-from clmatmul.hardware.discovery import list_devices
+from clmatmul.devices.discovery import list_devices
 devices = list_devices()[0].platform.get_devices()
 assert len(devices) == 2
 context, a = cl.Context(devices), np.arange(25, dtype="f4").reshape(5, 5)
@@ -68,7 +68,7 @@ queues = [cl.CommandQueue(context) for context in contexts]
 if not (child := os.fork()):
     signal.alarm(60)
     from clmatmul import Error, matmul
-    from clmatmul.runtime import forks
+    from clmatmul.api import forks
     forks.ANSWER_SECONDS = 0.2
     for _ in range(2):
         pytest.raises(Error, matmul, a, a, strategy="naive", device=0).match("spawn")

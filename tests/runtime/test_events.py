@@ -10,7 +10,7 @@ from pyopencl.array import to_device
 from runtime.arrays import assert_same, exact, whole_numbers
 
 from clmatmul import matmul
-from clmatmul.hardware import queues
+from clmatmul.devices import queues
 from clmatmul.runtime.scratch import is_done
 from clmatmul.runtime.session import Session
 

@@ -9,7 +9,8 @@ from pyopencl.array import to_device
 from runtime.arrays import assert_same, exact, whole_numbers
 
 from clmatmul import matmul
-from clmatmul.runtime import host_arrays, transfers
+from clmatmul.api import host_arrays
+from clmatmul.runtime import transfers
 from clmatmul.runtime.session import Session
 
 

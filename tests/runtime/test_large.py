@@ -10,7 +10,7 @@ from pyopencl.array import Array, empty, to_device
 from runtime.arrays import assert_same, exact, whole_numbers
 
 from clmatmul import matmul
-from clmatmul.runtime import pieces
+from clmatmul.plan import pieces
 from clmatmul.runtime.scratch import is_done
 from clmatmul.runtime.session import Session
 from clmatmul.strategies import STRATEGIES

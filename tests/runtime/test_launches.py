@@ -8,10 +8,10 @@ from exact_products import Case
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from clmatmul.precisions import FLOAT16, FLOAT32, PRECISIONS
-from clmatmul.problem import ORDERS, TRANSPOSES, Problem
-from clmatmul.runtime.plan import plan_scaling
-from clmatmul.strategies import NAMED
+from clmatmul.core.precisions import FLOAT16, FLOAT32, PRECISIONS
+from clmatmul.core.problem import ORDERS, TRANSPOSES, Problem
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import plan_scaling
 
 
 @pytest.mark.parametrize("name", NAMED)

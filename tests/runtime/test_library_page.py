@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench import library
 from clmatmul import matmul
-from clmatmul.problem import Problem
+from clmatmul.core.problem import Problem
 
 PAGE = (Path(__file__).parents[2] / "docs/library.md").read_text(encoding="utf-8")
 

@@ -6,7 +6,7 @@ from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 from runtime.arrays import assert_same, exact, whole_numbers
 
 from clmatmul import Error, matmul
-from clmatmul.dtypes import ARRAY_TYPES, promote
+from clmatmul.core.dtypes import ARRAY_TYPES, promote
 
 INTEGERS = [each for each in ARRAY_TYPES if each.is_integer]
 EIGHT_BITS = [np.int8, float8_e4m3fn, float8_e5m2]

@@ -10,16 +10,16 @@ from exact_products import Case, configured
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
-from clmatmul.dtypes import FLOAT
-from clmatmul.errors import Unsuitable
-from clmatmul.hardware.description import ImageLimits
-from clmatmul.precisions import FLOAT16, FLOAT32, PRECISIONS
-from clmatmul.problem import Problem
-from clmatmul.runtime.launches import Factor
-from clmatmul.runtime.pieces import LAUNCH_SECONDS, Limits, cut
-from clmatmul.runtime.plan import check_room, plan_product, plan_scaling
+from clmatmul.core.description import ImageLimits
+from clmatmul.core.dtypes import FLOAT
+from clmatmul.core.errors import Unsuitable
+from clmatmul.core.precisions import FLOAT16, FLOAT32, PRECISIONS
+from clmatmul.core.problem import Problem
+from clmatmul.core.views import BATCH_AXES, Product, View, dense_strides
+from clmatmul.plan.launches import Factor
+from clmatmul.plan.pieces import LAUNCH_SECONDS, Limits, cut
+from clmatmul.plan.plans import check_room, plan_product, plan_scaling
 from clmatmul.strategies import STRATEGIES
-from clmatmul.views import BATCH_AXES, Product, View, dense_strides
 
 SIDES = st.sampled_from([1, 2, 5, 64, 257, 1000, 4097, 40_000])
 

@@ -10,7 +10,7 @@ from pyopencl.array import Array, to_device
 from runtime.arrays import GUARD, assert_same, exact, whole_numbers
 
 from clmatmul import Error, matmul
-from clmatmul.hardware import queues
+from clmatmul.devices import queues
 from clmatmul.runtime.session import Session
 
 SQUARE = np.ones((4, 4), np.float32)

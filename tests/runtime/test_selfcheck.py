@@ -10,16 +10,16 @@ from descriptions import NVIDIA, RDNA
 from runtime.sabotage import edited_check
 
 from clmatmul import Error, matmul
-from clmatmul.hardware.queues import new_queue
-from clmatmul.measure.request import Request
-from clmatmul.measure.runner import Bench
-from clmatmul.precisions import FLOAT16, FLOAT32, PRECISIONS
-from clmatmul.problem import Problem
+from clmatmul.bench.request import Request
+from clmatmul.bench.runner import Bench
+from clmatmul.core.precisions import FLOAT16, FLOAT32, PRECISIONS
+from clmatmul.core.problem import Problem
+from clmatmul.core.verify import Inputs
+from clmatmul.core.views import Product
+from clmatmul.devices.queues import new_queue
+from clmatmul.plan.methods import NAMED
 from clmatmul.runtime import choice, selfcheck
 from clmatmul.runtime.session import Session
-from clmatmul.strategies import NAMED
-from clmatmul.verify import Inputs
-from clmatmul.views import Product
 
 ONES = np.ones((512, 512), np.float16)
 

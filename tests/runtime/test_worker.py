@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from runtime import jobs
 
-from clmatmul.errors import Unsuitable
+from clmatmul.core.errors import Unsuitable
 from clmatmul.runtime.worker import Worker, WorkerLost
 
 SECONDS = 60
@@ -46,7 +46,7 @@ def test_a_busy_worker_ends_with_its_parent(tmp_path):
 import sys
 sys.path.insert(0, "tests")
 from runtime import jobs
-from clmatmul.hardware.discovery import select_devices
+from clmatmul.devices.discovery import select_devices
 from clmatmul.runtime.worker import Worker
 Worker(select_devices(0)[0]).call(120, jobs.linger, sys.argv[1])
 """

@@ -10,8 +10,8 @@ from simulator import simulate
 
 from clmatmul import matmul
 from clmatmul.auto.ranking import ranked
-from clmatmul.precisions import FLOAT16, FLOAT32, FLOAT64, INT8
-from clmatmul.problem import Problem
+from clmatmul.core.precisions import FLOAT16, FLOAT32, FLOAT64, INT8
+from clmatmul.core.problem import Problem
 from clmatmul.strategies.dot import Dot
 
 TILES = {"k": (2, 2), "m": (4, 2), "n": (2, 4)}

@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 from exact_products import Case, configured
 
-from clmatmul.dtypes import FLOAT, DType, Encoding
-from clmatmul.precisions import Precision
-from clmatmul.problem import Problem
+from clmatmul.core.dtypes import FLOAT, DType, Encoding
+from clmatmul.core.precisions import Precision
+from clmatmul.core.problem import Problem
+from clmatmul.core.verify import Inputs
 from clmatmul.strategies.blocked import shape
-from clmatmul.verify import Inputs
 
 ROOT = Path(__file__).parents[2]
 USE_IT = """
@@ -60,7 +60,7 @@ BITS = Encoding(
         return convert_uchar{n}(wide >> 8);""",
 )
 E5M2 = DType("e5m2", np.dtype(ml_dtypes.float8_e5m2), "eighth", "e5m2", 2.0**-3, BITS)
-EIGHT_BITS = Precision("e5m2", inputs=E5M2, multiply=E5M2, sums=FLOAT, result=FLOAT)
+EIGHT_BITS = Precision("e5m2", a=E5M2, b=E5M2, multiply=E5M2, sums=FLOAT, result=FLOAT)
 
 
 @pytest.mark.parametrize(("name", "params"), [("local", dict(vector=4, block_k=4)), ("image", {})])

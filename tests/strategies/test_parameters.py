@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from descriptions import AVX2, DEVICES, NVIDIA, RDNA, TINY
 
-from clmatmul.errors import BrokenConstraint, Unsuitable
-from clmatmul.precisions import FLOAT32, FLOAT64, PRECISIONS
+from clmatmul.core.errors import BrokenConstraint, Unsuitable
+from clmatmul.core.precisions import FLOAT32, FLOAT64, PRECISIONS
 from clmatmul.strategies import STRATEGIES
 from clmatmul.strategies.blocked import shape
 

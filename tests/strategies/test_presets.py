@@ -8,11 +8,12 @@ from descriptions import CDNA, DEVICES, NVIDIA, TINY
 from exact_products import Case
 from simulator import multiply_loads, simulate
 
-from clmatmul.errors import BrokenConstraint
-from clmatmul.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
-from clmatmul.problem import ORDERS, TRANSPOSES, Problem
-from clmatmul.runtime.plan import traffic
-from clmatmul.strategies import NAMED, STRATEGIES
+from clmatmul.core.errors import BrokenConstraint
+from clmatmul.core.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
+from clmatmul.core.problem import ORDERS, TRANSPOSES, Problem
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import traffic
+from clmatmul.strategies import STRATEGIES
 
 PRESETS = ("volkov", "chien")
 

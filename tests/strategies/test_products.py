@@ -11,10 +11,10 @@ from pyopencl.array import Array
 from unusual_cases import UNUSUAL, unusual_cases
 
 from clmatmul import matmul
-from clmatmul.hardware.description import ImageLimits
-from clmatmul.precisions import FLOAT16, FLOAT32, FLOAT64, PRECISIONS
-from clmatmul.problem import ORDERS, TRANSPOSES, Problem
-from clmatmul.runtime import pieces
+from clmatmul.core.description import ImageLimits
+from clmatmul.core.precisions import FLOAT16, FLOAT32, FLOAT64, PRECISIONS
+from clmatmul.core.problem import ORDERS, TRANSPOSES, Problem
+from clmatmul.plan import pieces
 from clmatmul.strategies import STRATEGIES
 
 SMALL_TILE = dict(block_m=8, block_n=8, tile_m=4, tile_n=4, unroll=1)

@@ -9,11 +9,20 @@ from exact_products import Case
 from simulator import multiply_loads, run_probes, simulate
 from unusual_cases import UNUSUAL, unusual_cases
 
-from clmatmul.hardware.description import ImageLimits
-from clmatmul.precisions import BFLOAT16, COMPLEX64, FLOAT8_E4M3, FLOAT16, FLOAT32, FLOAT64, INT8
-from clmatmul.problem import TRANSPOSES, Problem
-from clmatmul.runtime.plan import traffic
-from clmatmul.strategies import NAMED, STRATEGIES
+from clmatmul.core.description import ImageLimits
+from clmatmul.core.precisions import (
+    BFLOAT16,
+    COMPLEX64,
+    FLOAT8_E4M3,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+)
+from clmatmul.core.problem import TRANSPOSES, Problem
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import traffic
+from clmatmul.strategies import STRATEGIES
 from clmatmul.strategies.blocked import shape
 
 SMALL_LOCAL = STRATEGIES["local"].configure(NVIDIA, FLOAT32, shape(16, 16, 4, 4, block_k=4))

@@ -15,10 +15,11 @@ from pyopencl.array import to_device
 from simulator import multiply_loads, simulate
 
 from clmatmul import matmul
-from clmatmul.precisions import FLOAT16, FLOAT32, FLOAT64, PRECISIONS
-from clmatmul.problem import TRANSPOSES, Problem
-from clmatmul.runtime.plan import traffic
-from clmatmul.strategies import NAMED, STRATEGIES
+from clmatmul.core.precisions import FLOAT16, FLOAT32, FLOAT64, PRECISIONS
+from clmatmul.core.problem import TRANSPOSES, Problem
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import traffic
+from clmatmul.strategies import STRATEGIES
 from clmatmul.strategies.blocked import shape
 from clmatmul.strategies.splitting import MAX_PARTS_BYTES
 

@@ -10,9 +10,9 @@ from simulator import multiply_loads, simulate
 
 from clmatmul import matmul
 from clmatmul.auto.ranking import ranked
-from clmatmul.precisions import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, FLOAT64, INT8
-from clmatmul.problem import Problem
-from clmatmul.runtime.plan import traffic
+from clmatmul.core.precisions import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, FLOAT64, INT8
+from clmatmul.core.problem import Problem
+from clmatmul.plan.plans import traffic
 from clmatmul.strategies.tiny import Tiny
 
 SMALL_ROOM = dict(block_m=8, block_n=8)

@@ -6,8 +6,8 @@ from exact_products import Case
 from matrix_cores import GFX942, GFX1100, GFX1201, default, named
 from model.products import multiply
 
-from clmatmul.precisions import FLOAT16, FLOAT64
-from clmatmul.problem import Problem
+from clmatmul.core.precisions import FLOAT16, FLOAT64
+from clmatmul.core.problem import Problem
 
 # 32 banks serve eight lanes at once: neighbours for a write, and on CDNA these for a read.
 NEIGHBOURS = np.arange(64).reshape(8, 8)

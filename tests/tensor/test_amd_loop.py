@@ -7,8 +7,8 @@ from exact_products import Case
 from matrix_cores import GFX90A, GFX908, GFX942, GFX1100, GFX1201, default, named
 
 from clmatmul.compile import offline
-from clmatmul.precisions import BFLOAT16, FLOAT8_E4M3, FLOAT16, FLOAT64, INT8
-from clmatmul.problem import Problem
+from clmatmul.core.precisions import BFLOAT16, FLOAT8_E4M3, FLOAT16, FLOAT64, INT8
+from clmatmul.core.problem import Problem
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from exact_products import Case
 from matrix_cores import SM_80, SM_86, SM_89, SM_90, default, named, shape
 
 from clmatmul.compile import offline
-from clmatmul.precisions import (
+from clmatmul.core.precisions import (
     BFLOAT16,
     FLOAT8_E4M3,
     FLOAT8_E5M2,
@@ -17,8 +17,8 @@ from clmatmul.precisions import (
     INT8,
     TF32,
 )
-from clmatmul.problem import Problem
-from clmatmul.strategies.emulated import Emulated
+from clmatmul.core.problem import Problem
+from clmatmul.plan.emulation import Emulated
 
 pytestmark = pytest.mark.usefixtures("nvidia_toolchain")
 

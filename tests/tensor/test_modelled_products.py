@@ -18,8 +18,8 @@ from matrix_cores import (
 )
 from model.products import multiply
 
-from clmatmul.dtypes import FLOAT
-from clmatmul.precisions import (
+from clmatmul.core.dtypes import FLOAT
+from clmatmul.core.precisions import (
     BFLOAT16,
     COMPLEX128,
     FLOAT8_E4M3,
@@ -29,8 +29,8 @@ from clmatmul.precisions import (
     INT8,
     TF32,
 )
-from clmatmul.problem import TRANSPOSES, Problem
-from clmatmul.runtime.plan import traffic
+from clmatmul.core.problem import TRANSPOSES, Problem
+from clmatmul.plan.plans import traffic
 
 each_variant = pytest.mark.parametrize("variant", VARIANTS, ids=named)
 # bfloat16 is laid out as float16 is, and float8_e5m2 as float8_e4m3.

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from model.launch import allocate
 
-from clmatmul.plain.samples import SAMPLES
-from clmatmul.precisions import FLOAT16
-from clmatmul.problem import Problem
-from clmatmul.runtime.launches import Launch, Scalar
-from clmatmul.runtime.plan import Plan
+from clmatmul.core.precisions import FLOAT16
+from clmatmul.core.problem import Problem
+from clmatmul.own.samples import SAMPLES
+from clmatmul.plan.launches import Launch, Scalar
+from clmatmul.plan.plans import Plan
 from clmatmul.strategies.arguments import Pointer
 
 *_, NVIDIA, AMD = SAMPLES

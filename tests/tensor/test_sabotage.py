@@ -7,8 +7,8 @@ from exact_products import Case
 from matrix_cores import GFX942, GFX1100, SM_80, SM_89, SM_90, default, smallest
 from model.products import multiply
 
-from clmatmul.precisions import FLOAT8_E4M3, FLOAT16
-from clmatmul.problem import Problem
+from clmatmul.core.precisions import FLOAT8_E4M3, FLOAT16
+from clmatmul.core.problem import Problem
 
 MMA, WGMMA = (SM_80, "mma", FLOAT16), (SM_90, "wgmma", FLOAT16)
 MFMA, WMMA = (GFX942, "mfma", FLOAT16), (GFX1100, "wmma", FLOAT16)

@@ -14,12 +14,12 @@ from model.products import multiply
 from pyopencl.array import to_device
 
 from clmatmul import matmul
-from clmatmul.dtypes import CHAR, FLOAT, HALF, TFLOAT
-from clmatmul.precisions import FLOAT16
-from clmatmul.problem import Problem
-from clmatmul.strategies.tensor.schedule import schedule
-from clmatmul.strategies.tensor.tensor_maps import REACH, tensor_map
-from clmatmul.views import View
+from clmatmul.core.dtypes import CHAR, FLOAT, HALF, TFLOAT
+from clmatmul.core.precisions import FLOAT16
+from clmatmul.core.problem import Problem
+from clmatmul.core.views import View
+from clmatmul.vendors.nvidia.schedule import schedule
+from clmatmul.vendors.nvidia.tensor_maps import REACH, tensor_map
 
 WGMMA = default((SM_90, "wgmma", FLOAT16))
 

@@ -20,11 +20,19 @@ from matrix_cores import (
     shape,
 )
 
-from clmatmul.errors import BrokenConstraint, Unsuitable
-from clmatmul.limits import probes_by_key
-from clmatmul.limits.probe import Probe, Skip
-from clmatmul.precisions import BFLOAT16, FLOAT8_E4M3, FLOAT8_E5M2, FLOAT16, FLOAT32, FLOAT64, TF32
-from clmatmul.results.ceilings import Key
+from clmatmul.core.ceilings import Key
+from clmatmul.core.errors import BrokenConstraint, Unsuitable
+from clmatmul.core.precisions import (
+    BFLOAT16,
+    FLOAT8_E4M3,
+    FLOAT8_E5M2,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    TF32,
+)
+from clmatmul.probes import probes_by_key
+from clmatmul.probes.probe import Probe, Skip
 from clmatmul.strategies.tensor import KERNELS, Tensor
 
 MMA, WGMMA = (SM_80, "mma", FLOAT16), (SM_90, "wgmma", FLOAT16)

@@ -7,9 +7,9 @@ import threading
 from concurrent.futures import Future, wait
 
 from clmatmul.auto.ranking import guesses
+from clmatmul.core.views import Product
 from clmatmul.tune.build_pool import BadCandidate
 from clmatmul.tune.history import label
-from clmatmul.views import Product
 
 _PATHS = {
     "gpu": {"register": 1.5, "tiled": 1.3, "image": 1.3, "volkov": 1.5, "chien": 1.5},

@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 from tune.saboteur import Saboteur
 
-from clmatmul.errors import Unsuitable
-from clmatmul.precisions import FLOAT32
-from clmatmul.problem import Problem
-from clmatmul.strategies import NAMED
+from clmatmul.core.errors import Unsuitable
+from clmatmul.core.precisions import FLOAT32
+from clmatmul.core.problem import Problem
+from clmatmul.plan.methods import NAMED
 from clmatmul.tune import candidate_runner
 from clmatmul.tune.build_pool import BadCandidate
 from clmatmul.tune.candidate_runner import CandidateRunner

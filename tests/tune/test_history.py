@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from descriptions import RDNA
 
-from clmatmul import cache
-from clmatmul.precisions import FLOAT16
-from clmatmul.problem import Problem
+from clmatmul.core.precisions import FLOAT16
+from clmatmul.core.problem import Problem
+from clmatmul.store import cache
 from clmatmul.tune import history
 
 FORMAT_1 = Path(__file__).with_name("searches-format-1")

@@ -7,13 +7,14 @@ from descriptions import AVX2, CDNA, DEVICES, NVIDIA, RDNA
 from tune.fake_device import fake_seconds
 
 from clmatmul.auto.ranking import ranked
-from clmatmul.precisions import FLOAT16, FLOAT32, FLOAT64, TF32
-from clmatmul.problem import Problem
-from clmatmul.runtime.plan import plan_product
-from clmatmul.strategies import NAMED, NATIVE
+from clmatmul.core.precisions import FLOAT16, FLOAT32, FLOAT64, TF32
+from clmatmul.core.problem import Problem
+from clmatmul.core.views import Product
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import plan_product
+from clmatmul.strategies import NATIVE
 from clmatmul.tune.neighbours import neighbours
 from clmatmul.tune.search import Search
-from clmatmul.views import Product
 
 
 def searched(device, problem, count, in_flight=12, seconds=fake_seconds):

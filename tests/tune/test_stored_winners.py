@@ -12,17 +12,19 @@ import pyopencl as cl
 import pytest
 from descriptions import NVIDIA, RDNA
 
-from clmatmul import cache, matmul
-from clmatmul.measure.request import Request
-from clmatmul.measure.runner import Bench
-from clmatmul.precisions import FLOAT16, TF32
-from clmatmul.problem import Problem
-from clmatmul.runtime import choice, selfcheck, tuning_lookup
+from clmatmul import matmul
+from clmatmul.auto import tuned as tuning_lookup
+from clmatmul.bench.request import Request
+from clmatmul.bench.runner import Bench
+from clmatmul.core.precisions import FLOAT16, TF32
+from clmatmul.core.problem import Problem
+from clmatmul.core.views import Product
+from clmatmul.plan.methods import NAMED
+from clmatmul.runtime import choice, selfcheck
 from clmatmul.runtime.session import Session
-from clmatmul.runtime.tunings import Tuning, TuningStore
-from clmatmul.strategies import NAMED
+from clmatmul.store import cache
+from clmatmul.store.tunings import Tuning, TuningStore
 from clmatmul.tune.tables import listing
-from clmatmul.views import Product
 
 FORMAT_1 = Path(__file__).with_name("tunings-format-1.json")  # version 0.1.0 wrote it
 TUNING = Tuning(**json.loads(FORMAT_1.read_bytes())["content"][0])
@@ -119,7 +121,7 @@ def test_eight_processes_at_once_lose_no_entry():
     script = """
 import multiprocessing, pickle, sys
 from dataclasses import replace
-from clmatmul.runtime.tunings import TuningStore
+from clmatmul.store.tunings import TuningStore
 device, tuning = pickle.load(sys.stdin.buffer)
 def save(m):
     return all([TuningStore(device).save(replace(tuning, m=m, n=n)) for n in range(2, 7)])
@@ -145,7 +147,7 @@ def store_naive(description):
 def picked(queue):
     call = list(Session.of(queue).calls.values())[-1]
     multiply = next(launch for launch in call.executable.plan.launches if launch.product)
-    return multiply.source.template.removeprefix("gemm/")
+    return multiply.source.template.rpartition("/")[2]
 
 
 def multiply(queue, m, n, k):

@@ -8,15 +8,15 @@ from descriptions import AVX2, NVIDIA, RDNA
 from tune.fake_device import Clock, FakeRunner, Killed, fake_seconds
 
 from clmatmul.auto.ranking import ranked
-from clmatmul.errors import Error, Unsuitable
-from clmatmul.precisions import FLOAT32, FLOAT64
-from clmatmul.problem import Problem
-from clmatmul.runtime.tunings import TuningStore
-from clmatmul.strategies import NAMED
+from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.precisions import FLOAT32, FLOAT64
+from clmatmul.core.problem import Problem
+from clmatmul.core.views import Product
+from clmatmul.plan.methods import NAMED
+from clmatmul.store.tunings import TuningStore
 from clmatmul.tune import comparison, progress, tuner
 from clmatmul.tune.history import SearchHistory
 from clmatmul.tune.tables import before_and_after
-from clmatmul.views import Product
 
 pytestmark = pytest.mark.usefixtures("shared_neighbours")
 

@@ -1,9 +1,11 @@
 """Reads the power and the clock of the hardware that does the work. It changes no setting."""
 
-from clmatmul.hardware.description import Description
-from clmatmul.measure.meters import hwmon, nvml, rapl
-from clmatmul.measure.meters.meter import Meter
-from clmatmul.measure.meters.recording import NoFigure
+from clmatmul.core.description import Description
+from clmatmul.vendors.amd import meter as hwmon
+from clmatmul.vendors.cpu import meter as rapl
+from clmatmul.vendors.meter import Meter
+from clmatmul.vendors.nvidia import meter as nvml
+from clmatmul.vendors.recording import NoFigure
 
 
 def open_meter(card: Description | None) -> Meter:

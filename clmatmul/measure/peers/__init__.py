@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from clmatmul.hardware.description import Description
+from clmatmul.core.description import Description
 from clmatmul.measure.gemm import MissingPeer, Peer
 from clmatmul.measure.peers.clblast import CLBlast
 from clmatmul.measure.peers.host import NumPy

@@ -11,18 +11,19 @@ from typing import Any
 
 import pyopencl as cl
 
-from clmatmul.dtypes import COMPLEX, DOUBLE, FLOAT, DType, HostArray
-from clmatmul.errors import Error, Unsuitable
-from clmatmul.hardware import advice
-from clmatmul.hardware.description import Description
+from clmatmul.core.description import Description
+from clmatmul.core.dtypes import COMPLEX, DOUBLE, FLOAT, DType, HostArray
+from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.precisions import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
+from clmatmul.core.records import Params
+from clmatmul.core.verify import Inputs
+from clmatmul.devices import advice
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, MissingPeer, Peer, Timing
-from clmatmul.measure.load import Window, keep_busy
+from clmatmul.measure.load import keep_busy
 from clmatmul.measure.queue_loads import CallLoad
 from clmatmul.measure.timer import timer_of
-from clmatmul.precisions import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
-from clmatmul.records import Params
-from clmatmul.verify import Inputs
+from clmatmul.vendors.recording import Window
 
 # Where find_library does not look.
 _USUAL_FILES = {"win32": "clblast.dll", "darwin": "/opt/homebrew/lib/libclblast.dylib"}

@@ -9,15 +9,16 @@ from operator import iadd
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from clmatmul.dtypes import HostArray
-from clmatmul.hardware.description import Description
+from clmatmul.core.description import Description
+from clmatmul.core.dtypes import HostArray
+from clmatmul.core.precisions import Precision
+from clmatmul.core.problem import Problem
+from clmatmul.core.verify import INT8_TERMS_IN_FLOAT, Inputs, quiet_matmul
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, Peer, Timing
-from clmatmul.measure.load import ContinuousLoad, Window, keep_busy, steady_factors
+from clmatmul.measure.load import ContinuousLoad, keep_busy, steady_factors
 from clmatmul.measure.stopwatch import flush_bytes
-from clmatmul.precisions import Precision
-from clmatmul.problem import Problem
-from clmatmul.verify import INT8_TERMS_IN_FLOAT, Inputs, quiet_matmul
+from clmatmul.vendors.recording import Window
 
 # A BLAS's threads spin for a while after a call, and would slow whatever runs next on the CPU.
 SETTLE_SECONDS = 0.15

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from ctypes import byref, c_int, c_longlong, c_void_p
 from typing import Any, NamedTuple
 
-from clmatmul.dtypes import E5M2
-from clmatmul.errors import Error, Unsuitable
-from clmatmul.problem import Problem
-from clmatmul.records import Params
+from clmatmul.core.dtypes import E5M2
+from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import Params
 
 # Enqueues C = alpha * A * B + beta * C, given alpha and beta.
 Multiply = Callable[[complex, complex], object]

@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from clmatmul.dtypes import HostArray
-from clmatmul.errors import Error, Unsuitable
-from clmatmul.hardware.advice import for_pytorch
-from clmatmul.hardware.description import Description
+from clmatmul.core.description import Description
+from clmatmul.core.dtypes import HostArray
+from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.precisions import TF32
+from clmatmul.core.problem import Problem
+from clmatmul.core.verify import Inputs
+from clmatmul.devices.advice import for_pytorch
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, MissingPeer, Peer, Timing
-from clmatmul.measure.load import ContinuousLoad, Mark, Window, keep_busy, steady_factors
+from clmatmul.measure.load import ContinuousLoad, Mark, keep_busy, steady_factors
 from clmatmul.measure.peers.torch_calls import Multiply, Route, route_for
 from clmatmul.measure.stopwatch import Delay, flush_bytes
-from clmatmul.precisions import TF32
-from clmatmul.problem import Problem
 from clmatmul.strategies.tensor import Tensor
-from clmatmul.verify import Inputs
+from clmatmul.vendors.recording import Window
 
 
 class Vendor(Peer):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
 from clmatmul.results.comparison import changes, provenance
 from clmatmul.results.comparison.changes import Change, Pair, pairs_of

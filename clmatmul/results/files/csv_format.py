@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
 
-from clmatmul.records import Row
-from clmatmul.results.ceilings import Ceiling, ceilings_of
+from clmatmul.core.ceilings import Ceiling, ceilings_of
+from clmatmul.core.records import Row
 from clmatmul.results.files.json_format import saved_fields
 from clmatmul.results.labels import one_line
 from clmatmul.results.runs import FORMAT, Results, is_unfinished

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from clmatmul.records import MIN_FIGURE, Count, Figure, Row, read_record
-from clmatmul.results.ceilings import Ceiling
+from clmatmul.core.ceilings import Ceiling
+from clmatmul.core.records import MIN_FIGURE, Count, Figure, Row, read_record
 from clmatmul.results.runs import FORMAT, Results
-from clmatmul.storage import read_at_most
+from clmatmul.store.files import read_at_most
 
 MAX_BYTES = 256 << 20  # about 350,000 rows
 _FIGURES = [each.name for each in fields(Row) if each.type == Figure]

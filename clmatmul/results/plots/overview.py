@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
-from clmatmul.records import Row
+from clmatmul.core.ceilings import Ceiling, Key
+from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
-from clmatmul.results.ceilings import Ceiling, Key
 from clmatmul.results.plots import style
 from clmatmul.results.plots.style import INK, Plot
 from clmatmul.results.profiles import MAIN_CEILINGS, MEMORY_STRATEGIES, Profile, types_of

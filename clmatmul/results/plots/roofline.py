@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
-from clmatmul.records import Row
+from clmatmul.core.ceilings import Key
+from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
-from clmatmul.results.bounds import ARITHMETIC, demands
-from clmatmul.results.ceilings import Key, peak_among
+from clmatmul.results.bounds import ARITHMETIC, demands, peak_among
 from clmatmul.results.labels import one_line
 from clmatmul.results.plots import style
 from clmatmul.results.plots.selection import Selection

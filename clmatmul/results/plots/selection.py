@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
 from clmatmul.results.comparison.purpose import compares_only_devices
 from clmatmul.results.profiles import profiles_of

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
 from clmatmul.results.labels import one_line
 from clmatmul.results.plots import style

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 
+from clmatmul.core.ceilings import Key, size_label
 from clmatmul.results import figures
-from clmatmul.results.ceilings import Key, size_label
 from clmatmul.results.plots import style
 from clmatmul.results.plots.roofline import ROOF_COLOR
 from clmatmul.results.plots.style import INK, Plot

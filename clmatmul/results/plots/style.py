@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 from clmatmul.results import labels
 from clmatmul.results.device_names import short_name
 from clmatmul.results.labels import one_line

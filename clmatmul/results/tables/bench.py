@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 from clmatmul.results import labels
 from clmatmul.results.labels import one_line
 from clmatmul.results.runs import Results, grouped, runs_of

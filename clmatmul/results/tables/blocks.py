@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 from clmatmul.results.labels import one_line
 
 WIDTH = 120

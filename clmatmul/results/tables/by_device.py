@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from clmatmul.precisions import PRECISIONS
-from clmatmul.records import Row
+from clmatmul.core.ceilings import Ceiling, Key
+from clmatmul.core.precisions import PRECISIONS
+from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
-from clmatmul.results.ceilings import Ceiling, Key
 from clmatmul.results.labels import one_line
 from clmatmul.results.profiles import MAIN_CEILINGS, MEMORY_STRATEGIES, THEORY, Profile, types_of
 from clmatmul.results.tables.blocks import Block, Column, Part, split_to_fit

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from clmatmul.core.ceilings import Ceiling, ceilings_of, size_label
 from clmatmul.results import figures
-from clmatmul.results.ceilings import Ceiling, ceilings_of, size_label
 from clmatmul.results.labels import device_title, one_line
 from clmatmul.results.runs import Results
 from clmatmul.results.tables.blocks import Block, Column, Heading, Part

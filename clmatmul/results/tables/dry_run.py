@@ -1,7 +1,7 @@
 """The rows of `bench --dry-run`, and their table: a problem to a line."""
 
-from clmatmul.problem import Problem
-from clmatmul.records import Row
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import Row
 from clmatmul.results import labels
 from clmatmul.results.labels import one_line
 from clmatmul.results.tables.blocks import Block, listing

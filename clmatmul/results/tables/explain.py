@@ -1,10 +1,10 @@
 """`bench --explain`: each row against every ceiling that applies to it."""
 
-from clmatmul.precisions import PRECISIONS
-from clmatmul.records import Row
+from clmatmul.core.ceilings import ceilings_of
+from clmatmul.core.precisions import PRECISIONS
+from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
 from clmatmul.results.bounds import ARITHMETIC, NEAR, Load, loads
-from clmatmul.results.ceilings import ceilings_of
 from clmatmul.results.labels import one_line
 from clmatmul.results.runs import Results, grouped
 from clmatmul.results.tables.blocks import Block, Part, columns_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
 from clmatmul.results.bounds import scheme_of
 from clmatmul.results.labels import one_line

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from clmatmul.results.ceilings import Key
+from clmatmul.core.ceilings import Key
 from clmatmul.results.profiles import MEASURED, Profile, profiles_of
 from clmatmul.results.runs import Results, runs_of
 from clmatmul.results.tables.blocks import Part

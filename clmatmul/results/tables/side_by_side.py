@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import geometric_mean
 
-from clmatmul.records import PEERS, Row
+from clmatmul.core.records import PEERS, Row
 from clmatmul.results import figures, labels
 from clmatmul.results.device_names import short_name
 from clmatmul.results.labels import one_line

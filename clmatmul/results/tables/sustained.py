@@ -1,6 +1,6 @@
 """The table of sustained runs: a line for each row that has one."""
 
-from clmatmul.records import Row
+from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
 from clmatmul.results.labels import one_line
 from clmatmul.results.runs import grouped

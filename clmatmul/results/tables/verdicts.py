@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from clmatmul.precisions import FLOAT32, PRECISIONS
-from clmatmul.records import Row
+from clmatmul.core.precisions import FLOAT32, PRECISIONS
+from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
 from clmatmul.results.labels import one_line
 from clmatmul.results.profiles import MEMORY_STRATEGIES, Profile

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 
-from clmatmul.errors import Unsuitable
-from clmatmul.hardware.description import Description
-from clmatmul.precisions import Precision
-from clmatmul.records import Params
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Unsuitable
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
 from clmatmul.strategies.base import Strategy
-from clmatmul.strategies.tensor.amd import Mfma, Wmma
 from clmatmul.strategies.tensor.base import TensorKernel
-from clmatmul.strategies.tensor.mma import Mma
-from clmatmul.strategies.tensor.wgmma import Wgmma
+from clmatmul.vendors.amd.tensor import Mfma, Wmma
+from clmatmul.vendors.nvidia.mma import Mma
+from clmatmul.vendors.nvidia.wgmma import Wgmma
 
 KERNELS: dict[str, type[TensorKernel]] = {"wgmma": Wgmma, "mma": Mma, "mfma": Mfma, "wmma": Wmma}
 _NO_CORES = "needs matrix cores: NVIDIA's Ampere or later, or AMD's CDNA, RDNA 3 or RDNA 4"

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from clmatmul.records import Params
+from clmatmul.core.records import Params
+from clmatmul.core.views import Product, View, round_up
 from clmatmul.strategies.base import Constraints, Strategy, parameter, split_k_parameter
 from clmatmul.strategies.layouts import Layout
-from clmatmul.views import Product, View, round_up
 
 PIECE_BYTES = 16  # the widest copy, which needs rows aligned to it
 

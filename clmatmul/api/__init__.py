@@ -1,0 +1,1 @@
+"""`matmul` and its two kinds of array."""

@@ -1,0 +1,71 @@
+"""Which stored winners suit a product, which is seldom the very one that they were tuned on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from clmatmul.auto.ranking import guesses, ranked
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Unsuitable
+from clmatmul.core.precisions import Precision
+from clmatmul.core.views import Product
+from clmatmul.store.tunings import Geometry, Tuning
+from clmatmul.strategies import NATIVE
+from clmatmul.strategies.base import Strategy
+
+REACH = 1.3  # the most by which any size may differ, as a factor
+_MODEL_ERROR = 1.05
+
+
+def configured(
+    device: Description, precision: Precision, name: str, params: Mapping[str, int | str]
+) -> Strategy | None:
+    """None if this version or this device refuses it."""
+    for each in precision.acceptable:
+        try:
+            return NATIVE[name].configure(device, each, params)
+        except (KeyError, ValueError, Unsuitable):
+            continue
+    return None
+
+
+def suitable(
+    tunings: Sequence[Tuning], device: Description, precision: Precision, product: Product
+) -> Iterator[tuple[Tuning, Strategy]]:
+    """The nearest first."""
+    geometry = Geometry.of(product)
+
+    def distance(tuning: Tuning) -> float:
+        pairs = zip(tuning.key[1].sizes, geometry.sizes, strict=True)
+        return max(max(pair) / min(pair) for pair in pairs)
+
+    alike = (
+        t for t in tunings if t.dtype == precision.name and t.key[1].along_k == geometry.along_k
+    )
+    for tuning in sorted((each for each in alike if distance(each) <= REACH), key=distance):
+        strategy = configured(device, precision, tuning.strategy, tuning.params)
+        if strategy is None:
+            continue
+        if distance(tuning) == 1:
+            yield tuning, strategy
+        elif _stays_faster(tuning, strategy, precision, product):
+            yield tuning, _with_new_split(strategy, tuning.problem.product, product)
+
+
+def _stays_faster(
+    tuning: Tuning, strategy: Strategy, precision: Precision, product: Product
+) -> bool:
+    """One row more can cost a block size a whole round of work-groups, and spare another."""
+
+    def time_over_untuned(product: Product) -> float:
+        untuned = next(ranked(strategy.device, precision, product), strategy)
+        return guesses(strategy, product)[0].clocks / guesses(untuned, product)[0].clocks
+
+    return (
+        time_over_untuned(product) / time_over_untuned(tuning.problem.product)
+        <= max(1, tuning.speedup) * _MODEL_ERROR
+    )
+
+
+def _with_new_split(strategy: Strategy, tuned_on: Product, product: Product) -> Strategy:
+    """A `split_k` suits one number of blocks."""
+    counts = {strategy.blocks(each.real) for each in (tuned_on, product)}
+    return strategy if len(counts) == 1 else guesses(strategy, product)[0].strategy

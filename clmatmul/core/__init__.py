@@ -1,0 +1,1 @@
+"""Types, problems, devices and rows, as plain data."""

@@ -1,0 +1,78 @@
+"""A strategy as one row runs it: with its settings, and perhaps a user's template."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from clmatmul.compile.render import UserTemplate
+from clmatmul.core.description import Description
+from clmatmul.core.errors import BrokenConstraint, Unsuitable
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.plan.launches import with_source
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import Plan
+from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.blocked import Blocked, matched_shape
+from clmatmul.vendors.nvidia.ptx import register_cap
+
+
+def check_options(build_options: str, device: Description) -> None:
+    if "-cl-nv-" in build_options and device.maker != "nvidia":
+        raise Unsuitable("only NVIDIA's driver takes the -cl-nv- build options")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A strategy at one point of a sweep."""
+
+    name: str
+    overrides: Params
+    matched: bool
+    template: UserTemplate | None = None
+    build_options: str = ""
+    tuned: bool = False  # whether to start from the strategy's stored winner, if it has one
+    untuned: bool = False  # whether `auto` ignores the user's tuning
+    allow_emulation: bool = False  # for `auto`
+
+    @property
+    def label(self) -> str:
+        settings = [f"{name}={value}" for name, value in sorted(self.overrides.items())]
+        if self.template:
+            settings.append(f"template={self.template.digest}")
+        if self.build_options:
+            settings.append(self.build_options)
+        flags = ["matched"] * self.matched + ["allow_emulation"] * self.allow_emulation
+        return " ".join(flags + settings)
+
+    def configure(self, device: Description, precision: Precision) -> Strategy:
+        return self.configurations(device, precision)[0]
+
+    def configurations(self, device: Description, precision: Precision) -> list[Strategy]:
+        """The likeliest first. Only a matched variant leaves a choice."""
+        family: type[Strategy] = NAMED[self.name]
+        if not (self.matched and issubclass(family, Blocked)):
+            return [family.configure(device, precision, self.overrides)]
+        shared, found = matched_shape(device, precision.real), []
+        for schedule in family.schedules(device):
+            with suppress(BrokenConstraint):
+                found.append(
+                    family.configure(device, precision, shared | schedule | self.overrides)
+                )
+        return [*dict.fromkeys(found)] or [
+            family.configure(device, precision, shared | self.overrides)
+        ]
+
+    def applied_to(self, plan: Plan, device: Description) -> Plan:
+        """The plan, with the user's template and build options in its multiplies."""
+        check_options(self.build_options, device)
+        launches = list(plan.launches)
+        for index, each in enumerate(launches):
+            if each.product:
+                own = replace(each.source, user_template=self.template, options=self.build_options)
+                if register_cap(own.options) and "setmaxnreg" in own.render():
+                    # With fewer registers, its waves would wait for ever for those they borrow.
+                    raise Unsuitable(
+                        "this kernel shares out its registers itself, so it takes no cap"
+                    )
+                launches[index] = with_source(each, own)
+        return replace(plan, launches=launches)

@@ -1,0 +1,196 @@
+"""Runs and times users' kernels in another process, so that a crash or a hang costs one row.
+
+A GPU's fault also kills its context, and the worker has its own. Results are checked here, out of
+the kernel's reach.
+"""
+
+import copy
+import itertools
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import pyopencl as cl
+
+from clmatmul.core.dtypes import DType, HostArray, as_bytes
+from clmatmul.core.errors import BrokenConstraint, Error
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import Params
+from clmatmul.core.verify import Inputs, Verdict, poison_of
+from clmatmul.devices.query import describe
+from clmatmul.measure.buffers import buffer_sizes
+from clmatmul.measure.gemm import Gemm, Timing
+from clmatmul.measure.load import AFTERWARDS
+from clmatmul.measure.measurement import WrongResult, require_right
+from clmatmul.own.checks import isolated_jobs as jobs
+from clmatmul.own.checks.causes import likely_cause
+from clmatmul.own.checks.guards import guard_bytes
+from clmatmul.own.operands import junk
+from clmatmul.plan.plans import Plan, check_room
+from clmatmul.runtime.worker import Worker
+from clmatmul.vendors.recording import Window
+
+Result = TypeVar("Result")
+MAX_PRINTED = 2**14  # bytes of a launch's printf that are shown
+
+_rows = itertools.count()
+
+
+class Isolation:
+    """One worker for all such rows, started when it is needed and replaced after any fault."""
+
+    def __init__(
+        self, device: cl.Device, seconds: Callable[[Problem], float], note: Callable[[str], None]
+    ) -> None:
+        self.device = describe(device)
+        self._device, self._seconds, self._note = device, seconds, note
+        self._worker: Worker | None = None
+
+    def call(
+        self,
+        problem: Problem,
+        job: Callable[..., Result],
+        *arguments: Any,
+        extra_seconds: float = 0,
+        seconds: float | None = None,
+    ) -> Result:
+        """`seconds` takes the place of the usual time limit, and keeps the job's printf quiet."""
+        if not (self._worker and self._worker.is_alive):
+            self.close()
+            self._worker = Worker(self._device)
+        try:
+            limit = seconds or self._seconds(problem) + extra_seconds
+            return self._worker.call(limit, job, *arguments)
+        finally:
+            printed = self._worker.take_output(MAX_PRINTED).rstrip()
+            if printed and job is jobs.compute and not seconds:
+                self._note(printed)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """A kernel that went wrong may have spoilt anything in its process."""
+        try:
+            yield
+        except Error:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.close()
+        self._worker = None
+
+
+class IsolatedGemm(Gemm):
+    """Every launch that it times is checked too."""
+
+    def __init__(self, isolation: Isolation, problem: Problem, params: Params) -> None:
+        self.isolation, self.params = isolation, params
+        self._take(problem)
+        isolation.call(problem, jobs.build, self.plan)
+
+    @abstractmethod
+    def _plan(self, problem: Problem) -> Plan:
+        """Raises `Unsuitable` for a problem that the kernel does not claim to take."""
+
+    @abstractmethod
+    def _blank(self, dtype: DType) -> float:
+        """What C holds beforehand, if beta is 0."""
+
+    def _take(self, problem: Problem) -> None:
+        self.problem, self.plan, self._row = problem, self._plan(problem), next(_rows)
+        self._job = jobs.Job(self._row, self.plan, problem)
+        sizes, guards = buffer_sizes(problem), 2 * guard_bytes(problem)
+        copies = {f"the worker's {name}": sizes[name] + guards for name in "ABC"}
+        check_room(self.isolation.device, sizes | copies | self.plan.scratch_sizes)
+
+    def on(self, problem: Problem) -> "IsolatedGemm | None":
+        """The same kernel on another problem, if it claims to take that."""
+        other = copy.copy(self)
+        try:
+            other._take(problem)
+        except (Error, BrokenConstraint):
+            return None
+        return other
+
+    def compute(self, inputs: Inputs) -> HostArray:
+        with self.isolation.running():
+            return self.verify(inputs)
+
+    def verify(self, inputs: Inputs, seconds: float | None = None) -> HostArray:
+        """As `compute`, but a fault leaves the worker as it is."""
+        self._inputs = inputs
+        self._job = jobs.Job(self._row, self.plan, inputs.problem, inputs.exact, inputs.large_sums)
+        blank = self._blank(inputs.problem.precision.result)
+        outcome = self.isolation.call(self.problem, jobs.compute, self._job, blank, seconds=seconds)
+        result = self._result(outcome)
+        if (verdict := inputs.check(result)).fault:
+            cause = likely_cause(inputs, result) or ("" if seconds else self._adds_to_c())
+            fault = ". ".join(filter(None, (verdict.fault, cause)))
+            raise WrongResult(verdict._replace(fault=fault))
+        self._verified = outcome.fingerprint
+        return result
+
+    def time_unchecked(self) -> Timing:
+        """A wrong kernel holds the device as long as a right one."""
+        with self.isolation.running():
+            timing, outcome = self.isolation.call(self.problem, jobs.time, self._job, True, b"")
+        if outcome.stray_write:
+            self.isolation.close()
+        return timing
+
+    def get_ready(self) -> None:
+        with self.isolation.running():
+            self.isolation.call(self.problem, jobs.get_ready, self._job)
+
+    def time(self, cold: bool) -> Timing:
+        problem, when = self._inputs.problem, "in a timed launch, "
+        with self.isolation.running():
+            timing, outcome = self.isolation.call(
+                problem, jobs.time, self._job, cold, self._verified
+            )
+            if outcome.result is not None:  # which may be right, with sums in another order
+                require_right(self._inputs, self._result(outcome, when), when)
+        return timing
+
+    def sustain(self, seconds: float, product_seconds: float) -> tuple[Window, HostArray]:
+        arguments, longest = (self._job, seconds, product_seconds), seconds + 4 * product_seconds
+        with self.isolation.running():
+            window, outcome = self.isolation.call(
+                self._inputs.problem, jobs.sustain, *arguments, extra_seconds=longest
+            )
+            result = self._result(outcome, AFTERWARDS)
+            if outcome.fingerprint != self._verified:  # here too, so that a fault ends the worker
+                require_right(self._inputs, result, AFTERWARDS)
+        return window, result
+
+    def _result(self, outcome: jobs.Readback, when: str = "") -> HostArray:
+        """With NaN where nothing was written, as in every other row."""
+        if outcome.stray_write:
+            raise WrongResult(Verdict(None, when + outcome.stray_write))
+        result = np.empty_like(self._inputs.c)
+        as_bytes(result)[:] = outcome.result
+        if not self._inputs.problem.beta:
+            dtype = self._inputs.problem.precision.result
+            result[result == np.array(junk(dtype), result.dtype)] = poison_of(dtype)
+        return result
+
+    def _adds_to_c(self) -> str:
+        """Words for it, if that is why the result is wrong."""
+        inputs = self._inputs
+        if inputs.problem.beta:
+            return ""
+        try:
+            from_zero = self._result(
+                self.isolation.call(inputs.problem, jobs.compute, self._job, 0)
+            )
+        except Error:
+            return ""
+        if inputs.check(from_zero).fault:
+            return ""
+        return (
+            "It is right if C holds zeros beforehand, so it seems to add to C. "
+            "With beta 0, C holds anything: store the sum with =, not +="
+        )

@@ -1,0 +1,194 @@
+"""Checks a launch line against its kernel and turns it into a plan, without touching the device."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clmatmul.core.description import Description
+from clmatmul.core.dtypes import DType, stored
+from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.precisions import PRECISIONS
+from clmatmul.core.problem import Problem
+from clmatmul.core.views import round_up
+from clmatmul.own import launch_line
+from clmatmul.own.kernel import PlainKernel
+from clmatmul.own.operands import prepare, write_back
+from clmatmul.own.signature import (
+    FLOATING,
+    INTEGERS,
+    Parameter,
+    advice,
+    dimensions_used,
+    misfit,
+    offer,
+)
+from clmatmul.plan.launches import Argument, Constants, Factor, Grid, Launch, LocalMemory, Scalar
+from clmatmul.plan.plans import Plan
+from clmatmul.strategies.arguments import Pointer
+
+MAX_WORK_ITEMS = 2**40
+_AMD_WORK_GROUP = 1024  # for a kernel that fixes its size, though the driver reports 256
+
+Values = dict[str, int]  # of expressions, by their text
+
+
+class Compiled(NamedTuple):
+    """What the compiler says of the kernel."""
+
+    parameters: tuple[Parameter, ...]
+    required_group: tuple[int, ...] | None = None  # three sizes
+    local_bytes: int = 0  # of its own arrays
+
+
+class TooLarge(Error):
+    """For this device. In a sweep that is an impossible point, and otherwise a mistake."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+def mistake(kernel: PlainKernel, cause: str, remedy: str) -> Error:
+    return Error(f"{kernel.name} has a mistake in its launch line: {cause}. {remedy}")
+
+
+def plan_kernel(
+    kernel: PlainKernel, compiled: Compiled, values: Values, problem: Problem, device: Description
+) -> Plan:
+    """`values` are those of the launch line's expressions for this problem."""
+    line, parameters = kernel.launch, compiled.parameters
+    check_signature(kernel, parameters, problem)
+    if line.needs and not values[line.needs]:
+        raise Unsuitable(f"needs {line.needs}")
+    plan, arguments = Plan(), dict[str, Argument]()
+    for place, (given, parameter) in enumerate(zip(line.arguments, parameters, strict=True)):
+        argument: Argument
+        if isinstance(given, launch_line.Matrix):
+            argument = Pointer(prepare(plan, device, problem, given, values))
+        elif isinstance(given, launch_line.LocalBytes):
+            if (size := values[given.expression]) < 1:
+                raise mistake(kernel, f"`{given}` is {size} bytes", "It must be at least 1.")
+            argument = LocalMemory(size)
+        elif isinstance(given, launch_line.Integers):
+            numbers = [_integer(each, parameter, values) for each in given.expressions]
+            argument = Constants(np.array(numbers, _integer_type(parameter)))
+        else:
+            argument = _scalar(kernel, given, parameter, values, problem.precision.sums)
+        arguments[parameter.name or str(place)] = argument
+    _check_local_memory(kernel, compiled, list(arguments.values()), device)
+    grid = _grid(kernel, compiled, values, device)
+    work_items = math.prod(grid.local_size or ())
+    groups = math.prod(grid.global_size) // work_items
+    launch = Launch(kernel.source(), groups, work_items, arguments, problem.product, grid)
+    plan.launches.append(launch)
+    if (image := launch_line.Matrix("c", (launch_line.Preparation("image"),))) in line.arguments:
+        write_back(plan, device, problem, str(image))
+    return plan
+
+
+def check_signature(
+    kernel: PlainKernel, parameters: tuple[Parameter, ...], problem: Problem
+) -> None:
+    """What can be checked without the values of the expressions, and so without a device."""
+    line = kernel.launch
+    if cause := misfit(line.arguments, parameters, problem.precision.sums.c_name):
+        raise mistake(kernel, cause, advice({line.kernel: parameters}, line))
+    for given, parameter in zip(line.arguments, parameters, strict=True):
+        if isinstance(given, launch_line.Matrix):
+            _check_elements(kernel, given, parameter, problem)
+
+
+def _check_elements(
+    kernel: PlainKernel, matrix: launch_line.Matrix, parameter: Parameter, problem: Problem
+) -> None:
+    """Pointers to unsigned types and to vectors of integers are taken to be for raw bits."""
+    precision = problem.precision
+    dtype = precision.result if matrix.name == "c" else precision.inputs
+    is_number = parameter.element in FLOATING or parameter.type in ("int", "long")
+    if not is_number or dtype.c_name in (parameter.type, parameter.element):
+        return
+    fitting = [name for name, each in PRECISIONS.items() if each.inputs.c_name == parameter.element]
+    wanted = dtype.c_name if dtype.c_name in FLOATING | INTEGERS else stored(dtype)
+    raise Error(
+        f"{kernel.name} takes `{parameter}`, and with --dtype {precision} {matrix.name.upper()} "
+        f"holds {dtype}. Declare it as {wanted}"
+        + "".join(f", or give --dtype {name}" for name in fitting[:1])
+    )
+
+
+def _scalar(
+    kernel: PlainKernel,
+    given: launch_line.ScaleFactor | launch_line.Integer,
+    parameter: Parameter,
+    values: Values,
+    sums: DType,
+) -> Scalar:
+    if isinstance(given, launch_line.ScaleFactor) and parameter.type in FLOATING:
+        return Scalar(Factor[given.name.upper()], np.dtype(f"f{FLOATING[parameter.type]}"))
+    if isinstance(given, launch_line.ScaleFactor) and parameter.type == sums.c_name == "int":
+        return Scalar(Factor[given.name.upper()], sums.numpy)
+    if isinstance(given, launch_line.ScaleFactor) or parameter.type not in INTEGERS:
+        raise Error(f"{kernel.name} takes `{parameter}`, and a launch line can give only scalars")
+    return Scalar(_integer(given.expression, parameter, values), _integer_type(parameter))
+
+
+def _integer_type(parameter: Parameter) -> np.dtype[np.integer]:
+    return np.dtype(f"{'u' if parameter.element[0] == 'u' else 'i'}{INTEGERS[parameter.element]}")
+
+
+def _integer(expression: str, parameter: Parameter, values: Values) -> int:
+    limits = np.iinfo(_integer_type(parameter))
+    if not limits.min <= (value := values[expression]) <= limits.max:
+        raise Unsuitable(f"`{expression}` is {value}, which does not fit `{parameter}`")
+    return value
+
+
+def _check_local_memory(
+    kernel: PlainKernel, compiled: Compiled, arguments: list[Argument], device: Description
+) -> None:
+    given = sum(each.nbytes for each in arguments if isinstance(each, LocalMemory))
+    is_exempt = device.maker == "nvidia" and not given  # its own arrays may pass what it reports
+    if (total := given + compiled.local_bytes) > device.local_bytes and not is_exempt:
+        cause = f"needs {total:,} bytes of local memory, and the device has {device.local_bytes:,}"
+        raise TooLarge(cause, f"{kernel.name} {cause}")
+
+
+def _grid(kernel: PlainKernel, compiled: Compiled, values: Values, device: Description) -> Grid:
+    line, required = kernel.launch, compiled.required_group
+    sizes, local = (tuple(values[e] for e in each) for each in (line.global_size, line.local_size))
+    for expression in *line.global_size, *line.local_size:
+        if not 1 <= values[expression] <= MAX_WORK_ITEMS:
+            remedy = offer(replace(line, needs=f"{expression} > 0"))
+            remedy = f"To skip such problems, say what it needs. {remedy}"
+            cause = f"the size `{expression}` is {values[expression]}"
+            raise mistake(kernel, cause, remedy if values[expression] < 1 else "That is too many.")
+    for axis in sorted({*range(len(sizes))} - dimensions_used(kernel.text)):
+        if sizes[axis] > 1:
+            cause = (
+                f"global has {sizes[axis]} work-items along dimension {axis}, which the kernel "
+                "never looks at, so they would all do the same work"
+            )
+            raise mistake(kernel, cause, "Leave that dimension out, or make it 1.")
+    if required:
+        local = local or required[: len(sizes)]
+        if (*local, 1, 1)[:3] != required:
+            count = max(
+                len(sizes), *(place for place, size in enumerate(required, 1) if size > 1), 1
+            )
+            right = replace(
+                line,
+                global_size=(*line.global_size, *map(str, required[len(sizes) : count])),
+                local_size=tuple(map(str, required[:count])),
+            )
+            cause = f"local is {local}, and the kernel's reqd_work_group_size is {required}"
+            raise mistake(kernel, cause, offer(right))
+    limit = _AMD_WORK_GROUP if required and device.maker == "amd" else 0
+    if (count := math.prod(local)) > (limit := max(limit, device.max_work_group)):
+        side = 2 ** int(math.log2(min(limit, 256)) / len(local))
+        right = replace(line, local_size=(str(side),) * len(local))
+        cause = f"local has {count} work-items, and the device allows {limit}"
+        remedy = "Make the kernel's work-group smaller." if required else offer(right)
+        raise TooLarge(cause, str(mistake(kernel, cause, remedy)))
+    return Grid(tuple(map(round_up, sizes, local)) if local else sizes, local or None)

@@ -1,0 +1,1 @@
+"""From a product to kernel launches. Nothing here needs a live device."""

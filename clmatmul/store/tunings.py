@@ -1,0 +1,92 @@
+"""The winners that `clmatmul tune` has stored. docs/tuning.md describes the format."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple
+
+from msgspec import Meta, convert
+
+from clmatmul.core.description import Description
+from clmatmul.core.precisions import FLOAT32, PRECISIONS
+from clmatmul.core.problem import ORDERS, WITH_CONJUGATES, Problem
+from clmatmul.core.records import AUTO, Extent, Params, Positive
+from clmatmul.core.views import Product
+from clmatmul.store import cache
+
+FORMAT = 1
+
+
+class Geometry(NamedTuple):
+    """A product as the kernel meets it, so that row-major AB and column-major B'A' are alike."""
+
+    along_k: tuple[bool, ...]  # for each operand, whether K is its contiguous direction
+    sizes: tuple[int, ...]
+
+    @staticmethod
+    def of(product: Product) -> "Geometry":
+        along_k = tuple(
+            min(view.rows, view.cols) > 1 and abs(view.strides[-2]) < abs(view.strides[-1])
+            for view in (product.a, product.b)
+        )
+        c = product.c
+        return Geometry(along_k, (c.rows, c.cols, product.extent("k"), math.prod(c.batch)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning:
+    """Names stay text, so that what another version of clmatmul stored is kept as it is."""
+
+    dtype: str
+    m: Extent
+    n: Extent
+    k: Extent
+    batch: Extent
+    trans: Annotated[str, Meta(pattern=rf"^({'|'.join(WITH_CONJUGATES)})\Z")]
+    order: Annotated[str, Meta(pattern=rf"^({'|'.join(ORDERS)})\Z")]
+    strategy: str
+    params: Params
+    seconds: Positive
+    speedup: Positive  # over what ran with no tuning
+    driver: str
+
+    @cached_property
+    def problem(self) -> Problem:
+        precision = PRECISIONS.get(self.dtype, FLOAT32)
+        return Problem(self.m, self.n, self.k, precision, self.batch, self.trans, self.order)
+
+    @cached_property
+    def key(self) -> tuple[str, Geometry]:
+        return self.dtype, Geometry.of(self.problem.product)
+
+
+def kind_of(tuned: str) -> str:
+    """A strategy's own winners are kept apart, since they need not be the fastest for `auto`."""
+    return "tunings" if tuned == AUTO else f"tunings-{tuned}"
+
+
+class TuningStore:
+    def __init__(
+        self, device: Description, warn: Callable[[str], None] | None = None, tuned: str = AUTO
+    ) -> None:
+        self._entry = cache.Entry.of(kind_of(tuned), device, FORMAT, warn)
+
+    def read(self) -> list[Tuning]:
+        """One for each problem: from this driver, else from the last that was tuned with."""
+        found: dict[tuple[str, Geometry], Tuning] = {}
+        for entry in (self._entry, *self._entry.of_other_drivers()):
+            for tuning in entry.read(_parse) or ():
+                found.setdefault(tuning.key, tuning)
+        return list(found.values())
+
+    def save(self, tuning: Tuning) -> bool:
+        def with_it(stored: list[Tuning] | None) -> list[dict[str, Any]]:
+            others = (each for each in stored or () if each.key != tuning.key)
+            return [asdict(each) for each in (*others, tuning)]
+
+        return self._entry.update(_parse, with_it)
+
+
+def _parse(content: Any) -> list[Tuning]:
+    return convert(content, list[Tuning])

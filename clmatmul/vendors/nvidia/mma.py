@@ -1,0 +1,127 @@
+"""Matrix cores through mma.sync: NVIDIA's Ampere and later."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from clmatmul.core.description import Description
+from clmatmul.core.dtypes import E4M3, E5M2
+from clmatmul.core.precisions import Precision
+from clmatmul.core.records import Params
+from clmatmul.core.views import Product, View
+from clmatmul.strategies.base import Constraints, Traffic
+from clmatmul.strategies.layouts import Layout
+from clmatmul.strategies.tensor.base import PIECE_BYTES
+from clmatmul.vendors.nvidia.tensor import TRANSPOSABLE, WAVE, NvidiaKernel, old_driver
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mma(NvidiaKernel):
+    @classmethod
+    def refusal(cls, device: Description, precision: Precision) -> str | None:
+        reason = super().refusal(device, precision)
+        if not reason and precision.multiply in (E4M3, E5M2):
+            return old_driver(device, "mma in float8", 550)  # PTX 8.4
+        return reason
+
+    @classmethod
+    def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
+        if precision.is_double:
+            return cls._shapes("mma", (128, 128, 8, 8, 4), (64, 64, 4, 8, 3))
+        if precision.run_roundoff:  # a larger tile leaves no registers for the sums of a run
+            return cls._shapes("mma", (128, 128, 8, 8, 3), (64, 64, 4, 8, 3))
+        return cls._shapes("mma", (128, 256, 8, 16, 3), (128, 128, 8, 16, 3), (64, 64, 4, 8, 3))
+
+    def constraints(self) -> Constraints:
+        for name in ("block_m", "block_n", "tile_m", "tile_n"):
+            value = getattr(self, name)
+            yield value.bit_count() == 1, f"with mma, {name} ({value}) must be a power of two"
+        yield self.tile_m >= 2 and self.tile_n >= 8, "with mma, the tile must be at least 2x8"
+        for axis, block, wave in (
+            ("m", self.block_m, 8 * self.tile_m),
+            ("n", self.block_n, 4 * self.tile_n),
+        ):
+            least = max(wave, self.slab_depth * self.reads_across, self.work_items // 8)
+            yield (
+                block >= least,
+                f"with mma and this tile, block_{axis} ({block}) must be at least {least}",
+            )
+        yield self.work_items >= 64, "with mma, a block must hold at least two waves' tiles"
+        yield from super().constraints()
+
+    @property
+    def local_bytes(self) -> int:
+        patches = self.work_items // WAVE * 16 * self.patch_pitch * self.precision.sums.size
+        return max(self.slab_bytes, patches)
+
+    @property
+    def resident(self) -> int:
+        registers = min(256, 2 * self.tile_m * self.tile_n * self.precision.sums.size // 4 + 32)
+        by_registers = 2**16 // (registers * self.work_items)
+        return max(1, min(by_registers, self.local_limit // (self.local_bytes + 1024)))
+
+    @property
+    def words(self) -> int:
+        """The registers in which a lane holds its share of 8 rows of an operand, for one step."""
+        return 1 if self.precision.is_double and self.device.capability < 90 else 2
+
+    @property
+    def step_k(self) -> int:
+        return 4 * self.words * max(1, 4 // self.dtype.size)
+
+    @property
+    def other_registers(self) -> int:
+        """Two steps of both halves are in flight."""
+        fragments = 4 * self.words * (self.tile_m + self.tile_n // 2)
+        return super().other_registers + fragments * self.precision.has_halves
+
+    @cached_property
+    def _copy_sizes(self) -> tuple[int, ...]:
+        """A small block is for products too small to repay packing, so it takes narrow copies."""
+        area = self.block_m * self.block_n
+        if self.dtype.size == 2 and area <= 64 * 128:
+            return (PIECE_BYTES, 8, 4, 2) if area <= 64 * 64 else (PIECE_BYTES, 8, 4)
+        return (PIECE_BYTES, 8, 4) if area <= 64 * 64 else (PIECE_BYTES,)
+
+    @property
+    def reading(self) -> Hashable:
+        return super().reading, self._copy_sizes
+
+    def copy_width(self, view: View) -> int:
+        for size in self._copy_sizes:
+            if (width := size // view.dtype.size) and view.has_vector_rows(width):
+                return width
+        return 0
+
+    def copies_narrowly(self, layouts: tuple[Layout, ...]) -> bool:
+        return any(layout.vector < self.piece for layout in layouts)
+
+    def access_pattern(self, product: Product) -> str:
+        layouts = self.layouts(product)
+        if any(layout.vector * self.dtype.size == 2 for layout in layouts):
+            return "odd unaligned"
+        return "unaligned" if self.copies_narrowly(layouts) else super().access_pattern(product)
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return (4, 2, 1) if self.precision.inputs.size == 2 else (1,)
+
+    def result_layout(self, c: View) -> Layout | None:
+        """Written one by one, 16-bit elements would take most of a shallow product's time."""
+        width = next(filter(c.has_vector_rows, self.widths), 1) if c.dtype.size == 2 else 1
+        return Layout.rows_of(width) if width > 1 else None
+
+    def strip_width(self, c_layout: Layout | None) -> int:
+        return c_layout.vector if c_layout else 1
+
+    def uses_ldmatrix(self, layout: Layout) -> bool:
+        """It fills 32-bit registers. Without it, fragments are read a word at a time."""
+        along_k = layout.along_k and not self.precision.is_double
+        return along_k or self.precision.multiply in TRANSPOSABLE
+
+    def traffic(self, product: Product) -> Traffic:
+        waves = self.work_items // WAVE
+        return Traffic(
+            local=self.slab_traffic(product, waves * (8 * self.tile_m + 4 * self.tile_n)),
+            cached=self.copied_bytes(product),
+        )

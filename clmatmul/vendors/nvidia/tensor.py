@@ -1,0 +1,88 @@
+"""What NVIDIA's two matrix-core kernels share. See templates/nvidia/tensor.cl.mako."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import ClassVar
+
+from clmatmul.core.description import Description
+from clmatmul.core.dtypes import BFLOAT, CHAR, DOUBLE, E4M3, E5M2, HALF, TFLOAT
+from clmatmul.core.precisions import FLOAT32, Precision
+from clmatmul.core.views import Product, ceil_div, round_up
+from clmatmul.strategies.layouts import Layout
+from clmatmul.strategies.tensor.base import TensorKernel
+
+WAVE = 32
+# The compute capability from which matrix cores multiply each type.
+MULTIPLIED = {HALF: 80, BFLOAT: 80, TFLOAT: 80, DOUBLE: 80, CHAR: 80, E4M3: 89, E5M2: 89}
+TRANSPOSABLE = (HALF, BFLOAT)  # by ldmatrix and wgmma, on the way from local memory
+
+# The driver reports 48 KiB, yet runs kernels whose static arrays take all that the chip allows.
+_LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
+_LEAST_LOCAL_KIB = 99
+
+
+def old_driver(device: Description, instruction: str, least: int) -> str | None:
+    """A refusal, if the driver's PTX is older than the instruction."""
+    release = re.match(r"\d{3}", device.driver)  # a card that is not there has none
+    if release and int(release[0]) < least:
+        return f"{instruction} needs NVIDIA's driver {least} or later, and this is {device.driver}"
+    return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NvidiaKernel(TensorKernel):
+    """A wave holds 8 by 4 tiles."""
+
+    band = 16
+    line_bytes = 128
+    patch_pitch: ClassVar[int] = 40  # 32 columns, padded to spread rows over the banks
+
+    @classmethod
+    def refusal(cls, device: Description, precision: Precision) -> str | None:
+        if device.capability < 80:
+            return "needs NVIDIA's matrix cores of compute capability 8.0 or later"
+        if precision is FLOAT32:
+            return "matrix cores round float32 to TF32, which --dtype tf32 asks for"
+        lacks_double = precision.is_double and not (device.float64 and device.has_fast_float64)
+        if lacks_double or device.capability < MULTIPLIED.get(precision.multiply, math.inf):
+            return f"the device has no {precision} matrix cores"
+        return None
+
+    @property
+    def template(self) -> str:
+        return f"nvidia/{self.instruction}"
+
+    @property
+    def is_turned(self) -> bool:
+        """Whether it multiplies b by a. A wave then holds 4 by 8 tiles."""
+        return False
+
+    @property
+    def sums_in_runs(self) -> bool:
+        """The matrix cores cut every sum short, and keep only about 14 bits of float8 terms."""
+        return self.precision.run_roundoff > 0
+
+    @property
+    def local_limit(self) -> int:
+        return 1024 * _LOCAL_KIB.get(self.device.capability, _LEAST_LOCAL_KIB)
+
+    @property
+    def other_registers(self) -> int:
+        return 32
+
+    @property
+    def register_limit(self) -> int:
+        """Each quarter of a compute unit has 512 for a lane of each of its waves."""
+        return min(255, 512 // ceil_div(self.work_items, 4 * WAVE))
+
+    def strip_width(self, c_layout: Layout | None) -> int:
+        """The elements that a lane writes at once, where lanes and not the copy engine write C."""
+        return 1
+
+    def copied_bytes(self, product: Product) -> int:
+        """Each block copies its part of both operands; what lies past an edge is not fetched."""
+        a, b, c = product.a, product.b, product.c
+        of_a = ceil_div(c.cols, self.block_n) * a.rows * min(a.cols, round_up(c.rows, self.block_m))
+        of_b = ceil_div(c.rows, self.block_m) * b.rows * min(b.cols, round_up(c.cols, self.block_n))
+        return math.prod(c.batch) * (of_a + of_b) * self.dtype.size

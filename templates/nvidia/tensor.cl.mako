@@ -1,0 +1,133 @@
+## What NVIDIA's two matrix-core kernels share: the layout of a slab, and of the sums.
+<%inherit file="/gemm/base.cl.mako"/>\
+<% pair = stored(precision.sums, 2) %>\
+#define WAVE 32
+#define TILE_M ${tile_m}
+#define TILE_N ${tile_n}
+#define WAVE_M (${4 if strategy.is_turned else 8} * TILE_M)  // a wave holds ${"4 by 8" if strategy.is_turned else "8 by 4"} tiles
+#define WAVE_N (${8 if strategy.is_turned else 4} * TILE_N)
+
+// A slab of either operand lies in local memory as lines of 128 bytes, the way it lies in global
+// memory. The 16-byte pieces of a line are swizzled (exchanged), so that a column spans all the banks.
+//
+//     contiguous along K                         contiguous along M or N
+//     line 0   | column 0, k = 0, 1, 2 ... |     line 0   | k = 0, columns 0, 1, 2 ... |
+//     line 1   | column 1, k = 0, 1, 2 ... |     line 1   | k = 1, columns 0, 1, 2 ... |
+//     ...                                        ... and after BLOCK_K lines, the next LINE columns
+//
+// A stage holds a slab of a, then one of b. The stages form a ring.
+#define LINE_BYTES ${strategy.line_bytes}
+#define PIECE_BYTES 16
+#define ELEMENT_BYTES ${dtype.size}
+#define LINE (LINE_BYTES / ELEMENT_BYTES)  // elements in a line
+#define BLOCK_K LINE
+#define STAGES ${stages}
+#define A_START 0
+#define B_START (BLOCK_M * LINE_BYTES)
+#define STAGE_BYTES ((BLOCK_M + BLOCK_N) * LINE_BYTES)
+
+// A wave keeps its sums in strips of 16 rows. Of each 8 columns of a strip, lane 4g + t has:
+//
+//                  column 2t   column 2t + 1
+//     row g         sum[0]        sum[1]
+//     row g + 8     sum[2]        sum[3]
+% if strategy.is_turned:
+//
+// This kernel is turned: it multiplies b by a. So a strip's rows are columns of C, and its columns are rows.
+% endif
+#define STRIP_ROWS 16
+#define STRIP_SUMS (STRIP_ROWS * ${"WAVE_M" if strategy.is_turned else "WAVE_N"} / WAVE)  // for each lane
+#define ROW_OF_LANE(lane) ((lane) / 4)
+#define COL_OF_LANE(lane) ((lane) % 4 * 2)
+#define ROW_OF_PAIR(i) ((i) % 4 * 4)  // how much further sum[i] and sum[i + 1] lie
+#define COL_OF_PAIR(i) ((i) / 4 * 8)
+
+<%include file="../lib/jobs.cl.mako" args="finds_jobs=instruction == 'mma'"/>
+<%include file="/nvidia/lib/wave.cl.mako"/>
+% if not strategy.is_turned:
+
+<%
+    width = strategy.strip_width(c_layout)
+    sums, results = stored(precision.sums, width), stored(c_dtype, width)
+    col_stride = 1 if width > 1 else "view.col_stride"
+%>\
+#define PATCH_PITCH ${strategy.patch_pitch}  // WAVE columns, padded to spread the rows over the banks
+#define C_WIDTH ${width}  // elements that a lane writes at once. A wave then covers as many rows.
+#define WRITES_AT_ONCE ${min(8, 16 // width)}
+
+// From a patch to C: this lane's columns, in every C_WIDTH-th of the first `rows` rows.
+INLINE void write_rows(global result *c, long row_stride, local const real *patch, int rows, real alpha, real beta) {
+    #pragma unroll 1
+    for (int top = 0; top < STRIP_ROWS; top += WRITES_AT_ONCE * C_WIDTH) {
+        // All reads of C come before any write, so that they overlap.
+        ${sums} old[WRITES_AT_ONCE] = {0};
+        if (beta != 0) {
+            #pragma unroll
+            for (int i = 0; i < WRITES_AT_ONCE * C_WIDTH; i += C_WIDTH)
+                if (top + i < rows) old[i / C_WIDTH] = ${convert(c_dtype, precision.sums, width, f"*(global {results} *)(c + (top + i) * row_stride)")};
+        }
+        #pragma unroll
+        for (int i = 0; i < WRITES_AT_ONCE * C_WIDTH; i += C_WIDTH) {
+            ${sums} value = *(local const ${sums} *)(patch + (top + i) * PATCH_PITCH);
+            EPILOGUE(${sums}, value, old[i / C_WIDTH], alpha, beta);
+            if (top + i < rows) *(global ${results} *)(c + (top + i) * row_stride) = ${convert(precision.sums, c_dtype, width, "value")};
+        }
+    }
+}
+
+// Writes a strip, WAVE columns at a time. It goes through a patch of local memory so that
+// neighbouring lanes write neighbouring elements, however C is aligned.
+INLINE void write_strip(global result *c, const View view, int row, int col, const real sum[STRIP_SUMS], local real *patch, real alpha, real beta) {
+    const uint lane = get_local_id(0) % WAVE;
+    const int down = lane / (WAVE / C_WIDTH), across = lane % (WAVE / C_WIDTH) * C_WIDTH;
+    const int rows = view.rows - row;
+    local const real *own = patch + down * PATCH_PITCH + across;
+    c += (row + down) * view.row_stride + (col + across) * ${col_stride};
+    #pragma unroll
+    for (int part = 0; part < WAVE_N / WAVE; part++) {
+        #pragma unroll
+        for (int i = 0; i < STRIP_ROWS; i += 2) {
+            local real *pair = patch + (ROW_OF_LANE(lane) + ROW_OF_PAIR(i)) * PATCH_PITCH + COL_OF_LANE(lane) + COL_OF_PAIR(i);
+            *(local ${pair} *)pair = (${pair})(sum[part * STRIP_ROWS + i], sum[part * STRIP_ROWS + i + 1]);
+        }
+        sync_wave();
+        if (col + part * WAVE + across < view.cols) {
+            // The usual case has its own copy. It needs no bounds checks, so its writes do not wait for each other.
+            if (beta == 0 && rows >= STRIP_ROWS) write_rows(c, view.row_stride, own, INT_MAX, alpha, 0);
+            else write_rows(c, view.row_stride, own, rows - down, alpha, beta);
+        }
+        sync_wave();
+        c += WAVE * ${col_stride};
+    }
+}
+% endif
+% if precision.emulates:
+
+INLINE void finish_strip(const Finish *finish, int row, int col, real sum[STRIP_SUMS]) {
+    const uint lane = get_local_id(0) % WAVE;
+    #pragma unroll
+    for (int i = 0; i < STRIP_SUMS; i += 2)
+        #pragma unroll
+        for (int j = 0; j < 2; j++)
+            sum[i + j] = finished(finish, sum[i + j], row + ROW_OF_LANE(lane) + ROW_OF_PAIR(i), col + COL_OF_LANE(lane) + COL_OF_PAIR(i) + j);
+}
+% endif
+% if splits and not strategy.gathers_itself:
+
+// Leaves a strip in its job's part, at `row` and `col` of the block.
+INLINE void write_part(global real *parts, const Job job, const View view, int row, int col, const real sum[STRIP_SUMS]) {
+    const uint lane = get_local_id(0) % WAVE;
+    row += ROW_OF_LANE(lane);
+    parts += (job.part * BLOCK_M + row) * BLOCK_N + col + COL_OF_LANE(lane);
+    #pragma unroll
+    for (int i = 0; i < STRIP_SUMS; i += 2)
+        if (job.block.row + row + ROW_OF_PAIR(i) < view.rows)
+            *(global ${pair} *)(parts + ROW_OF_PAIR(i) * BLOCK_N + COL_OF_PAIR(i)) = (${pair})(sum[i], sum[i + 1]);
+}
+% endif
+
+${next.body()}
+
+<%def name="sums_fault()">\
+${"round every sum towards zero" if precision.has_halves else f"keep only about 14 bits of a sum of {dtype} terms"}\
+</%def>

@@ -1,0 +1,47 @@
+"""`--target` has every chip that the other tables know."""
+
+import pytest
+
+from clmatmul.cli import main
+from clmatmul.core.precisions import FLOAT16
+from clmatmul.core.problem import Problem
+from clmatmul.devices.targets import ALL_TARGETS
+from clmatmul.plan.methods import NAMED
+from clmatmul.plan.plans import plan_product
+from clmatmul.vendors.amd.chips import _CODE_NAMES
+from clmatmul.vendors.chips import ARCHITECTURES, datasheet_dram_gbs
+
+
+def test_every_known_amd_chip_is_a_target():
+    known = {chip for chip in (*_CODE_NAMES, *ARCHITECTURES) if chip.startswith("gfx")}
+    assert known <= set(ALL_TARGETS)
+
+
+@pytest.mark.parametrize(
+    "chip", ["gfx908", "gfx1101", "sm_80", "sm_86", "sm_89", "sm_90", "sm_120"]
+)
+def test_a_target_has_the_name_and_units_of_its_datasheet(chip):
+    assert datasheet_dram_gbs(ALL_TARGETS[chip])
+
+
+def test_every_target_renders_every_strategy_that_it_can_run():
+    product, with_cores = Problem(1024, 1024, 1024, FLOAT16).product, set()
+    for chip, target in ALL_TARGETS.items():
+        for name, family in NAMED.items():
+            if not family.refusal(target, FLOAT16):
+                plan = plan_product(family.configure(target, FLOAT16), product)
+                source = next(each.source for each in plan.launches if each.product)
+                assert "void gemm(" in source.render(), (chip, name)
+                with_cores |= {chip} if name == "tensor" else set()
+    assert {"gfx908", "gfx950", "gfx1103", "gfx1151", "gfx1200", "sm_80", "sm_120"} <= with_cores
+    assert not {"gfx803", "gfx1031"} & with_cores
+
+
+@pytest.mark.parametrize(("form", "word"), [("asm", "st.global"), ("resources", "registers")])
+def test_nvidias_assembly_is_clangs_without_a_card(
+    form, word, capsys, monkeypatch, nvidia_toolchain
+):
+    monkeypatch.setenv("CUDA_CACHE_DISABLE", "0")  # so that the command's setting is undone
+    assert main(["kernel", "local", "--target", "sm_89", "--emit", form]) == 0
+    printed = capsys.readouterr()
+    assert word in printed.out and "The driver's may differ" in printed.err
