@@ -1,7 +1,7 @@
-"""Fits the cost model's numbers in one of clmatmul/auto/shipped/*.json to a device.
+"""Fits the cost model's numbers in one of clmatmul/vendors/*/*.json to a device.
 
-    python -m bench.calibrate measure clmatmul/auto/shipped/hopper.json timings.pickle
-    python -m bench.calibrate fit clmatmul/auto/shipped/hopper.json timings.pickle  # needs SciPy
+    python -m bench.calibrate measure clmatmul/vendors/nvidia/hopper.json timings.pickle
+    python -m bench.calibrate fit clmatmul/vendors/nvidia/hopper.json timings.pickle  # needs SciPy
 
 The shapes are random, so that the model is not fitted to the bench's suites.
 """
@@ -34,12 +34,13 @@ from clmatmul.devices.discovery import select_devices
 from clmatmul.devices.queues import new_queue
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.measure.timer import timer_of
-from clmatmul.plan.methods import NAMED
 from clmatmul.plan.plans import Plan, plan_product
 from clmatmul.runtime.session import Session
 from clmatmul.runtime.worker import Worker
 from clmatmul.store.files import write_atomically
-from clmatmul.strategies.base import UNSUITED, Strategy
+from clmatmul.strategies import NATIVE
+from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.costs import UNSUITED
 from clmatmul.tune.jobs import precompile
 
 MATRIX_BYTES = 2**29
@@ -171,7 +172,7 @@ def measure(file: Any, device: cl.Device, shapes: int, workers: list[Worker]) ->
         PRECISIONS[entry["dtypes"][0]] for entry in file["configurations"]
     ):
         strategies = [
-            (index, NAMED[entry["strategy"]].configure(session.device, precision, params))
+            (index, NATIVE[entry["strategy"]].configure(session.device, precision, params))
             for index, entry in enumerate(file["configurations"])
             if entry["dtypes"][0] == precision.name
             for params in variants(entry)

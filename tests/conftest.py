@@ -9,6 +9,8 @@ from clmatmul.compile import offline
 from clmatmul.devices.discovery import select_devices
 from clmatmul.devices.query import describe
 from clmatmul.devices.queues import new_queue
+from clmatmul.vendors.nvidia import offline as nvidia
+from clmatmul.vendors.nvidia.chips import capability
 
 settings.register_profile(
     "seeded",
@@ -64,7 +66,7 @@ def gpu(device, description):
 
 @pytest.fixture(scope="session")
 def hopper(gpu, description):
-    if description.capability != 90:
+    if capability(description) != 90:
         pytest.skip("needs wgmma")
     return gpu
 
@@ -73,7 +75,7 @@ def hopper(gpu, description):
 def nvidia_toolchain(require):
     require(shutil.which(CLANG), CLANG)
     try:
-        offline.ptxas()
+        nvidia.ptxas()
     except offline.MissingToolchain:
         require(None, "ptxas (pip install nvidia-cuda-nvcc)")
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from clmatmul.core.description import Description, ImageLimits
+from clmatmul.devices.targets import ALL_TARGETS
 
 NVIDIA = Description(
     name="nvidia",
@@ -72,3 +73,8 @@ TINY = replace(
 )
 
 DEVICES = (NVIDIA, RDNA, CDNA, AVX2, AVX512, TINY)
+# AMD's chips for which the tests compile every kernel.
+TARGETS = {
+    chip: ALL_TARGETS[chip]
+    for chip in ("gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201")
+}

@@ -13,7 +13,7 @@ from clmatmul.core.precisions import (
     INT8,
     TF32,
 )
-from clmatmul.strategies.tensor import KERNELS, Tensor
+from clmatmul.strategies.tensor import Tensor, matrix_kernels
 
 SM_90 = replace(NVIDIA, name="sm_90", compute_units=3)
 SM_80 = replace(SM_90, name="sm_80", architecture="sm_80")
@@ -61,7 +61,7 @@ def default(variant, **params):
 
 def smallest(variant, **params):
     device, instruction, precision = variant
-    *_, last = KERNELS[instruction].candidates(device, precision)
+    *_, last = matrix_kernels()[instruction].candidates(device, precision)
     return default(variant, **last | params)
 
 

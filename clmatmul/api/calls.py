@@ -12,10 +12,10 @@ from clmatmul.core.records import AUTO
 from clmatmul.core.views import Product
 from clmatmul.plan import plans as plan
 from clmatmul.plan.launches import scaling_type
-from clmatmul.plan.methods import NAMED
+from clmatmul.plan.methods import NAMED, Method
 from clmatmul.runtime.choice import choose
 from clmatmul.runtime.session import Executable, Session
-from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.tensor import Tensor
 
 _CALLS_KEPT = 256
 
@@ -134,12 +134,12 @@ def _built(
     aliasing: Aliasing,
     sizes: dict[str, int],
 ) -> Executable:
-    tried: dict[Strategy, Executable] = {}
+    tried: dict[Method, Executable] = {}
 
-    def planned(strategy: Strategy) -> plan.Plan:
+    def planned(strategy: Method) -> plan.Plan:
         return plan.plan_product(strategy, product, overlaps=aliasing == "overlapping")
 
-    def try_out(strategy: Strategy) -> None:
+    def try_out(strategy: Method) -> None:
         tried[strategy] = session.build(planned(strategy))
 
     strategy = choose(
@@ -158,10 +158,10 @@ def _rounded_if_allowed(precision: Precision, options: Options) -> Precision:
         return precision
     rounding = (each for each in PRECISIONS.values() if each.rounds_inputs)
     rounded = next((each for each in rounding if each.unrounded is precision.real), None)
-    family = NAMED.get(options.strategy)  # None for auto
-    if rounded is None or (family and not family.uses_matrix_cores):
+    is_named = options.strategy != AUTO
+    if rounded is None or (is_named and options.strategy != Tensor.name):
         return precision
-    if family and not options.allow_tf32:
+    if is_named and not options.allow_tf32:
         raise ValueError("matrix cores round float32 to TF32: pass allow_tf32=True to accept that")
     return rounded
 

@@ -1,4 +1,13 @@
-"""The configurations that `auto` chooses among. docs/auto.md describes the shipped files."""
+"""The configurations that `auto` chooses among.
+
+A JSON file in a vendor's folder has `format` (1); `for`, the device names, architectures, makers or
+kinds of CPU that it serves; `machine`; and `configurations`. Each has `dtypes`, `strategy`,
+`params`, `speeds` (for each access pattern; guessed if missing) and `variants` (changes to `params`
+that share those speeds). bench/calibrate.py fits the numbers.
+
+hopper.json was fitted on an H200, and some `local` and `mma` speeds on an H100. avx512.json has its
+`dot` and `tiny` speeds from a CPU with 256-bit vectors.
+"""
 
 import functools
 import itertools
@@ -15,7 +24,8 @@ from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
-from clmatmul.plan.methods import NAMED
+from clmatmul.core.vendor import vendors
+from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Strategy
 
 _UNKNOWN = Speed(*[np.nan] * len(Speed._fields))
@@ -66,7 +76,7 @@ def shipped(device: Description, precision: Precision) -> Shortlist | None:
         for each, params in itertools.product(precision.acceptable, variants(entry)):
             if each.name in entry["dtypes"]:
                 with suppress(Unsuitable, BrokenConstraint):  # a relative may lack the room for it
-                    strategy = NAMED[entry["strategy"]].configure(device, each, params)
+                    strategy = NATIVE[entry["strategy"]].configure(device, each, params)
                     candidates.append(Candidate(strategy, speeds or None))
     machine = Machine(**file["machine"]) if "machine" in file else rule.machine(device)
     return Shortlist(machine, candidates)
@@ -92,7 +102,6 @@ def _keys(device: Description) -> tuple[str, ...]:
 
 @functools.cache
 def _files() -> list[Any]:
-    folder = files(__package__) / "shipped"
-    return [
-        json.loads(file.read_bytes()) for file in folder.iterdir() if file.name.endswith("json")
-    ]
+    folders = (files("clmatmul.vendors") / name for name in vendors())
+    found = (file for each in folders for file in each.iterdir() if file.name.endswith(".json"))
+    return [json.loads(file.read_bytes()) for file in found]

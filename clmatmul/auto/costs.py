@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clmatmul.core.views import Product, ceil_div
-from clmatmul.strategies.base import UNSUITED, Strategy
+from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.costs import UNSUITED
 from clmatmul.strategies.layouts import Layout, share_a_launch
-from clmatmul.strategies.splitting import MAX_PARTS_BYTES, slicing
+from clmatmul.strategies.splitting import most_parts, slicing
 
 Array = Any  # NumPy's, of whatever shapes broadcast together
 # What a short last slice adds, though it runs alongside the others, as a share of a full slice.
@@ -143,12 +144,14 @@ class CostModel:
         self.strategies, self._device = strategies, strategies[0].device
         readers: dict[Hashable, Strategy] = {}
         for each in strategies:
-            readers.setdefault(each.reading, each)
+            readers.setdefault(each.costs.reading, each)
         self._readers = list(readers.values())
-        self._reader_of = [list(readers).index(each.reading) for each in strategies]
-        self._irregular_readers = [each for each in self._readers if not each.has_plain_blocks]
+        self._reader_of = [list(readers).index(each.costs.reading) for each in strategies]
+        self._irregular_readers = [
+            each for each in self._readers if not each.costs.has_plain_blocks
+        ]
         self._by_form: dict[Hashable, _Readings] = {}
-        self._irregular = [pair for pair in enumerate(strategies) if not pair[1].has_plain_blocks]
+        self._irregular = [p for p in enumerate(strategies) if not p[1].costs.has_plain_blocks]
 
         def table(values: Iterable[float], dtype: type = float) -> Array:
             """Whole rows of floats: NumPy is slow to broadcast, convert, or divide integers."""
@@ -163,9 +166,7 @@ class CostModel:
         self._all_abreast = self._abreast * units
         self._slab_depth = table(each.slab_depth for each in strategies)
         self._sum_size = table(each.precision.sums.size for each in strategies)
-        self._most_parts = table(
-            MAX_PARTS_BYTES // each.block_bytes * ("split_k" in each.params) for each in strategies
-        )
+        self._most_parts = table(map(most_parts, strategies))
         self._fills_gaps = table((each.fills_gaps for each in strategies), bool)
         self._meets = table((each.gathers_itself for each in strategies), bool)
         self._when_apart = np.where(self._meets, _GATHERING_ALONE, 1.0)
@@ -183,7 +184,7 @@ class CostModel:
             return known
         asked = iter(irregular)
         readings = [
-            _reading(each, product) if each.has_plain_blocks else next(asked)
+            _reading(each, product) if each.costs.has_plain_blocks else next(asked)
             for each in self._readers
         ]
         patterns, packings, *numbers = zip(*readings, strict=True)
@@ -214,7 +215,7 @@ class CostModel:
         for row, strategy in self._irregular:
             if patterns[row] != UNSUITED:
                 blocks[row] = strategy.blocks(product)
-                slab_steps[row] *= strategy.busy_share(product)
+                slab_steps[row] *= strategy.costs.busy_share(product)
 
         whole = np.floor(blocks / slots)
         shared = blocks - whole * slots
@@ -260,15 +261,15 @@ def _abreast(strategy: Strategy) -> int:
 
 
 def _reading(strategy: Strategy, product: Product) -> _Reading:
-    a, b, dtype, launches = product.a, product.b, strategy.dtype, 0
+    a, b, dtype, costs, launches = product.a, product.b, strategy.dtype, strategy.costs, 0
     of_a, of_b = strategy.packing("a", a), strategy.packing("b", b)
     if of_a or of_b:
         packs = [(layout, view) for layout, view in ((of_a, a), (of_b, b)) if layout]
         launches = len(packs) - share_a_launch(strategy.device, packs)
         a, b = of_a.view(a, "a", dtype) if of_a else a, of_b.view(b, "b", dtype) if of_b else b
         product = Product(a, b, product.c)
-    lines = strategy.lines_copied(a), strategy.lines_copied(b)
-    return _Reading(strategy.access_pattern(product), (of_a, of_b, dtype.size), launches, *lines)
+    lines = costs.lines_copied(a), costs.lines_copied(b)
+    return _Reading(costs.access_pattern(product), (of_a, of_b, dtype.size), launches, *lines)
 
 
 def _bytes_moved(packing: _Packing, product: Product) -> tuple[int, int]:

@@ -10,14 +10,12 @@ from clmatmul.auto import candidates, rule
 from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint
 from clmatmul.core.precisions import Precision
+from clmatmul.core.vendor import Chip, chip_of, true_compute_units, vendor_of
 from clmatmul.core.views import Product, ceil_div
 from clmatmul.plan.emulation import Emulated
 from clmatmul.plan.emulation.schemes import SCHEMES
-from clmatmul.vendors.chips import Architecture, architecture_of, true_compute_units
 
-# Shares of the peak. AMD's matrix-core kernels have never been timed.
-_NARROW_SHARE = {"nvidia": 0.75, "amd": 0.5}
-_FMA_SHARE, _MATRIX_SHARE = 0.8, 0.95
+_FMA_SHARE, _MATRIX_SHARE = 0.8, 0.95  # of the peak
 _EXTRA_LAUNCHES = 7  # there are four or five: the rest is a margin for short products
 _BLOCK_ENDS = 3000  # clocks to start a block and write its results
 _MARGIN = 1.05
@@ -25,8 +23,8 @@ _MARGIN = 1.05
 
 def worth_emulating(device: Description, precision: Precision, product: Product) -> Emulated | None:
     """The fastest configuration, if it is clearly faster than any native kernel."""
-    facts = architecture_of(device)
-    if not (facts and Emulated.has_matrix_cores(device, precision)):
+    facts = chip_of(device)
+    if not Emulated.has_matrix_cores(device, precision):
         return None
     strategies = []
     # The third is too small to keep the matrix cores busy.
@@ -34,7 +32,7 @@ def worth_emulating(device: Description, precision: Precision, product: Product)
         with suppress(BrokenConstraint):
             strategies.append(Emulated.configure(device, precision, params))
     narrow_rate = facts.matrix.get(SCHEMES[precision.real.multiply].narrow.multiply.name)
-    native_rate = _native_rate(device, facts, precision.real)
+    native_rate = _native_rate(facts, precision.real)
     if not (strategies and narrow_rate and native_rate):
         return None
     real = product.real
@@ -46,22 +44,22 @@ def worth_emulating(device: Description, precision: Precision, product: Product)
     )
 
 
-def _native_rate(device: Description, facts: Architecture, precision: Precision) -> float:
+def _native_rate(facts: Chip, precision: Precision) -> float:
     """In FLOP a clock for a compute unit, and 0 where it is not known."""
     if not precision.is_double:
         return _FMA_SHARE * (facts.float32 or 0)
-    guess = 0 if device.has_fast_float64 else (facts.float32 or 0) / 16
+    guess = 0 if facts.has_fast_float64 else (facts.float32 or 0) / 16
     on_cores = _MATRIX_SHARE * facts.matrix.get(precision.name, 0)
     return max(on_cores, _FMA_SHARE * (facts.float64 or guess))
 
 
 def _clocks(strategy: Emulated, product: Product, rate: float) -> float:
-    device, scheme = strategy.device, strategy.scheme
+    device, scheme, kernel = strategy.device, strategy.scheme, strategy.kernel
     narrow, units = strategy.narrowed(product), device.compute_units
-    rate *= _NARROW_SHARE[device.maker] * true_compute_units(device) / units
+    rate *= vendor_of(device).matrix_share * true_compute_units(device) / units
     # Two halves make three products, and each plane makes one.
     depth = narrow.extent("k") * (1 if scheme.planes else scheme.products / 2)
-    block = 2 * strategy.block_m * strategy.block_n * depth / rate + _BLOCK_ENDS
+    block = 2 * kernel.block_m * kernel.block_n * depth / rate + _BLOCK_ENDS
     moved = 2 * (product.a.nbytes + product.b.nbytes) + narrow.a.nbytes + narrow.b.nbytes
     pieces = ceil_div(product.extent("k"), scheme.piece_depth(product))
     moved += 2 * (pieces - 1) * product.c.nbytes
@@ -70,7 +68,7 @@ def _clocks(strategy: Emulated, product: Product, rate: float) -> float:
     measured = candidates.was_measured(device) and candidates.shipped(device, strategy.precision)
     machine = measured.machine if measured else rule.machine(device)
     return (
-        ceil_div(strategy.narrow.blocks(narrow), units) * block
+        ceil_div(kernel.blocks(narrow), units) * block
         + moved / units / machine.packing
         + pieces * _EXTRA_LAUNCHES * machine.relaunch
     )

@@ -9,7 +9,8 @@ from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
-from clmatmul.plan.methods import NAMED
+from clmatmul.core.vendor import chip_of, vendor_of
+from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.blocked import shape
 from clmatmul.strategies.dot import Dot
@@ -31,7 +32,7 @@ _SKINNY_BLOCKS = (dict(block_m=1, block_n=32), dict(block_m=8, block_n=1, unroll
 
 
 def usual_family(device: Description) -> type[Strategy]:
-    return NAMED["tiled" if device.kind == "cpu" else "local"]
+    return NATIVE["tiled" if device.kind == "cpu" else "local"]
 
 
 def machine(device: Description) -> Machine:
@@ -48,8 +49,7 @@ def configurations(device: Description, precision: Precision) -> Iterator[Strate
         wanted = [(family, {"widening": "packing"} if precision.inputs.size == 2 else {})]
         wanted += [(Dot, params) for params in Dot.candidates(device, precision)]
     wanted += [(Tiny, params) for params in islice(Tiny.candidates(device, precision), 3)]
-    # AMD's matrix-core kernels have never been timed, so there only `tune` can choose them.
-    if device.maker == "nvidia":
+    if vendor_of(device).matrix_kernels_were_timed:  # otherwise only `tune` can choose them
         wanted += [(Tensor, params) for params in Tensor.candidates(device, precision)]
     for each, params in wanted:
         with suppress(Unsuitable, BrokenConstraint):
@@ -58,9 +58,9 @@ def configurations(device: Description, precision: Precision) -> Iterator[Strate
 
 def guessed_speed(strategy: Strategy, access_pattern: str) -> Speed:
     m, n, size = strategy.block_m, strategy.block_n, strategy.dtype.size
-    reuse = strategy.flops_per_element
+    reuse = strategy.costs.flops_per_element
     arithmetic = 2 * m * n / _flops_per_clock(strategy) * (1 + 3 / reuse)
-    step = max(arithmetic, (m + n) * size / 32) * strategy.slowdown(access_pattern)
+    step = max(arithmetic, (m + n) * size / 32) * strategy.costs.slowdown(access_pattern)
     if strategy.device.kind == "cpu":
         return Speed(step, step / 2, 16 * step, 1000, sliced=1.1)
     return Speed(step, max(step, 600 / strategy.slab_depth), m * n * size / 32, 3000, sliced=1.03)
@@ -73,5 +73,5 @@ def _flops_per_clock(strategy: Strategy) -> float:
         return 4 * device.vector_bytes / precision.sums.size
     if strategy.uses_matrix_cores:
         return 256 if precision.is_double else 4096 / precision.inputs.size
-    float32 = 2 * device.lanes
-    return float32 / (1 if not precision.is_double else 2 if device.has_fast_float64 else 32)
+    slower = 1 if not precision.is_double else 2 if chip_of(device).has_fast_float64 else 32
+    return 2 * strategy.vendor.lanes(device) / slower

@@ -10,23 +10,26 @@ from clmatmul.compile.resources import Resources
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error
 from clmatmul.core.records import AUTO
+from clmatmul.core.vendor import vendor_of
 from clmatmul.measure.gemm import StrategyGemm
 from clmatmul.measure.measurement import Measurement
 from clmatmul.own.checks.isolated import IsolatedGemm
 from clmatmul.plan.launches import Launch, LocalMemory
-from clmatmul.runtime.driver_output import resources
 from clmatmul.runtime.session import Session
 
 
 class Occupancy:
     def __init__(self, session: Session) -> None:
         self._device = session.device
-        self._resources = cache(partial(resources, session.programs, session.device))
+        ask = vendor_of(session.device).resources
+        self._resources = cache(partial(ask, session.programs)) if ask else None
 
     def add_to(self, each: Measurement) -> None:
         """Not for `auto`, whose suites build many kernels."""
         gemm = each.gemm
-        if each.row.strategy == AUTO or not isinstance(gemm, StrategyGemm | IsolatedGemm):
+        if each.row.strategy == AUTO or not self._resources:
+            return
+        if not isinstance(gemm, StrategyGemm | IsolatedGemm):
             return
         launch = next(launch for launch in gemm.plan.launches if launch.product)
         with suppress(Error, cl.Error):

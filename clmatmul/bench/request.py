@@ -10,6 +10,7 @@ from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO
+from clmatmul.core.vendor import vendor_of
 from clmatmul.measure.variant import Variant
 from clmatmul.own.variants import PlainVariant
 from clmatmul.plan.methods import NAMED
@@ -22,7 +23,7 @@ PEER_CHOICES = ("auto", "none", "vendor", "clblast", "numpy")
 def default_size(device: Description) -> int:
     """Large enough to fill the device, small enough for the naive row and the device's memory."""
     if device.kind == "gpu":
-        size = 4096 if device.maker != "other" and device.compute_units >= 16 else 2048
+        size = 4096 if vendor_of(device).tiles and device.compute_units >= 16 else 2048
     else:
         size = 1024 if device.kind == "cpu" else 64
     while 4 * size**2 * 8 > min(4 * device.max_buffer_bytes, device.memory_bytes // 2):

@@ -123,8 +123,7 @@ class Bench:
                 FurtherChecks(each, gemm).run()
                 if not (each.ended or self._request.inspect):
                     self._note(_RACES)
-        if self._session.device.maker != "other":
-            list(self._builder.threads.map(self._occupancy.add_to, _running(rows)))
+        list(self._builder.threads.map(self._occupancy.add_to, _running(rows)))
         if self._request.sustain and inputs and _running(rows):
             self._sustainer.run(_running(rows), inputs)
 

@@ -17,6 +17,7 @@ from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import StrategyGemm
 from clmatmul.measure.stopwatch import Stopwatch, interleaved
 from clmatmul.measure.variant import Variant
+from clmatmul.plan.methods import Method
 from clmatmul.runtime import choice
 from clmatmul.runtime.builder import Builder
 from clmatmul.runtime.session import Session
@@ -27,7 +28,7 @@ _TRIAL_ROUNDS = 3
 
 
 class Chosen(NamedTuple):
-    strategy: Strategy
+    strategy: Method
     origin: Origin
 
 
@@ -36,7 +37,7 @@ class Selector:
         self._stopwatch, self._builder = stopwatch, builder
         self._session = Session.of(stopwatch.queue)
         self._stored = cache(lambda name: TuningStore(stopwatch.device, tuned=name).read())
-        self._fastest: dict[tuple[str, str, Problem], Strategy] = {}
+        self._fastest: dict[tuple[str, str, Problem], Method] = {}
 
     def select(self, variant: Variant, problem: Problem) -> Chosen:
         session, device, precision = self._session, self._session.device, problem.precision
@@ -70,7 +71,7 @@ class Selector:
         found = choice.tuned(live, device, self._stored(name), problem.precision, problem.product)
         return next(found, None)
 
-    def _trial(self, variant: Variant, problem: Problem) -> Strategy:
+    def _trial(self, variant: Variant, problem: Problem) -> Method:
         """The fastest of the variant's configurations. Its row is verified and timed afresh."""
         strategies = variant.configurations(self._session.device, problem.precision)
         if len(strategies) == 1:
@@ -80,7 +81,7 @@ class Selector:
         self._builder.start(launch.source for gemm in gemms for launch in gemm.plan.launches)
         buffers.load(Inputs.draw(problem))
         self._builder.finish()
-        seconds: dict[Strategy, float] = {}
+        seconds: dict[Method, float] = {}
         for gemm in interleaved(gemms, lambda rounds: rounds < _TRIAL_ROUNDS):
             with suppress(Error, cl.Error):  # if none works, the row says why
                 time = gemm.time(cold=True).seconds

@@ -16,10 +16,11 @@ from clmatmul.cli.devices import chosen_devices
 from clmatmul.compile import offline
 from clmatmul.compile.readable import WIDTH, for_reading
 from clmatmul.compile.render import Source
-from clmatmul.compile.resources import Resources, from_amdgcn, from_ptxas
+from clmatmul.compile.resources import Resources
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
+from clmatmul.core.vendor import vendor_of
 from clmatmul.export import plain as plain_script
 from clmatmul.export import strategy as strategy_script
 from clmatmul.export.driver import Driver
@@ -28,8 +29,8 @@ from clmatmul.own.launch_line import LocalBytes
 from clmatmul.own.plans import check_signature, plan_kernel
 from clmatmul.own.signature import Parameter, read_signatures
 from clmatmul.plan.launches import Launch
+from clmatmul.plan.methods import Method
 from clmatmul.plan.plans import Plan
-from clmatmul.strategies.base import Strategy
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -118,19 +119,15 @@ class Shown(ABC):
         return self.live.driver if self.live else Driver.of_target(self.device)
 
     def asm(self) -> str:
-        device, source = self.device, self.program
-        if self.live and device.maker != "amd":
-            from clmatmul.runtime import driver_output
-
-            return driver_output.assembly(self.live.session.programs, device, source)
-        if device.maker == "nvidia":
+        device, source, vendor = self.device, self.program, vendor_of(self.device)
+        if self.live and vendor.assembly:
+            return vendor.assembly(self.live.session.programs.binary(source), device, source.name)
+        if not vendor.offline_assembly:
+            raise Unsuitable(f"the driver of {device.name} gives no assembly; --target needs none")
+        listing = vendor.offline_assembly(source, device, self._fixed_work_items)
+        if self.live or vendor.assembly:
             note(f"This is clang's code for {device.architecture}. The driver's may differ.")
-            return offline.ptx(source, device.capability, self._fixed_work_items)
-        if not device.architecture:
-            raise Unsuitable(f"the driver does not tell which chip {device.name} has: use --target")
-        if self.live:
-            note(f"This is clang's code for {device.architecture}. The driver's may differ.")
-        return offline.assembly(source, device.architecture)
+        return listing
 
     def resources(self) -> str:
         used = self._used()
@@ -148,23 +145,23 @@ class Shown(ABC):
         return "\n".join([*self._heading(), "", *lines, ""])
 
     def _used(self) -> Resources:
-        device = self.device
-        if self.live is None and device.maker == "nvidia":
-            log = offline.ptxas_log(self.asm(), device.capability)
-            used = from_ptxas(log, device, self._work_items, self.program.kernel)
-            assert used
-            return used
-        if self.live is None:
-            return from_amdgcn(self.asm())
-        if device.maker == "amd":
+        vendor = vendor_of(self.device)
+        if vendor.offline_resources and not (self.live and vendor.assembly):
             try:
-                return from_amdgcn(self.asm())
+                listing = self.asm()
             except (Unsuitable, offline.MissingToolchain) as lack:
+                if not self.live:
+                    raise
                 note(f"Registers are unknown: {lack}")
-        from clmatmul.runtime import driver_output
-
-        programs, launch = self.live.session.programs, self.launch
-        return driver_output.resources(programs, device, launch.source, launch.work_items)
+            else:
+                return vendor.offline_resources(
+                    listing, self.program, self.device, self._work_items
+                )
+        assert self.live
+        programs, source = self.live.session.programs, self.launch.source
+        if vendor.resources:
+            return vendor.resources(programs, source, self.launch.work_items)
+        return programs.resources(source)
 
     def _heading(self) -> Iterator[str]:
         name, *details = self._about()
@@ -178,7 +175,7 @@ class Shown(ABC):
 
 @dataclass
 class ShownStrategy(Shown):
-    strategy: Strategy
+    strategy: Method
     plan: Plan
 
     @property
@@ -230,14 +227,15 @@ class ShownFile(Shown):
     def _work_items(self) -> int:
         if self.live:
             return self.launch.work_items
-        if not (sizes := self.kernel.launch.local_size):
+        vendor, sizes = vendor_of(self.device), self.kernel.launch.local_size
+        if not (sizes and vendor.takes_ptx and vendor.offline_assembly):
             return 0
         # The compiler works out the launch line's macros.
         p, product = self.problem, " * ".join(f"({each})" for each in sizes)
         sides = "".join(f"#undef {side}\n#define {side} {getattr(p, side)}\n" for side in "mnk")
         code = f"{self.kernel.code}{sides}constant int work_items_ = {product};"
         with suppress(Error):
-            text = offline.ptx(replace(self.kernel.source(), code=code), self.device.capability)
+            text = vendor.offline_assembly(replace(self.kernel.source(), code=code), self.device, 0)
             return int(re.findall(r"work_items_ = (\d+)", text)[0])
         return 0
 
@@ -280,7 +278,7 @@ class ShownFile(Shown):
         if any(isinstance(each, LocalBytes) for each in line.arguments):
             note("The local memory of the launch line's arguments is not counted.")
             return replace(used, occupancy=None)
-        if self.device.maker == "amd" and used.occupancy:
+        if vendor_of(self.device).largest_required_group and used.occupancy:
             note("Unless the kernel has reqd_work_group_size, clang takes that size to be 256.")
         return used if line.local_size else replace(used, occupancy=None)
 

@@ -1,7 +1,7 @@
 """A device as plain data, so that kernels can be chosen and planned without the card."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 # As in "AMD Radeon RX 7900 XTX (radeonsi, navi31, LLVM 19.1.7, DRM 3.59, 6.11.0-9-generic)".
@@ -30,8 +30,7 @@ class Description:
     driver: str
     platform: str
     kind: Literal["gpu", "cpu", "simulator"]
-    # Whose OpenCL compiler and GPU this is; a CPU is always "other".
-    maker: Literal["nvidia", "amd", "other"]
+    maker: str  # the folder of `vendors` for this GPU and its compiler, or "other", as for a CPU
     architecture: str  # "sm_90", "gfx1100", or "" when the driver does not tell
     pci_address: str | None  # "0000:3b:00": domain, bus and device
     compute_units: int
@@ -46,26 +45,5 @@ class Description:
     float64: bool
     images: ImageLimits | None
 
-    @property
-    def capability(self) -> int:
-        """NVIDIA's compute capability times ten, and 0 on other devices."""
-        return int(self.architecture.removeprefix("sm_")) if self.maker == "nvidia" else 0
-
-    @property
-    def lanes(self) -> int:
-        """For float32, in one of a GPU's compute units: roughly, and the fewest if not known."""
-        return 8 if self.maker == "other" and not self.name.startswith("Apple ") else 128
-
-    @property
-    def has_inexact_matrix_cores(self) -> bool:
-        """RDNA 3's lose a last bit of each term whose sign is not the sum's, even of whole numbers.
-
-        RDNA 4's are not known to be better.
-        """
-        return self.architecture.startswith(("gfx11", "gfx12"))
-
-    @property
-    def has_fast_float64(self) -> bool:
-        """True of the data-centre GPUs; others run float64 at a 16th to a 64th of float32."""
-        nvidia = ("sm_60", "sm_70", "sm_80", "sm_90", "sm_100")
-        return self.architecture in (*nvidia, "gfx908", "gfx90a", "gfx942", "gfx950")
+    def at(self, domain: int, bus: int, slot: int) -> "Description":
+        return replace(self, pci_address=f"{domain:04x}:{bus:02x}:{slot:02x}")

@@ -15,6 +15,7 @@ from clmatmul.core.dtypes import DType, HostArray
 from clmatmul.core.errors import Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.problem import Problem
+from clmatmul.core.vendor import opcode_of
 from clmatmul.core.views import View
 
 # Random inputs are at least this large, so that no term of a sum is too small to be missed.
@@ -196,7 +197,8 @@ def poison_of(dtype: DType) -> float:
 
 def drift_of(device: Description, precision: Precision, k: int) -> float:
     """How far inexact matrix cores may take a sum of `k` terms with random signs, up to 1 each."""
-    if not (device.has_inexact_matrix_cores and precision.truncates):
+    opcode = opcode_of(device, precision.multiply)
+    if not (opcode and opcode.is_inexact and precision.truncates):
         return 0
     # Half the terms each lose a last bit of the running sum, which is a few times sqrt(K).
     return float(precision.sums.roundoff * k * (4 + 1.5 * k**0.5))

@@ -53,11 +53,3 @@ def for_clblast() -> str:
         return "install the library (brew install clblast)"
     packages = _packages()
     return f"install the library ({packages.distribution}: {packages.clblast})"
-
-
-def for_pytorch(maker: str) -> str:
-    if maker != "nvidia":
-        return "see pytorch.org/get-started"
-    if sys.platform == "linux":
-        return "pip install torch"
-    return "see pytorch.org/get-started; pip's default build for this system is for the CPU only"

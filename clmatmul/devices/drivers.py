@@ -1,19 +1,16 @@
 """The OpenCL drivers that are there, and notes on those that are present but of no use."""
 
-import ctypes
 import os
 import re
 from pathlib import Path
 
 import pyopencl as cl
 
+from clmatmul.core.vendor import vendors
 from clmatmul.devices import advice
 from clmatmul.devices.query import describe, optional
 from clmatmul.vendors.cpu import pocl
 
-_NVIDIA_LIBRARY = "libnvidia-opencl.so.1"
-_VENDORS = Path("/etc/OpenCL/vendors")
-_AMD_NODE = Path("/dev/kfd")  # the amdgpu kernel driver's, for computing
 _WSL_NODE = Path("/dev/dxg")
 _LEAST_OPENCL_C = (1, 2)
 _HIDING_VARIABLES = ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "POCL_DEVICES")
@@ -67,7 +64,9 @@ def hints() -> list[str]:
         if each.vendor_id not in served and (reason := shortcoming(each))
     ]
     hidden = _vendors_hints() if devices else []  # otherwise the error says it
-    return [*hidden, *left_out, *_wsl_hints(gpus), *_nvidia_hints(), *_amd_hints(gpus)]
+    seen = [platform.name for platform in platforms()], [*map(describe, gpus)]
+    unreached = [hint for vendor in vendors().values() for hint in vendor.hints(*seen)]
+    return [*hidden, *left_out, *_wsl_hints(gpus), *unreached]
 
 
 def _vendors_hints() -> list[str]:
@@ -82,38 +81,3 @@ def _wsl_hints(gpus: list[cl.Device]) -> list[str]:
     if gpus or not _WSL_NODE.exists():
         return []
     return ["OpenCL sees no GPU under WSL. To use the GPU, run clmatmul with Python for Windows."]
-
-
-def _amd_hints(gpus: list[cl.Device]) -> list[str]:
-    if not _AMD_NODE.exists() or any(describe(each).maker == "amd" for each in gpus):
-        return []
-    if not os.access(_AMD_NODE, os.R_OK | os.W_OK):
-        fix = f"join the group that owns {_AMD_NODE} (usually render) and log in again"
-    elif any(platform.name == "rusticl" for platform in platforms()):
-        fix = "export RUSTICL_ENABLE=radeonsi, or install ROCm's OpenCL runtime"
-    else:
-        fix = "install ROCm's OpenCL runtime (rocm-opencl-runtime, or Debian's rocm-opencl-icd)"
-    return [f"There is an AMD GPU that OpenCL does not see. To use it: {fix}."]
-
-
-def _nvidia_hints() -> list[str]:
-    if any(p.name.startswith("NVIDIA") for p in platforms()) or not _loads(_NVIDIA_LIBRARY):
-        return []
-    if any(_VENDORS.glob("*nvidia*.icd")):
-        return [
-            "NVIDIA's OpenCL driver is registered but offers no GPU: check that nvidia-smi works "
-            "and that CUDA_VISIBLE_DEVICES and OCL_ICD_VENDORS do not hide it."
-        ]
-    if _NVIDIA_LIBRARY in os.environ.get("OCL_ICD_FILENAMES", ""):  # older loaders ignore it
-        fix = f"as root, mkdir -p {_VENDORS} && echo {_NVIDIA_LIBRARY} > {_VENDORS}/nvidia.icd"
-    else:
-        fix = f"export OCL_ICD_FILENAMES={_NVIDIA_LIBRARY}"
-    return [f"An NVIDIA driver is installed but not registered with OpenCL. To use the GPU: {fix}"]
-
-
-def _loads(library: str) -> bool:
-    try:
-        ctypes.CDLL(library)
-    except OSError:
-        return False
-    return True

@@ -2,37 +2,34 @@
 
 import ctypes
 import sys
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import pyopencl as cl
 
 from clmatmul.core.description import Description, ImageLimits
-from clmatmul.vendors.amd import chips as amd_chips
+from clmatmul.core.vendor import vendor_of, vendors
 
-_AMD_VENDOR_ID = 0x1002
 _MICROSOFT_VENDOR_ID = 0x1414  # its renderer runs on the CPU, and may claim to be a GPU
 _PCI_BUS_INFO_KHR = 0x410F
 _LAYERS = ("OpenCLOn12", "clvk")
 
 
 def describe(device: cl.Device) -> Description:
-    kind = _kind(device)
-    maker = _maker(device) if kind == "gpu" else "other"
-    architecture = _architecture(device, maker)
-    board_name = optional(device, "board_name_amd") if maker == "amd" else None
-    has_texture_units = maker != "amd" or amd_chips.has_texture_units(architecture)
-    return Description(
-        name=(board_name or "").strip() or device.name.strip(),
+    kind, ask = _kind(device), partial(optional, device)
+    usual = Description(
+        name=device.name.strip(),
         vendor=device.vendor.strip(),
         driver=device.driver_version.strip(),
         platform=device.platform.name.strip(),
         kind=kind,
-        maker=maker,
-        architecture=architecture,
-        pci_address=_pci_address(device, maker),
+        maker="other",
+        architecture="",
+        pci_address=None,
         compute_units=device.max_compute_units,
         clock_mhz=device.max_clock_frequency,
-        wave=_wave(device, maker, architecture) if kind == "gpu" else 1,
+        wave=(ask("preferred_work_group_size_multiple") or 32) if kind == "gpu" else 1,
         vector_bytes=max(16, 4 * device.native_vector_width_float) if kind == "cpu" else 16,
         max_work_group=_max_work_group(device),
         local_bytes=device.local_mem_size,
@@ -40,8 +37,15 @@ def describe(device: cl.Device) -> Description:
         memory_bytes=device.global_mem_size,
         max_buffer_bytes=device.max_mem_alloc_size,
         float64="cl_khr_fp64" in device.extensions.split(),
-        images=_image_limits(device) if has_texture_units else None,
+        images=_image_limits(device),
     )
+    if "cl_khr_pci_bus_info" in device.extensions.split():
+        words = _raw_info(device, _PCI_BUS_INFO_KHR, words=4)
+        usual = usual.at(*words[:3]) if words else usual
+    for maker, vendor in vendors().items() if kind == "gpu" and not is_layered(device) else ():
+        if vendor.recognises(ask):
+            return vendor.completed(replace(usual, maker=maker), ask)
+    return usual
 
 
 def is_layered(device: cl.Device) -> bool:
@@ -50,9 +54,8 @@ def is_layered(device: cl.Device) -> bool:
 
 
 def is_integrated(device: cl.Device) -> bool:
-    """Of a GPU. Mesa does not always say so of AMD's, so their chips count too."""
-    unified = optional(device, "host_unified_memory")
-    return bool(unified) or amd_chips.is_integrated(describe(device).architecture)
+    facts = describe(device)
+    return bool(optional(device, "host_unified_memory")) or vendor_of(facts).is_integrated(facts)
 
 
 def optional(device: cl.Device, attribute: str) -> Any:
@@ -75,50 +78,6 @@ def _max_work_group(device: cl.Device) -> int:
     """Our work-groups have one dimension, which has a limit of its own."""
     sides = optional(device, "max_work_item_sizes") or ()
     return min((device.max_work_group_size, *sides[:1]))
-
-
-def _maker(device: cl.Device) -> Literal["nvidia", "amd", "other"]:
-    # Rusticl and PoCL can drive NVIDIA cards too, but only NVIDIA's compiler takes inline PTX.
-    if device.platform.name.startswith("NVIDIA"):
-        return "nvidia"
-    return "amd" if device.vendor_id == _AMD_VENDOR_ID and not is_layered(device) else "other"
-
-
-def _architecture(device: cl.Device, maker: str) -> str:
-    if maker == "nvidia":
-        return f"sm_{device.compute_capability_major_nv}{device.compute_capability_minor_nv}"
-    return amd_chips.architecture_in(device.name) if maker == "amd" else ""
-
-
-def _wave(device: cl.Device, maker: str, architecture: str) -> int:
-    if maker == "nvidia":
-        return device.warp_size_nv
-    if maker == "amd" and (width := optional(device, "wavefront_width_amd")):
-        return int(width)
-    if multiple := optional(device, "preferred_work_group_size_multiple"):  # OpenCL 3.0
-        return int(multiple)
-    is_rdna = len(architecture) == len("gfx1010")
-    return 64 if maker == "amd" and not is_rdna else 32
-
-
-def _pci_address(device: cl.Device, maker: str) -> str | None:
-    if khr_info := _pci_bus_info(device):
-        domain, bus, slot = khr_info
-    elif maker == "nvidia" and (bus := optional(device, "pci_bus_id_nv")) is not None:
-        domain = optional(device, "pci_domain_id_nv") or 0
-        slot = device.pci_slot_id_nv >> 3  # the low bits are the PCI function
-    elif maker == "amd" and (topology := optional(device, "topology_amd")):
-        domain, bus, slot = 0, topology.bus & 0xFF, topology.device  # the bus is a signed char
-    else:
-        return None
-    return f"{domain:04x}:{bus:02x}:{slot:02x}"
-
-
-def _pci_bus_info(device: cl.Device) -> tuple[int, int, int] | None:
-    if "cl_khr_pci_bus_info" not in device.extensions.split():
-        return None
-    words = _raw_info(device, _PCI_BUS_INFO_KHR, words=4)
-    return (words[0], words[1], words[2]) if words else None
 
 
 def _raw_info(device: cl.Device, name: int, words: int) -> list[int] | None:

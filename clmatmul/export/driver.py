@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from clmatmul.core.description import Description
+from clmatmul.core.vendor import vendor_of
 
 
 @dataclass(frozen=True)
@@ -13,5 +14,6 @@ class Driver:
 
     @staticmethod
     def of_target(target: Description) -> "Driver":
-        """ROCm names a device by its chip. NVIDIA's names do not tell the chip."""
-        return Driver(target.architecture if target.maker == "amd" else target.name)
+        """Some drivers name a device by its chip."""
+        is_by_chip = vendor_of(target).in_device_names in target.architecture
+        return Driver(target.architecture if is_by_chip else target.name)

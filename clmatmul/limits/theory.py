@@ -4,13 +4,8 @@ from dataclasses import replace
 
 from clmatmul.core.ceilings import Ceiling, Key
 from clmatmul.core.description import Description
+from clmatmul.core.vendor import Chip, chip_of, true_compute_units
 from clmatmul.probes.on_chip import BANK_ROW_BYTES
-from clmatmul.vendors.chips import (
-    Architecture,
-    architecture_of,
-    datasheet_dram_gbs,
-    true_compute_units,
-)
 
 
 def with_theory(ceiling: Ceiling, device: Description, clock_mhz: float | None = None) -> Ceiling:
@@ -18,13 +13,12 @@ def with_theory(ceiling: Ceiling, device: Description, clock_mhz: float | None =
     if ceiling.kind in ("transfer", "launch") or ceiling.status == "skipped":
         return ceiling
     if ceiling.kind == "dram":
-        ceiling = replace(ceiling, theory=datasheet_dram_gbs(device))
+        ceiling = replace(ceiling, theory=chip_of(device).dram_gbs)
     units, clock = true_compute_units(device), clock_mhz or device.clock_mhz
     if not clock:
         return ceiling
     unit_gigahertz = units * clock / 1000
-    facts = architecture_of(device)
-    rate = _rate(facts, ceiling.key) if facts else None
+    rate = _rate(chip_of(device), ceiling.key)
     return replace(
         ceiling,
         theory=rate * unit_gigahertz if rate else ceiling.theory,
@@ -35,7 +29,7 @@ def with_theory(ceiling: Ceiling, device: Description, clock_mhz: float | None =
     )
 
 
-def _rate(facts: Architecture, key: Key) -> int | None:
+def _rate(facts: Chip, key: Key) -> int | None:
     match key.kind, key.variant.split():
         case "fma", [dtype]:
             return {"float32": facts.float32, "float64": facts.float64}.get(dtype)

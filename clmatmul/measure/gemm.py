@@ -21,8 +21,9 @@ from clmatmul.measure.variant import Variant
 from clmatmul.plan import plans as plan
 from clmatmul.plan.emulation.steps import FALL_BACK, VERDICTS, is_fallback
 from clmatmul.plan.launches import Launch
+from clmatmul.plan.methods import Method
 from clmatmul.runtime.session import Executable, Session, paced
-from clmatmul.strategies.base import Strategy, Traffic
+from clmatmul.strategies.base import Traffic
 from clmatmul.vendors.recording import Window
 
 Launches = Iterator[tuple[Launch, cl.Event]]
@@ -133,9 +134,7 @@ class PlanGemm(Gemm):
 class StrategyGemm(PlanGemm):
     """Runs the same plan as the library does."""
 
-    def __init__(
-        self, strategy: Strategy, buffers: Buffers, variant: Variant | None = None
-    ) -> None:
+    def __init__(self, strategy: Method, buffers: Buffers, variant: Variant | None = None) -> None:
         self.strategy, self.variant, self.params = strategy, variant, strategy.params
         planned = plan.plan_product(strategy, buffers.problem.product)
         if variant:

@@ -11,9 +11,8 @@ from clmatmul.core.records import Row
 from clmatmul.core.verify import Inputs
 from clmatmul.measure.load import AFTERWARDS, RAMP_SHARE
 from clmatmul.measure.measurement import Measurement, require_right
-from clmatmul.measure.meters import open_meter
 from clmatmul.results import labels
-from clmatmul.vendors.meter import Meter
+from clmatmul.vendors.meter import Meter, open_meter
 from clmatmul.vendors.recording import NoFigure, Recording, Window
 
 MOST_IDLE = 0.02  # of the window
@@ -56,7 +55,7 @@ class Sustainer:
     def _meter(self, of_cpu: bool) -> Meter:
         if of_cpu not in self._meters:
             try:
-                self._meters[of_cpu] = open_meter(None if of_cpu else self._device)
+                self._meters[of_cpu] = open_meter(self._device, of_cpu)
             except NoFigure as reason:
                 self._meters[of_cpu] = Meter()
                 self._note(f"No watts for {'the CPU' if of_cpu else self._device.name}: {reason}.")

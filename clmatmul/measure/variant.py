@@ -8,17 +8,18 @@ from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
+from clmatmul.core.vendor import vendor_of, vendors
 from clmatmul.plan.launches import with_source
-from clmatmul.plan.methods import NAMED
+from clmatmul.plan.methods import NAMED, Method
 from clmatmul.plan.plans import Plan
-from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.blocked import Blocked, matched_shape
-from clmatmul.vendors.nvidia.ptx import register_cap
 
 
 def check_options(build_options: str, device: Description) -> None:
-    if "-cl-nv-" in build_options and device.maker != "nvidia":
-        raise Unsuitable("only NVIDIA's driver takes the -cl-nv- build options")
+    for vendor in vendors().values():
+        prefix = vendor.option_prefix
+        if prefix and prefix in build_options and vendor is not vendor_of(device):
+            raise Unsuitable(f"only {vendor.title}'s driver takes the {prefix} build options")
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,16 @@ class Variant:
         flags = ["matched"] * self.matched + ["allow_emulation"] * self.allow_emulation
         return " ".join(flags + settings)
 
-    def configure(self, device: Description, precision: Precision) -> Strategy:
+    def configure(self, device: Description, precision: Precision) -> Method:
         return self.configurations(device, precision)[0]
 
-    def configurations(self, device: Description, precision: Precision) -> list[Strategy]:
+    def configurations(self, device: Description, precision: Precision) -> list[Method]:
         """The likeliest first. Only a matched variant leaves a choice."""
-        family: type[Strategy] = NAMED[self.name]
+        family = NAMED[self.name]
         if not (self.matched and issubclass(family, Blocked)):
             return [family.configure(device, precision, self.overrides)]
-        shared, found = matched_shape(device, precision.real), []
+        shared = matched_shape(device, precision.real)
+        found: list[Method] = []
         for schedule in family.schedules(device):
             with suppress(BrokenConstraint):
                 found.append(
@@ -69,10 +71,6 @@ class Variant:
         for index, each in enumerate(launches):
             if each.product:
                 own = replace(each.source, user_template=self.template, options=self.build_options)
-                if register_cap(own.options) and "setmaxnreg" in own.render():
-                    # With fewer registers, its waves would wait for ever for those they borrow.
-                    raise Unsuitable(
-                        "this kernel shares out its registers itself, so it takes no cap"
-                    )
+                vendor_of(device).check_source(own)
                 launches[index] = with_source(each, own)
         return replace(plan, launches=launches)

@@ -11,6 +11,7 @@ from clmatmul.core.dtypes import DType, stored
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.precisions import PRECISIONS
 from clmatmul.core.problem import Problem
+from clmatmul.core.vendor import vendor_of
 from clmatmul.core.views import round_up
 from clmatmul.own import launch_line
 from clmatmul.own.kernel import PlainKernel
@@ -29,7 +30,7 @@ from clmatmul.plan.plans import Plan
 from clmatmul.strategies.arguments import Pointer
 
 MAX_WORK_ITEMS = 2**40
-_AMD_WORK_GROUP = 1024  # for a kernel that fixes its size, though the driver reports 256
+
 
 Values = dict[str, int]  # of expressions, by their text
 
@@ -149,7 +150,7 @@ def _check_local_memory(
     kernel: PlainKernel, compiled: Compiled, arguments: list[Argument], device: Description
 ) -> None:
     given = sum(each.nbytes for each in arguments if isinstance(each, LocalMemory))
-    is_exempt = device.maker == "nvidia" and not given  # its own arrays may pass what it reports
+    is_exempt = vendor_of(device).understates_limits and not given
     if (total := given + compiled.local_bytes) > device.local_bytes and not is_exempt:
         cause = f"needs {total:,} bytes of local memory, and the device has {device.local_bytes:,}"
         raise TooLarge(cause, f"{kernel.name} {cause}")
@@ -184,7 +185,7 @@ def _grid(kernel: PlainKernel, compiled: Compiled, values: Values, device: Descr
             )
             cause = f"local is {local}, and the kernel's reqd_work_group_size is {required}"
             raise mistake(kernel, cause, offer(right))
-    limit = _AMD_WORK_GROUP if required and device.maker == "amd" else 0
+    limit = vendor_of(device).largest_required_group if required else 0
     if (count := math.prod(local)) > (limit := max(limit, device.max_work_group)):
         side = 2 ** int(math.log2(min(limit, 256)) / len(local))
         right = replace(line, local_size=(str(side),) * len(local))

@@ -15,7 +15,8 @@ from clmatmul.core.errors import Unsuitable
 from clmatmul.core.precisions import FLOAT16, FLOAT32, Precision
 from clmatmul.core.problem import Problem
 from clmatmul.own.kernel import PlainKernel, read_kernels
-from clmatmul.strategies.tensor import Mma, Tensor
+from clmatmul.strategies.tensor import Tensor
+from clmatmul.vendors.nvidia.mma import Mma
 
 
 class Model(NamedTuple):

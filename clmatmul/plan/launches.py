@@ -15,6 +15,7 @@ from clmatmul.core.views import Product, View, ceil_div
 from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.layouts import Layout
+from clmatmul.strategies.splitting import parts_of, split_of
 
 
 class Factor(Enum):
@@ -179,8 +180,8 @@ def multiply(strategy: Strategy, product: Product, factors: Factors) -> list[Lau
     views = {"a": product.a, "b": product.b, "c": product.c}
     others: dict[str, Argument] = {**factors.arguments(strategy.precision.sums)}
     after = []
-    if split := strategy.split_of(product):
-        views["parts"] = strategy.parts(split)
+    if split := split_of(strategy, product):
+        views["parts"] = parts_of(strategy, split)
         others["slice_depth"] = Scalar(split.depth, np.dtype(np.int32))
         if not strategy.gathers_itself:
             after.append(_gather(strategy, views["parts"], product.c, factors))

@@ -2,5 +2,7 @@
 
 from clmatmul.plan.emulation import Emulated
 from clmatmul.strategies import NATIVE
+from clmatmul.strategies.base import Strategy
 
-NAMED = NATIVE | {Emulated.name: Emulated}
+Method = Strategy | Emulated
+NAMED: dict[str, type[Method]] = {**NATIVE, Emulated.name: Emulated}

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 
 from clmatmul.core.errors import Unsuitable
 from clmatmul.core.views import BATCH_AXES, Axis, Product, View, round_up
-from clmatmul.plan.emulation import Emulated
-from clmatmul.plan.emulation import steps as emulation
 from clmatmul.plan.launches import Launch, pack
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.layouts import Scratch
@@ -19,9 +17,8 @@ MAX_ELEMENTS = 2**31 - 1
 _ELEMENTWISE_PIECE = 2**23  # a work-group of 128 may be there for a single element
 # What a packed operand may take beyond twice its own size.
 SCRATCH_ALLOWANCE = 16 * 2**20
-_MOST_PARTS_BYTES = 2**33  # of an emulated product, so that a launch can count its work-items
 # Cuts fall on the largest of these that fits, so that pieces stay aligned and blocks stay full.
-_CUT_MULTIPLES = (256, 64, 16, 1)
+CUT_MULTIPLES = (256, 64, 16, 1)
 
 
 def cut(product: Product, cut_along: Callable[[Product], Axis | None]) -> Iterator[Product]:
@@ -35,7 +32,7 @@ def cut(product: Product, cut_along: Callable[[Product], Axis | None]) -> Iterat
     extent = product.extent(axis)
     half = extent // 2
     if not isinstance(axis, int):
-        half = round_up(half, next(size for size in _CUT_MULTIPLES if size <= half))
+        half = round_up(half, next(size for size in CUT_MULTIPLES if size <= half))
     for start, stop in ((0, half), (half, extent)):
         yield from cut(product.part(axis, start, stop).merged(), cut_along)
 
@@ -82,7 +79,7 @@ class Limits:
         self.strategy, self.whole = strategy, whole
         device = strategy.device
         most = min(device.max_buffer_bytes, device.memory_bytes // 8)
-        self._scratch_bytes = {
+        self.scratch_bytes = {
             "a": min(most, 2 * whole.a.nbytes + SCRATCH_ALLOWANCE),
             "b": min(most, 2 * whole.b.nbytes + SCRATCH_ALLOWANCE),
             "c": min(most, max(0, 2 * whole.c.nbytes - sums_bytes) + SCRATCH_ALLOWANCE),
@@ -92,38 +89,15 @@ class Limits:
         cuts = (
             self._too_much_scratch("a", "m", piece),
             self._too_much_scratch("b", "n", piece),
-            self._too_large_to_emulate(piece),
-            self._too_slow(piece),
+            self.too_slow(piece, piece.real),
         )
         return next((axis for axis in cuts if axis is not None), None)
 
-    def _too_large_to_emulate(self, piece: Product) -> Axis | None:
-        if not isinstance(strategy := self.strategy, Emulated):
-            return None
-        narrow = strategy.narrowed(piece.real)
-        if len(narrow.c.batch) > BATCH_AXES:
-            return 0
-        if piece.real.extent("k") > strategy.scheme.piece_depth(self.whole.real):
-            return "k"
-        # Each cut along K costs another pass over C, so it comes last.
-        cuts: dict[str, Axis] = {
-            "a": "m" if piece.c.rows > _CUT_MULTIPLES[0] else "k",
-            "b": "n" if piece.c.cols > _CUT_MULTIPLES[0] else "k",
-            "c": "m" if piece.c.rows > piece.c.cols else "n",
-        }
-        for name, axis in cuts.items():
-            view = getattr(piece, name).once()
-            size = strategy.scheme.scratch_bytes(name, narrow)
-            if size > min(self._scratch_bytes[name], _MOST_PARTS_BYTES):
-                return next((axis for axis, count in enumerate(view.batch) if count > 1), axis)
-        if emulation.most_work_items(piece.real) > MAX_ELEMENTS:
-            return 0 if piece.c.batch else cuts["c"]
-        return None
-
-    def _too_slow(self, piece: Product) -> Axis | None:
+    def too_slow(self, piece: Product, launched: Product) -> Axis | None:
+        """`launched` is what the kernel multiplies for this piece."""
         strategy, depth, piece = self.strategy, piece.extent("k"), piece.real
-        countable = strategy.groups(piece) * strategy.work_items <= MAX_ELEMENTS
-        if countable and strategy.worst_seconds(piece) <= LAUNCH_SECONDS:
+        countable = strategy.groups(launched) * strategy.work_items <= MAX_ELEMENTS
+        if countable and strategy.costs.worst_seconds(launched) <= LAUNCH_SECONDS:
             return None
         # Cutting C helps only while its blocks outnumber the compute units several times.
         if piece.c.blocks(strategy.block_m, strategy.block_n) <= 16 * strategy.device.compute_units:
@@ -157,7 +131,7 @@ class Limits:
 
     def _broken_limit(self, operand: str, scratch: Scratch, packing: Launch) -> str | None:
         images = self.strategy.device.images
-        if scratch.nbytes > (most := self._scratch_bytes[operand]):
+        if scratch.nbytes > (most := self.scratch_bytes[operand]):
             return f"the {most:,} bytes of scratch memory allowed"
         if packing.groups * packing.work_items > MAX_ELEMENTS:  # a thin operand leaves most idle
             return "the work-items that a launch can count"

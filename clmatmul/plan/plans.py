@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from clmatmul.core.description import Description
 from clmatmul.core.dtypes import INT, LONG, DType, complex_of
 from clmatmul.core.errors import Unsuitable
-from clmatmul.core.views import Product, View, dense_strides
+from clmatmul.core.precisions import Precision
+from clmatmul.core.views import Axis, Product, View, dense_strides
 from clmatmul.plan import launches
-from clmatmul.plan.emulation import Emulated
-from clmatmul.plan.emulation import steps as emulation
 from clmatmul.plan.launches import Factors, Launch
 from clmatmul.plan.pieces import MAX_ELEMENTS, Limits, cut, elementwise_pieces, halves
 from clmatmul.strategies.base import Strategy, Traffic
@@ -40,6 +40,31 @@ class Plan:
                 self.reserve(view.memory, Scratch(view.dtype, elements, zeroed=is_workspace))
 
 
+@dataclass(frozen=True)
+class Planner:
+    """Says how one kernel does a product: where to cut it, and the launches for the pieces."""
+
+    kernel: Strategy
+
+    @property
+    def precision(self) -> Precision:
+        """Of the products that it takes, if they are real."""
+        return self.kernel.precision
+
+    def cut_along(self, limits: Limits, piece: Product) -> Axis | None:
+        return limits(piece)
+
+    def add(self, plan: Plan, limits: Limits, pieces: list[Product], factors: Factors) -> None:
+        add_multiplies(plan, self.kernel, pieces, factors)
+
+    def pieces(self, limits: Limits, product: Product) -> list[Product]:
+        return list(cut(product, partial(self.cut_along, limits)))
+
+
+def planner_of(method: Strategy | Planner) -> Planner:
+    return method if isinstance(method, Planner) else Planner(method)
+
+
 def check_room(device: Description, buffers: dict[str, int]) -> None:
     """Raises unless the device can hold all these buffers, given in bytes by what to call them."""
     for name, size in buffers.items():
@@ -59,17 +84,18 @@ def _in_units(size: int) -> str:
     return f"{size / 2**30:,.2f} GiB" if size >= 2**30 else f"{size:,} bytes"
 
 
-def plan_product(strategy: Strategy, product: Product, *, overlaps: bool = False) -> Plan:
+def plan_product(method: Strategy | Planner, product: Product, *, overlaps: bool = False) -> Plan:
     """`overlaps` says that C shares memory with an operand."""
-    plan, c, precision = Plan(), product.c, strategy.precision
+    plan, c, planner = Plan(), product.c, planner_of(method)
+    strategy, precision = planner.kernel, planner.precision
     sum_type = complex_of(precision.sums) if product.is_complex else precision.sums
     limits = Limits(strategy, product)
-    pieces = list(cut(product, limits))
+    pieces = planner.pieces(limits, product)
     # Sums that a later piece continues must not be rounded to a narrower C in between.
     continued = any(piece.continues for piece in pieces)
     writable = (precision.sums,) if continued else precision.results
     if any(map(product.real.c.holds, writable)) and not (overlaps or product.complex_factors):
-        _add_pieces(plan, limits, pieces, Factors())
+        planner.add(plan, limits, pieces, Factors())
         return plan
 
     # Sums four times as wide as C go a part at a time, to stay within twice C's bytes.
@@ -86,7 +112,7 @@ def plan_product(strategy: Strategy, product: Product, *, overlaps: bool = False
         if sum_type is INT and c.dtype is not INT and part.extent("k") > _INT8_RUN:
             sums = _add_long_sums(plan, limits, replace(part, c=sums))
         else:
-            _add_pieces(plan, limits, list(cut(replace(part, c=sums), limits)), Factors(1, 0))
+            planner.add(plan, limits, planner.pieces(limits, replace(part, c=sums)), Factors(1, 0))
         _add_scaling(plan, strategy.device, sums, part.c, Factors())
     if "result" in plan.scratch:
         _add_scaling(plan, strategy.device, copy, c, Factors(1, 0))
@@ -98,7 +124,7 @@ def _add_long_sums(plan: Plan, limits: Limits, product: Product) -> View:
     totals, depth = _dense(plan, "totals", LONG, product.c.shape), product.extent("k")
     for start in range(0, depth, _INT8_RUN):
         run = replace(product.part("k", start, min(start + _INT8_RUN, depth)), continues=False)
-        _add_pieces(plan, limits, list(cut(run, limits)), Factors(1, 0))
+        add_multiplies(plan, limits.strategy, list(cut(run, limits)), Factors(1, 0))
         _add_scaling(plan, limits.strategy.device, product.c, totals, Factors(1, int(start > 0)))
     return totals
 
@@ -115,30 +141,13 @@ def plan_scaling(device: Description, c: View) -> Plan:
     return plan
 
 
-def traffic(strategy: Strategy, plan: Plan) -> Traffic:
-    parts = [strategy.traffic(launch.product) for launch in plan.launches if launch.product]
+def traffic(method: Strategy | Planner, plan: Plan) -> Traffic:
+    kernel = planner_of(method).kernel
+    parts = [kernel.traffic(launch.product) for launch in plan.launches if launch.product]
     return Traffic(*map(sum, zip(*parts, strict=True)))
 
 
-def _add_pieces(plan: Plan, limits: Limits, pieces: list[Product], factors: Factors) -> None:
-    strategy = limits.strategy
-    if not isinstance(strategy, Emulated):
-        _add_multiplies(plan, strategy, pieces, factors)
-        return
-    native_limits = Limits(strategy.native, limits.whole)
-    for piece in pieces:
-        verdict = emulation.verdict_of(plan.scratch.get(emulation.VERDICTS))
-        its_factors = factors._replace(beta=1) if piece.continues else factors
-        for launch in emulation.emulate(strategy, piece.real, its_factors, verdict):
-            plan.add(launch, piece)
-        native = Plan(scratch=plan.scratch)
-        _add_multiplies(native, strategy.native, list(cut(piece, native_limits)), factors)
-        plan.launches += (emulation.as_fallback(each, verdict) for each in native.launches)
-
-
-def _add_multiplies(
-    plan: Plan, strategy: Strategy, pieces: list[Product], factors: Factors
-) -> None:
+def add_multiplies(plan: Plan, strategy: Strategy, pieces: list[Product], factors: Factors) -> None:
     last_packed: dict[str, View] = {}
     packs: list[tuple[Layout, View, View]] = []
 

@@ -6,8 +6,8 @@ from clmatmul.compile.render import Source
 from clmatmul.core.ceilings import Key
 from clmatmul.core.description import Description
 from clmatmul.core.dtypes import DOUBLE, FLOAT, INT, DType
+from clmatmul.core.vendor import vendor_of
 from clmatmul.probes.probe import Probe, Skip, group_counts, group_size, random_words
-from clmatmul.vendors.amd.chips import Family, family_of
 
 _LARGEST_SEED = 4
 
@@ -26,18 +26,18 @@ def _of_type(device: Description, dtype: DType) -> Iterator[Probe]:
         work_items, width, steps, unroll = 1, device.vector_bytes // dtype.size, 2, 4
         chains = 12 if device.vector_bytes == 32 else 24  # AVX2 has only 16 registers
     else:
-        is_packed = device.maker == "amd" and family_of(device.architecture) is Family.CDNA
-        width = 2 if is_packed and dtype is FLOAT else 1
+        width = vendor_of(device).fma_width(device) if dtype is FLOAT else 1
         work_items, chains, steps, unroll = group_size(device), 8, 8, 32
     exact = 2**23 if dtype.is_integer else 2**24  # the reach of mul24, and of float32's digits
     seeds = 1 + random_words(chains + steps, work_items, width, below=_LARGEST_SEED)
     start = seeds[:chains].sum(axis=(0, 2))
     gain = seeds[chains:].sum(axis=(0, 2)) * (unroll * chains // steps)
     shape = dict(work_items=work_items, width=width, chains=chains, steps=steps, unroll=unroll)
+    in_24_bits = vendor_of(device).multiplies_24_bits_faster
     for groups in group_counts(device):
         yield Probe(
             key=Key("fma", dtype.name),
-            source=Source.of("probes/fma", dtype=dtype, on_amd=device.maker == "amd", **shape),
+            source=Source.of("probes/fma", dtype=dtype, in_24_bits=in_24_bits, **shape),
             groups=groups,
             work_items=work_items,
             arguments=(seeds.astype(dtype.numpy), dtype.numpy.type(1)),

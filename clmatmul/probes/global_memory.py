@@ -18,8 +18,8 @@ from clmatmul.compile.render import Source
 from clmatmul.core.ceilings import Key, size_label
 from clmatmul.core.description import Description
 from clmatmul.core.dtypes import HostArray
+from clmatmul.core.vendor import chip_of, true_compute_units, vendor_of
 from clmatmul.probes.probe import Probe, Repeated, Skip, random_words
-from clmatmul.vendors.chips import architecture_of, true_compute_units
 
 _KIB, _MIB, _GIB = 2**10, 2**20, 2**30
 _PERIOD = 13  # chunks after which the data repeats; a prime, so that no route keeps step with it
@@ -33,7 +33,7 @@ def probes(device: Description) -> Iterator[Probe | Skip]:
     if device.kind != "cpu":
         yield from _Reader(device, in_pairs=True).probes(Key("l1", "broadcast"), sizes[0])
     if size := _l2_working_set(device):
-        yield from _Reader(device, bypass_l1=device.maker == "nvidia").probes(Key("l2"), size)
+        yield from _Reader(device, bypass_l1=vendor_of(device).takes_ptx).probes(Key("l2"), size)
     else:
         yield Skip(Key("l2"), "the size of this chip's L2 is not known: see the working sets")
     yield from reader.probes(Key("dram"), sizes[-1])
@@ -58,10 +58,9 @@ def working_sets(device: Description) -> list[int]:
 def _l2_working_set(device: Description) -> int | None:
     if device.kind == "cpu":  # between the largest L1 of a core and the smallest L2
         return 192 * _KIB * device.compute_units
-    facts = architecture_of(device)
-    if not facts or not facts.l2_bytes:
+    if not (mib := chip_of(device).l2_mib):
         return None
-    return 1 << (facts.l2_bytes // 2).bit_length() - 1  # a power of two, within half the cache
+    return 1 << int(mib * _MIB / 2).bit_length() - 1  # a power of two, within half the cache
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from clmatmul.compile.render import Source
 from clmatmul.core.ceilings import Key
 from clmatmul.core.description import Description
 from clmatmul.core.dtypes import HostArray
-from clmatmul.vendors.chips import true_compute_units
+from clmatmul.core.vendor import true_compute_units
 
 TALLY = Source.of("probes/tally")  # counts its launches
 

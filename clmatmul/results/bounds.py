@@ -8,7 +8,7 @@ from clmatmul.core.precisions import FLOAT32, PRECISIONS
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import MATRIX_CORES, PLAIN, Row
 from clmatmul.plan.emulation.schemes import SCHEMES, SplitScheme
-from clmatmul.plan.methods import NAMED
+from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Strategy
 
 VENDOR_PEERS = ("cublas", "rocblas")
@@ -53,7 +53,7 @@ def peak_keys(dtype: str, strategy: str, device_kind: str) -> tuple[Key, ...]:
     fma, matrix = Key("fma", sums), Key("matrix", dtype)
     if strategy in VENDOR_PEERS and dtype != FLOAT32.name:
         return (matrix, fma) if dtype == sums else (matrix,)
-    return (matrix,) if NAMED.get(strategy, Strategy).uses_matrix_cores else (fma,)
+    return (matrix,) if NATIVE.get(strategy, Strategy).uses_matrix_cores else (fma,)
 
 
 def peak_among(ceilings: Ceilings, keys: tuple[Key, ...]) -> Ceiling | None:
@@ -144,7 +144,7 @@ def _read_ceilings(strategy: str, device_kind: str) -> tuple[Key, Key]:
         return Key("l1"), Key("l1")
     if strategy == PLAIN:  # the highest, so that no share is overstated
         return Key("local", "width 4 broadcast"), Key("l1", "broadcast")
-    family = NAMED.get(strategy, Strategy)
+    family = NATIVE.get(strategy, Strategy)
     local = Key("local", "width 4 broadcast" if family.broadcasts_local else "width 4 distinct")
     return local, Key("l1", "broadcast" if family.broadcasts_global else "")
 

@@ -11,12 +11,11 @@ from itertools import dropwhile
 from clmatmul.core.ceilings import Ceiling, Key
 from clmatmul.core.precisions import FLOAT32, PRECISIONS
 from clmatmul.core.records import AUTO, PEERS, PLAIN, Row
-from clmatmul.plan.methods import NAMED
 from clmatmul.results import figures, labels
 from clmatmul.results.bounds import with_bounds
 from clmatmul.results.device_names import distinct_names
 from clmatmul.results.runs import Run, grouped, key_of, problem_of, reference_peer
-from clmatmul.strategies import STRATEGIES
+from clmatmul.strategies import NATIVE, STRATEGIES
 
 MEMORY_STRATEGIES = [name for name, each in STRATEGIES.items() if not each.uses_matrix_cores]
 MAIN_CEILINGS = {
@@ -220,6 +219,6 @@ def _has_8_bits(dtype: str) -> bool:
 
 def _was_widened(row: Row) -> bool:
     """tf32 and the 8-bit types are fast only on matrix cores, and `auto` may do without those."""
-    family = NAMED.get(row.picked or row.strategy)
+    family = NATIVE.get(row.picked or row.strategy)
     is_narrow = PRECISIONS.get(row.dtype, FLOAT32).rounds_inputs or _has_8_bits(row.dtype)
     return bool(is_narrow and family and not family.uses_matrix_cores)

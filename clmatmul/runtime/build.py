@@ -4,20 +4,19 @@ import functools
 import math
 import os
 import threading
-import uuid
 import weakref
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import pyopencl as cl
 
 from clmatmul.compile.render import BuildError, Source
+from clmatmul.compile.resources import Resources
 from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.vendor import vendor_of
 from clmatmul.devices.query import describe
 from clmatmul.runtime import pyopencl_cache, slow_fma
 from clmatmul.vendors.cpu.pocl_wheel import match_pocl_to_its_built_ins
-from clmatmul.vendors.nvidia.ptx import MARKER, capped, register_cap, retargeted
 
 _MAD_FOR_FMA = "#undef fma\n#define fma mad\n#line 1\n"
 
@@ -35,7 +34,8 @@ class Programs:
     def __init__(self, context: cl.Context, device: cl.Device) -> None:
         self.context = context
         self.device = device
-        self._maker = describe(device).maker
+        self.description = describe(device)
+        self._vendor = vendor_of(self.description)
         self._prelude = driver_prelude(device)
         self._built: dict[Source, cl.Program] = {}
         self._locks: dict[Source, threading.Lock] = {}
@@ -56,7 +56,7 @@ class Programs:
 
     def _check_fit(self, source: Source, kernel: cl.Kernel) -> None:
         """A kernel can have a lower limit than its device, most often for its registers."""
-        if self._maker == "nvidia":  # which runs far larger kernels than it says that it can
+        if self._vendor.understates_limits:
             return
         names = cl.kernel_work_group_info
         limit = kernel.get_work_group_info(names.WORK_GROUP_SIZE, self.device)
@@ -67,22 +67,31 @@ class Programs:
                 f"this kernel {limit}"
             )
 
-    def assembler_log(self, source: Source) -> str:
-        """NVIDIA's. Its cache keeps no log, so this assembles PTX that it has never seen."""
-        program = self.get(source)
-        ptx = program.binaries[program.devices.index(self.device)].rstrip(b"\0")
-        verbose = replace(source, options=f"{source.options} -cl-nv-verbose")
-        again = self._compile(verbose, [self.device], [ptx + f"// {uuid.uuid4()}\n".encode()])
-        return str(again.get_build_info(self.device, cl.program_build_info.LOG))
+    def binary(self, source: Source) -> bytes:
+        return self._binary(self.get(source))
+
+    def log_of(self, source: Source, binary: bytes) -> str:
+        """What the driver says as it builds this binary."""
+        program = self._compile(source, [self.device], [binary])
+        return str(program.get_build_info(self.device, cl.program_build_info.LOG))
+
+    def resources(self, source: Source) -> Resources:
+        """As far as every driver tells them."""
+        ask = functools.partial(self.kernel(source).get_work_group_info, device=self.device)
+        names = cl.kernel_work_group_info
+        local, private = ask(names.LOCAL_MEM_SIZE), ask(names.PRIVATE_MEM_SIZE)
+        return Resources(local_bytes=local, private_bytes=private)
+
+    def _binary(self, program: cl.Program) -> bytes:
+        return bytes(program.binaries[program.devices.index(self.device)])
 
     def _build(self, source: Source) -> cl.Program:
-        code, cap = source.render(), register_cap(source.options)
+        code = source.render()
+        edit = self._vendor.binary_edit(code, source.options)
         program = self._compile(source, self._prelude + code)
-        if MARKER not in code and not cap:
+        if not edit:
             return program
-        ptx = program.binaries[program.devices.index(self.device)].decode()
-        ptx = retargeted(ptx) if MARKER in code else ptx
-        return self._compile(source, [self.device], [(capped(ptx, cap) if cap else ptx).encode()])
+        return self._compile(source, [self.device], [edit(self._binary(program).decode()).encode()])
 
     def _compile(self, source: Source, *content: Any) -> cl.Program:
         """`content` is source code, or devices and their binaries.
@@ -95,7 +104,7 @@ class Programs:
         given = os.environ.get("PYOPENCL_BUILD_OPTIONS"), source.options
         options = " ".join(filter(None, given))
         # Compilers print their count of warnings, so there are none unless an option asks.
-        quiet = "" if "-W" in options or "-cl-nv-verbose" in options else " -w"
+        quiet = "" if "-W" in options or "-verbose" in options else " -w"
         try:
             program._build(os.fsencode(options + quiet).strip(), [self.device])
         except cl.Error as error:

@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 import pyopencl as cl
 
 from clmatmul.compile.render import Source
-from clmatmul.devices.query import describe
 from clmatmul.runtime.build import Programs
 
 
@@ -14,7 +13,7 @@ class Builder:
     def __init__(self, programs: Programs) -> None:
         self._programs = programs
         self._builds: list[Future[cl.Program]] = []
-        is_simulated = describe(programs.device).kind == "simulator"
+        is_simulated = programs.description.kind == "simulator"
         self.threads = ThreadPoolExecutor(1 if is_simulated else None)  # two crash Oclgrind
 
     def start(self, sources: Iterable[Source]) -> None:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import pyopencl as cl
@@ -18,15 +19,18 @@ from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint, Error, Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import AUTO
+from clmatmul.core.vendor import vendor_of
 from clmatmul.core.views import Product
 from clmatmul.plan.emulation import Emulated
-from clmatmul.plan.methods import NAMED
-from clmatmul.plan.plans import plan_product
+from clmatmul.plan.methods import NAMED, Method
+from clmatmul.plan.plans import plan_product, planner_of
 from clmatmul.runtime import selfcheck
 from clmatmul.runtime.session import Session
 from clmatmul.store.tunings import Tuning, TuningStore
 from clmatmul.strategies.base import Strategy
-from clmatmul.strategies.tensor.base import TensorKernel
+from clmatmul.strategies.tensor import Tensor, TensorKernel
+
+AnyMethod = TypeVar("AnyMethod", bound=Method)
 
 _tunings: WeakKeyDictionary[Session, list[Tuning]] = WeakKeyDictionary()  # read once for a queue
 _warned: set[object] = set()  # each device, with how it has fallen back
@@ -45,18 +49,17 @@ def choose(
     overrides: Mapping[str, int | str],
     untuned: bool = False,
     allow_emulation: bool = False,
-    build: Callable[[Strategy], object] | None = None,
-) -> Strategy:
+    build: Callable[[Method], object] | None = None,
+) -> Method:
     """`build` tries a candidate that the driver may refuse, for a caller who keeps the result."""
     if name != AUTO:
-        strategy = NAMED[name].configure(session.device, precision, overrides)
-        return _with_native(session, sound(session, strategy, overrides), product)
-    build = build or (lambda strategy: session.build(plan_product(strategy, product)))
+        named = NAMED[name].configure(session.device, precision, overrides)
+        return _with_native(session, sound(session, named, overrides), product)
+    build = build or (lambda method: session.build(plan_product(method, product)))
     may_emulate = allow_emulation and not overrides
     if may_emulate and (found := _emulated(session, precision, product, build)):
         return found
-    # NVIDIA's and AMD's compilers make a kernel fit its work-group. Others may refuse it.
-    may_refuse = session.device.kind == "gpu" and session.device.maker == "other"
+    may_refuse = session.device.kind == "gpu" and not vendor_of(session.device).fits_work_groups
     for preferred in (
         ranked(session.device, precision, product)
         if untuned
@@ -79,8 +82,8 @@ def choose(
 
 
 def _emulated(
-    session: Session, precision: Precision, product: Product, build: Callable[[Strategy], object]
-) -> Strategy | None:
+    session: Session, precision: Precision, product: Product, build: Callable[[Method], object]
+) -> Method | None:
     if not (preferred := worth_emulating(session.device, precision, product)):
         return None
     try:
@@ -92,68 +95,67 @@ def _emulated(
     return strategy
 
 
-def _with_native(session: Session, strategy: Strategy, product: Product) -> Strategy:
+def _with_native(session: Session, method: Method, product: Product) -> Method:
     """An emulated product falls back on the kernel that `auto` would take."""
-    if not isinstance(strategy, Emulated):
-        return strategy
-    native = choose(session, AUTO, strategy.precision, product, {}, untuned=True)
-    return replace(strategy, native=native)
+    if not isinstance(method, Emulated):
+        return method
+    native = choose(session, AUTO, method.precision, product, {}, untuned=True)
+    assert isinstance(native, Strategy)
+    return replace(method, native=native)
 
 
-def sound(session: Session, strategy: Strategy, overrides: Mapping[str, int | str]) -> Strategy:
-    """The strategy or, if the driver refuses its size, a smaller one with the same `overrides`.
+def sound(session: Session, method: AnyMethod, overrides: Mapping[str, int | str]) -> AnyMethod:
+    """The method or, if the driver refuses its size, a smaller one with the same `overrides`.
 
     Raises `Error` unless its instructions have passed their check on this device.
     """
     live = session.programs.device
-    if not (fault := instruction_fault(live, strategy)):
-        return strategy
-    for trial in _trials(strategy)[1:]:
-        smaller = trial.with_kernel(replace(trial.kernel, **overrides))  # type: ignore[arg-type]
-        if not (smaller.kernel.broken_constraint() or instruction_fault(live, smaller)):
-            _warn_once(session.device, Error(fault), f"{strategy.name} uses a smaller block")
+    if not (fault := instruction_fault(live, method)):
+        return method
+    for trial in _trials(planner_of(method).kernel)[1:]:
+        kernel = replace(trial, **overrides)  # type: ignore[arg-type]
+        smaller = _with_kernel(method, kernel)
+        if not (kernel.broken_constraint() or instruction_fault(live, smaller)):
+            _warn_once(session.device, Error(fault), f"{method.name} uses a smaller block")
             return smaller
     raise Error(fault)
 
 
-def instruction_fault(live: cl.Device, strategy: Strategy) -> str | None:
-    if not strategy.kernel.uses_matrix_cores:
+def instruction_fault(live: cl.Device, method: Method) -> str | None:
+    if not isinstance(kernel := planner_of(method).kernel, TensorKernel):
         return None
-    usual, *smaller = _trials(strategy)
-    if not (fault := selfcheck.fault(live, usual)):
+    usual, *smaller = _trials(kernel)
+    if not (fault := selfcheck.fault(live, _with_kernel(method, usual))):
         return None
     last: str | None = fault
     for trial in smaller:
         # A smaller kernel vouches only for those no larger, and only after a refusal.
-        if isinstance(last, selfcheck.Malfunction) or _local_bytes(trial) < _local_bytes(strategy):
+        if isinstance(last, selfcheck.Malfunction) or trial.local_bytes < kernel.local_bytes:
             break
-        if not (last := selfcheck.fault(live, trial)):
+        if not (last := selfcheck.fault(live, _with_kernel(method, trial))):
             return None
-    instruction = strategy.params["instruction"]
-    return f"{instruction} failed its self-check in {strategy.kernel.precision}: {fault}"
+    return f"{kernel.instruction} failed its self-check in {kernel.precision}: {fault}"
+
+
+def _with_kernel(method: AnyMethod, kernel: Any) -> AnyMethod:
+    return replace(method, kernel=kernel) if isinstance(method, Emulated) else kernel
 
 
 @functools.lru_cache
-def _trials(strategy: Strategy) -> list[Strategy]:
+def _trials(kernel: Strategy) -> list[Any]:
     """The usual configuration, then smaller ones for as long as the driver may refuse the size.
 
     NVIDIA's driver reports 48 KiB of local memory and need not allow more, nor quite all of that.
     """
-    kernel = strategy.kernel
     device, precision = kernel.device, kernel.precision
-    trials = [kernel.configure(device, precision)]
+    trials: list[Any] = [kernel.configure(device, precision)]
     shapes = list(kernel.candidates(device, precision))
     for params in (*shapes, {**shapes[-1], "stages": 2}):
         with suppress(BrokenConstraint):
-            each = kernel.configure(device, precision, params)
-            if _local_bytes(each) < _local_bytes(trials[-1]) >= device.local_bytes:
+            each: Any = kernel.configure(device, precision, params)
+            if each.local_bytes < trials[-1].local_bytes >= device.local_bytes:
                 trials.append(each)
-    return list(map(strategy.with_kernel, trials))
-
-
-def _local_bytes(strategy: Strategy) -> int:
-    assert isinstance(strategy.kernel, TensorKernel)
-    return strategy.kernel.local_bytes
+    return trials
 
 
 def tuned(
@@ -193,11 +195,9 @@ def _preferences(
         yield from ranked(device, precision, product)
         return
     # A parameter that only a matrix-core kernel has is a request for that kernel.
-    unusual = overrides.keys() - rule.usual_family(device).allowed()
-    for family in NAMED.values():
-        if family.uses_matrix_cores and unusual & family.allowed().keys():
-            with suppress(Unsuitable):
-                yield family.configure(device, precision, overrides)
+    if (overrides.keys() - rule.usual_family(device).allowed()) & Tensor.allowed().keys():
+        with suppress(Unsuitable):
+            yield Tensor.configure(device, precision, overrides)
 
 
 def _warn_once(

@@ -19,19 +19,19 @@ from clmatmul.core.problem import Problem
 from clmatmul.core.verify import Inputs
 from clmatmul.plan.emulation import Emulated
 from clmatmul.plan.emulation.steps import is_fallback
-from clmatmul.plan.plans import Plan, plan_product
+from clmatmul.plan.methods import Method
+from clmatmul.plan.plans import Plan, plan_product, planner_of
 from clmatmul.runtime.scratch import upload
 from clmatmul.runtime.session import Session
 from clmatmul.runtime.worker import Worker, WorkerLost
 from clmatmul.store import cache
 from clmatmul.strategies.arguments import Struct
-from clmatmul.strategies.base import Strategy
 
 SECONDS = 120  # with room for a slow compiler on a busy machine
 _PASSES_FORMAT = 1
 _PASSES_KEPT = 200
 
-_faults: dict[Strategy, str | None] = {}
+_faults: dict[Method, str | None] = {}
 _lock = threading.Lock()
 
 
@@ -39,23 +39,23 @@ class Malfunction(str):
     """A wrong result, a crash or a hang, as opposed to a driver's refusal."""
 
 
-def fault(device: cl.Device, strategy: Strategy) -> str | None:
-    """What is wrong with the strategy on this device, if anything. Passes are remembered."""
+def fault(device: cl.Device, method: Method) -> str | None:
+    """What is wrong with the method on this device, if anything. Passes are remembered."""
     with _lock:
-        if strategy not in _faults:
-            _faults[strategy] = _try_unless_passed(device, strategy)
-        return _faults[strategy]
+        if method not in _faults:
+            _faults[method] = _try_unless_passed(device, method)
+        return _faults[method]
 
 
-def _try_unless_passed(device: cl.Device, strategy: Strategy) -> str | None:
+def _try_unless_passed(device: cl.Device, method: Method) -> str | None:
     # Losing this entry costs only time, which is not worth a warning.
-    entry = cache.Entry.of("checks", strategy.device, _PASSES_FORMAT, warn=lambda message: None)
-    passes, digest = entry.read(list) or [], _digest(strategy)
+    entry = cache.Entry.of("checks", method.device, _PASSES_FORMAT, warn=lambda message: None)
+    passes, digest = entry.read(list) or [], _digest(method)
     if digest in passes:
         return None
     try:
         with Worker(device) as worker:
-            found = worker.call(SECONDS, find_fault, strategy)
+            found = worker.call(SECONDS, find_fault, method)
     except WorkerLost as error:
         return Malfunction(error)
     except (Error, OSError) as error:
@@ -65,49 +65,48 @@ def _try_unless_passed(device: cl.Device, strategy: Strategy) -> str | None:
     return found
 
 
-def _digest(strategy: Strategy) -> str:
+def _digest(method: Method) -> str:
     """Of all that the driver would be given."""
-    launches = [
-        each for problem in _problems(strategy) for each in _plan(strategy, problem).launches
-    ]
+    launches = [each for problem in _problems(method) for each in _plan(method, problem).launches]
     code = [each.source.render() for each in launches]
     structs = [x for each in launches for x in each.arguments.values() if isinstance(x, Struct)]
     given = code, structs, os.getenv("PYOPENCL_BUILD_OPTIONS")
     return hashlib.sha256(ascii(given).encode()).hexdigest()
 
 
-def _problems(strategy: Strategy) -> Iterator[Problem]:
+def _problems(method: Method) -> Iterator[Problem]:
     """Aligned and not, with edges, and deep enough to go round any ring of slabs."""
-    m, n, precision = strategy.block_m, strategy.block_n, strategy.precision
+    kernel, precision = planner_of(method).kernel, method.precision
+    m, n = kernel.block_m, kernel.block_n
     for beta in 0, -1:
         yield Problem(m + 8, 2 * n + 8, 1096, precision, beta=beta)
     last_beta = 3 if precision.sums.is_integer else 0.5
     yield Problem(35, 79, 19, precision, batch=2, trans="TT", alpha=-2, beta=last_beta)
 
 
-def _plan(strategy: Strategy, problem: Problem) -> Plan:
+def _plan(method: Method, problem: Problem) -> Plan:
     """Without a native kernel to fall back on, whose right result would prove nothing."""
-    plan = plan_product(strategy, problem.product)
+    plan = plan_product(method, problem.product)
     return replace(plan, launches=[each for each in plan.launches if not is_fallback(each)])
 
 
-def inputs_for(strategy: Strategy, problem: Problem) -> Inputs:
-    if not isinstance(strategy, Emulated):
-        return Inputs.draw(problem, exact=True, device=strategy.device)
+def inputs_for(method: Method, problem: Problem) -> Inputs:
+    if not isinstance(method, Emulated):
+        return Inputs.draw(problem, exact=True, device=method.device)
     inputs = Inputs.draw(problem)  # whole numbers would have no low halves
-    if strategy.keeps_subnormals and problem.beta:
+    if method.keeps_subnormals and problem.beta:
         # A large element that meets only zeros makes the other low halves of its row subnormal.
         inputs.a[..., 0], inputs.b[..., 0, :] = 2**14, 0
     return inputs
 
 
-def find_fault(queue: cl.CommandQueue, strategy: Strategy) -> str | None:
+def find_fault(queue: cl.CommandQueue, method: Method) -> str | None:
     """The check itself, in this process."""
     session = Session.of(queue)
-    for problem in _problems(strategy):
-        inputs = inputs_for(strategy, problem)
+    for problem in _problems(method):
+        inputs = inputs_for(method, problem)
         memory = {name: upload(queue.context, getattr(inputs, name)) for name in "abc"}
-        executable = session.build(_plan(strategy, problem))
+        executable = session.build(_plan(method, problem))
         list(session.launches(queue, executable, memory, problem.alpha, problem.beta))
         result = np.empty_like(inputs.c)
         cl.enqueue_copy(queue, as_bytes(result), memory["c"])

@@ -56,8 +56,8 @@ class Session:
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         self.lock = threading.Lock()
-        self.device = describe(queue.device)
         self.programs = programs_for(queue.context, queue.device)
+        self.device = describe(queue.device)
         self.scratch = ScratchPool(queue, self.device)
         self.transfers = Transfers(queue.context, queue.device, self.device)
         self.calls: dict[Hashable, Any] = {}  # what matmul has prepared, by its arguments' shapes

@@ -11,6 +11,7 @@ import numpy as np
 import pyopencl as cl
 
 from clmatmul.core.description import Description
+from clmatmul.core.vendor import vendor_of
 from clmatmul.devices.query import describe
 from clmatmul.devices.queues import new_queue
 from clmatmul.runtime import pyopencl_cache
@@ -30,7 +31,7 @@ _SLOW = 2  # where it is in hardware, the two take the same time
 
 def is_slow(device: cl.Device) -> bool:
     facts = describe(device)
-    if facts.maker == "nvidia" or facts.kind == "simulator":  # in PTX they are one instruction
+    if vendor_of(facts).has_one_fma or facts.kind == "simulator":
         return False
     if (verdict := remembered(facts)) is None:
         try:

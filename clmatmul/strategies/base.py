@@ -1,7 +1,7 @@
 """What a strategy is: an instance is one kernel configuration for one device and real precision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -12,27 +12,38 @@ from clmatmul.core.dtypes import Conversion, DType
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
-from clmatmul.core.views import Product, View, ceil_div, dense_strides
+from clmatmul.core.vendor import Vendor, vendor_of
+from clmatmul.core.views import Product, View
 from clmatmul.strategies.arguments import Pointer, Struct
+from clmatmul.strategies.costs import Costs
 from clmatmul.strategies.layouts import Layout
-from clmatmul.strategies.splitting import MAX_PARTS_BYTES, Split, slicing
-
-# Parameters that version 0.1 lacked go unsaid at their default, so the same kernel keeps its name.
-_LATER_DEFAULTS = {
-    ("fetch", "free"),
-    ("widening", "reading"),
-    ("gather", "launch"),
-    ("align", "none"),
-}
-
-UNSUITED = "unsuited"  # the access pattern of a product that `auto` must not give a strategy
+from clmatmul.strategies.splitting import split_of
 
 # Each is whether it holds, and the rule in words.
 Constraints = Iterator[tuple[bool, str]]
+Allowed = dict[str, range | tuple[int | str, ...]]  # the values of each parameter
 
 
 def parameter(allowed: range | tuple[int | str, ...], default: Any = MISSING) -> Any:
     return field(default=default, metadata={"allowed": allowed})
+
+
+def check_values(owner: str, known: Allowed, params: Mapping[str, int | str]) -> None:
+    for name, value in params.items():
+        if name not in known:
+            raise ValueError(f"{owner} has no parameter {name!r}; it has {', '.join(known)}")
+        allowed = known[name]
+        if type(value) is not type(allowed[0]) or value not in allowed:
+            if isinstance(allowed, range):
+                wanted = f"a whole number from {allowed[0]} to {allowed[-1]}"
+            else:
+                wanted = f"one of {', '.join(map(str, allowed))}"
+            raise BrokenConstraint(f"{owner}: {name} must be {wanted}, not {value!r}")
+
+
+def vendors_tiles(name: str, device: Description, precision: Precision) -> Iterable[Params]:
+    tiles = vendor_of(device).tiles.get(name)
+    return tiles(device, precision) if tiles else ()
 
 
 class Traffic(NamedTuple):
@@ -73,14 +84,10 @@ def split_k_parameter() -> Any:
 @dataclass(frozen=True, kw_only=True)
 class Strategy(ABC):
     name: ClassVar[str]
-    # Operand elements that one compute unit takes in a clock, at worst. It sizes launches.
-    cpu_feed: ClassVar[float] = 0.05
-    gpu_feed: ClassVar[float] = 8
-    gpu_penalty: ClassVar[float] = 1  # how many times slower than the cost model expects
+    cost_model: ClassVar[type[Costs]] = Costs
     band: ClassVar[int] = 1  # see block_at in templates/lib/view.cl.mako
     # Whether each job goes to the first compute unit with room, rather than to a fixed one.
     fills_gaps: ClassVar[bool] = True
-    has_plain_blocks: ClassVar[bool] = True  # false if it overrides `blocks` or `busy_share`
     # Such a kernel has its own ceiling, may round its inputs, and must pass a self-check.
     uses_matrix_cores: ClassVar[bool] = False
     # Whether neighbouring work-items read the same address, of local and of global memory.
@@ -94,8 +101,7 @@ class Strategy(ABC):
     split_k: int = 1
 
     @classmethod
-    def allowed(cls) -> dict[str, range | tuple[int | str, ...]]:
-        """The values that each parameter can take."""
+    def allowed(cls) -> Allowed:
         return {each.name: each.metadata["allowed"] for each in fields(cls) if each.metadata}
 
     @classmethod
@@ -119,7 +125,7 @@ class Strategy(ABC):
     ) -> "Strategy":
         """The best built-in parameters that the device can run, with `overrides` on top."""
         overrides, precision = overrides or {}, precision.real
-        cls.check_values(overrides)
+        check_values(cls.name, cls.allowed(), overrides)
         if reason := cls.refusal(device, precision):
             raise Unsuitable(reason)
 
@@ -135,20 +141,6 @@ class Strategy(ABC):
         if broken := strategy.broken_constraint():
             raise BrokenConstraint(f"{cls.name}: {broken}")
         return strategy
-
-    @classmethod
-    def check_values(cls, params: Mapping[str, int | str]) -> None:
-        known = cls.allowed()
-        for name, value in params.items():
-            if name not in known:
-                raise ValueError(f"{cls.name} has no parameter {name!r}; it has {', '.join(known)}")
-            allowed = known[name]
-            if type(value) is not type(allowed[0]) or value not in allowed:
-                if isinstance(allowed, range):
-                    wanted = f"a whole number from {allowed[0]} to {allowed[-1]}"
-                else:
-                    wanted = f"one of {', '.join(map(str, allowed))}"
-                raise BrokenConstraint(f"{cls.name}: {name} must be {wanted}, not {value!r}")
 
     def broken_constraint(self) -> str | None:
         return next((rule for holds, rule in self.constraints() if not holds), None)
@@ -168,13 +160,16 @@ class Strategy(ABC):
         return value % size == 0, f"{name} ({value}) must be a multiple of {meaning} ({size})"
 
     @cached_property
-    def all_params(self) -> Params:
+    def params(self) -> Params:
         return {name: getattr(self, name) for name in self.allowed()}
 
+    @property
+    def vendor(self) -> Vendor:
+        return vendor_of(self.device)
+
     @cached_property
-    def params(self) -> Params:
-        """As files and tables have them."""
-        return dict(each for each in self.all_params.items() if each not in _LATER_DEFAULTS)
+    def costs(self) -> Costs:
+        return self.cost_model(self)
 
     def with_split(self, split_k: int) -> "Strategy":
         """The same object every time, with all that it has worked out so far."""
@@ -187,28 +182,25 @@ class Strategy(ABC):
     def _by_split(self) -> dict[int, "Strategy"]:
         return {self.split_k: self}
 
-    @property
-    def kernel(self) -> "Strategy":
-        """The one whose kernel multiplies: itself, unless it stands on another."""
-        return self
-
-    def with_kernel(self, kernel: "Strategy") -> "Strategy":
-        return kernel
-
-    @property
-    def half_run(self) -> int:
-        """With `precision.has_halves`: the high halves along K before their low ones follow."""
-        return 16
-
     @cached_property
     def dtype(self) -> DType:
         """Of the operands, as the kernel loads them."""
         return self.precision.inputs
 
     @property
+    def half_run(self) -> int:
+        """With `precision.has_halves`: the high halves along K before their low ones follow."""
+        return 16
+
+    @property
     def sums_in_runs(self) -> bool:
         """Whether the kernels that `auto` picks set partial sums aside. A GPU lacks the room."""
         return self.device.kind == "cpu"
+
+    @property
+    def tile(self) -> tuple[int, int]:
+        """The rows and columns of sums that a work-item holds."""
+        return int(self.params.get("tile_m", 1)), int(self.params.get("tile_n", 1))
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -242,32 +234,6 @@ class Strategy(ABC):
         return {}
 
     @property
-    def reading(self) -> Hashable:
-        """Configurations for which this is equal have the same `packing` and `access_pattern`.
-
-        With plain blocks, those and `lines_copied` may depend on a view's `form` alone.
-        """
-        return self
-
-    def access_pattern(self, product: Product) -> str:
-        """Words for what, in how the packed operands lie, changes the kernel's speed."""
-        return ""
-
-    def slowdown(self, access_pattern: str) -> float:
-        """A guess at how many times longer a step takes, where nobody has measured it."""
-        if access_pattern == UNSUITED:
-            return 1000
-        return 1.2 if "unaligned" in access_pattern else 1
-
-    def lines_copied(self, view: View) -> float:
-        """The cache lines that an operand's element costs, where their number limits speed."""
-        return 0
-
-    def busy_share(self, product: Product) -> float:
-        """The share of a block that takes time, on average."""
-        return 1
-
-    @property
     def workspace(self) -> View | None:
         """Memory that the multiply kernel takes after C, for its own use. It starts as zeros."""
         return None
@@ -289,8 +255,8 @@ class Strategy(ABC):
             widen=Conversion(self.dtype, self.precision.sums),
             layouts=self.layouts(product),
             c_layout=self.result_layout(product.c),
-            splits=self.split_of(product) is not None,
-            **unsplit.all_params,
+            splits=split_of(self, product) is not None,
+            **unsplit.params,
             **values,
         )
 
@@ -298,7 +264,7 @@ class Strategy(ABC):
         return product.c.blocks(self.block_m, self.block_n)
 
     def groups(self, product: Product) -> int:
-        split = self.split_of(product)
+        split = split_of(self, product)
         return self.blocks(product) + (split.blocks * (split.slices - 1) if split else 0)
 
     @property
@@ -319,45 +285,3 @@ class Strategy(ABC):
     @property
     def slots(self) -> int:
         return self.device.compute_units * self.resident
-
-    @property
-    def block_bytes(self) -> int:
-        """Of a block's sums."""
-        return self.block_m * self.block_n * self.precision.sums.size
-
-    def split(self, blocks: int, depth: int, split_k: int) -> Split | None:
-        """Slices the blocks of the last round, which would otherwise leave compute units idle."""
-        shared, slabs = blocks % self.slots, ceil_div(depth, self.slab_depth)
-        if not (shared and slabs and "split_k" in self.params):
-            return None
-        most = max(1, MAX_PARTS_BYTES // (shared * self.block_bytes))
-        slices, each = slicing(shared, slabs, min(split_k, most), self.slots, self.fills_gaps)
-        return Split(shared, slices, each * self.slab_depth) if slices > 1 else None
-
-    def split_of(self, product: Product) -> Split | None:
-        if self.split_k == 1:
-            return None
-        return self.split(self.blocks(product), product.extent("k"), self.split_k)
-
-    def parts(self, split: Split) -> View:
-        """Where the slices leave their sums."""
-        shape = (split.blocks, split.slices, self.block_m, self.block_n)
-        return View("parts", self.precision.sums, shape, dense_strides(shape))
-
-    @property
-    def flops_per_element(self) -> float:
-        """For each operand element that reaches a work-item's registers."""
-        return 1
-
-    def worst_seconds(self, product: Product) -> float:
-        """A pessimistic guess at the multiply's time."""
-        device = self.device
-        if device.kind == "cpu":
-            per_clock = self.cpu_feed * self.flops_per_element * min(1, 4 / self.dtype.size)
-        else:
-            per_clock = self.gpu_feed * self.flops_per_element * device.lanes / 128
-            if self.precision.is_double and not device.has_fast_float64:
-                per_clock = min(per_clock, 2)
-        rounds = ceil_div(self.blocks(product), device.compute_units)
-        block_flops = self.precision.operations * self.block_m * self.block_n * product.extent("k")
-        return rounds * block_flops / (per_clock * max(device.clock_mhz, 500) * 1e6)

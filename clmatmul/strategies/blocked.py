@@ -8,7 +8,14 @@ from clmatmul.core.description import Description
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.views import ceil_div, round_up
-from clmatmul.strategies.base import Constraints, Side, Strategy, parameter, split_k_parameter
+from clmatmul.strategies.base import (
+    Constraints,
+    Side,
+    Strategy,
+    parameter,
+    split_k_parameter,
+    vendors_tiles,
+)
 
 VECTORS = (1, 2, 4, 8, 16)
 MAX_SUMS = 512  # twice what any register file gives a work-item; more only stalls the compiler
@@ -21,11 +28,7 @@ def shape(block_m: int, block_n: int, tile_m: int, tile_n: int, /, **rest: int |
 
 def matched_shape(device: Description, precision: Precision) -> Params:
     """A block and tile that every blocked strategy can run."""
-    if device.kind == "cpu":
-        return shape(64, 64, 4, cpu_vector(device, precision) * 2)
-    if precision.is_double or device.maker == "other":
-        return shape(64, 64, 8, 8) if device.maker == "nvidia" else shape(64, 64, 8, 4)
-    return shape(128, 128, 8, 8)
+    return next(iter(vendors_tiles("matched", device, precision)), shape(64, 64, 8, 4))
 
 
 def cpu_vector(device: Description, precision: Precision) -> int:
@@ -101,10 +104,7 @@ class Blocked(Strategy):
             return 1
         values = self.tile_m * self.tile_n + self.values_in_flight
         words = values * self.precision.sums.size // 4
-        if self.device.maker == "nvidia":  # fitted to its compiler: not all words are live at once
-            registers = min(255, 29 + 9 * (words + 2 * self.pointers) // 10)
-        else:
-            registers = words + 20
+        registers = self.vendor.registers(words, self.pointers)
         waves = 4 * (512 // round_up(registers, 8))
         return max(1, min(16, waves // ceil_div(self.work_items, self.device.wave)))
 
@@ -124,10 +124,6 @@ class Blocked(Strategy):
     @property
     def widths(self) -> tuple[int, ...]:
         return (1, *self.vectors)
-
-    @property
-    def flops_per_element(self) -> float:
-        return 2 * self.tile_m * self.tile_n / (self.tile_m + self.tile_n)
 
 
 @dataclass(frozen=True, kw_only=True)

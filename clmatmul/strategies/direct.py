@@ -1,18 +1,32 @@
 """What the strategies without local memory share. See templates/gemm/direct.cl.mako."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from clmatmul.core.description import Description
 from clmatmul.core.records import Params
 from clmatmul.core.views import Product
 from clmatmul.strategies.base import parameter
 from clmatmul.strategies.blocked import Blocked
+from clmatmul.strategies.costs import Costs
+
+
+class DirectCosts(Costs["Direct"]):
+    gpu_penalty = 1.25  # without local memory, each wave waits for the caches
+    has_plain_blocks = False
+
+    def busy_share(self, product: Product) -> float:
+        """A CPU skips the tiles that lie outside C."""
+        kernel = self.kernel
+        if kernel.device.kind != "cpu":
+            return 1
+        tiles = product.c.blocks(kernel.tile_m, kernel.tile_n)
+        return tiles / (kernel.blocks(product) * kernel.work_items)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Direct(Blocked):
-    gpu_penalty = 1.25  # without local memory, each wave waits for the caches
-    has_plain_blocks = False
+    cost_model: ClassVar[type[Costs]] = DirectCosts
 
     prefetch: int = parameter(range(16))
 
@@ -26,13 +40,6 @@ class Direct(Blocked):
     def hints_cache(self) -> bool:
         """Whether the kernel asks for cache lines ahead of its loads."""
         return False
-
-    def busy_share(self, product: Product) -> float:
-        """A CPU skips the tiles that lie outside C."""
-        if self.device.kind != "cpu":
-            return 1
-        tiles = product.c.blocks(self.tile_m, self.tile_n)
-        return tiles / (self.blocks(product) * self.work_items)
 
     def fragment_bytes(self, product: Product) -> int:
         """Each work-item of each wave that touches C loads both its fragments at every step."""

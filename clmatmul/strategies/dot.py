@@ -8,15 +8,9 @@ from clmatmul.core.description import Description
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.views import Product, View
-from clmatmul.strategies.base import (
-    UNSUITED,
-    Constraints,
-    Strategy,
-    Traffic,
-    parameter,
-    split_k_parameter,
-)
+from clmatmul.strategies.base import Constraints, Strategy, Traffic, parameter, split_k_parameter
 from clmatmul.strategies.blocked import cpu_vector, shape
+from clmatmul.strategies.costs import UNSUITED, Costs
 from clmatmul.strategies.layouts import Layout
 
 _MOST_REGISTERS = 64  # of sums in a tile; more only stalls the compiler
@@ -25,12 +19,35 @@ _CACHED_BYTES = 2**22  # about what stays near a core from one block to the next
 _MOST_BLOCK = 2**12  # a CPU driver keeps its sums on one thread's stack
 
 
+class DotCosts(Costs["Dot"]):
+    cpu_feed = 0.25
+    has_plain_blocks = False
+
+    @property
+    def reading(self) -> Hashable:
+        kernel = self.kernel
+        return Dot, kernel.dtype, kernel.lanes, kernel.tile_m * kernel.tile_n > 1
+
+    def access_pattern(self, product: Product) -> str:
+        """For a lone sum, any larger tile only repeats its loads."""
+        repeats = product.c.rows * product.c.cols == 1 < self.kernel.tile_m * self.kernel.tile_n
+        return UNSUITED if repeats or product.extent("k") <= _SHORT_K else ""
+
+    def lines_copied(self, view: View) -> float:
+        """Each block reads its part anew, from memory if the operand is large."""
+        return view.dtype.size / 64 if view.nbytes > _CACHED_BYTES else 0
+
+    def busy_share(self, product: Product) -> float:
+        kernel = self.kernel
+        in_a_block = kernel.block_m // kernel.tile_m * kernel.block_n // kernel.tile_n
+        return product.c.blocks(*kernel.tile) / (kernel.blocks(product) * in_a_block)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dot(Strategy):
     name = "dot"
-    cpu_feed = 0.25
+    cost_model = DotCosts
     band = 8
-    has_plain_blocks = False
 
     split_k: int = split_k_parameter()
     tile_m: int = parameter(range(1, 129))
@@ -95,14 +112,6 @@ class Dot(Strategy):
     def slab_depth(self) -> int:
         return self.lanes_along[-1] * self.unroll
 
-    @property
-    def flops_per_element(self) -> float:
-        return 2 * self.tile_m * self.tile_n / (self.tile_m + self.tile_n)
-
-    @property
-    def reading(self) -> Hashable:
-        return Dot, self.dtype, self.lanes, self.tile_m * self.tile_n > 1
-
     def packing(self, operand: str, view: View) -> Layout | None:
         layout, (row_stride, col_stride) = self._layout(operand), view.strides[-2:]
         if layout is None:
@@ -125,22 +134,6 @@ class Dot(Strategy):
             return None
         return Layout.rows_of(1, along_k=self.lanes == "k")
 
-    def access_pattern(self, product: Product) -> str:
-        """For a lone sum, any larger tile only repeats its loads."""
-        repeats = product.c.rows * product.c.cols == 1 < self.tile_m * self.tile_n
-        return UNSUITED if repeats or product.extent("k") <= _SHORT_K else ""
-
-    def lines_copied(self, view: View) -> float:
-        """Each block reads its part anew, from memory if the operand is large."""
-        return view.dtype.size / 64 if view.nbytes > _CACHED_BYTES else 0
-
-    def _tiles(self, product: Product) -> int:
-        return product.c.blocks(self.tile_m, self.tile_n)
-
-    def busy_share(self, product: Product) -> float:
-        in_a_block = self.block_m // self.tile_m * self.block_n // self.tile_n
-        return self._tiles(product) / (self.blocks(product) * in_a_block)
-
     def traffic(self, product: Product) -> Traffic:
-        elements = self._tiles(product) * (self.tile_m + self.tile_n) * product.extent("k")
+        elements = product.c.blocks(*self.tile) * (self.tile_m + self.tile_n) * product.extent("k")
         return Traffic(cached=elements * self.dtype.size)

@@ -7,17 +7,20 @@ from clmatmul.core.description import Description
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.views import Product, View
-from clmatmul.strategies.base import Traffic, parameter
+from clmatmul.strategies.base import Traffic, parameter, vendors_tiles
 from clmatmul.strategies.blocked import shape
-from clmatmul.strategies.direct import Direct
+from clmatmul.strategies.direct import Direct, DirectCosts
 from clmatmul.strategies.layouts import Layout
-from clmatmul.vendors.amd import tiles as amd
+
+
+class ImageCosts(DirectCosts):
+    gpu_feed = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Image(Direct):
     name = "image"
-    gpu_feed = 4
+    cost_model = ImageCosts
     fold = Layout.fold
 
     image: str = parameter(("2d", "buffer"))
@@ -34,14 +37,7 @@ class Image(Direct):
         path: Params = dict(
             image="buffer" if roomy else "2d", layout="tiled" if roomy else "linear"
         )
-        if device.kind == "cpu":
-            yield shape(64, 64, 16, 16, unroll=1, prefetch=0, **path)
-        elif device.maker == "nvidia" and precision.is_double:
-            yield shape(64, 128, 8, 8, unroll=6, prefetch=2, **path)
-        elif device.maker == "nvidia":
-            yield shape(128, 128, 16, 8, unroll=4, prefetch=3, **path)
-        elif device.maker == "amd":
-            yield from (path | params for params in amd.direct(device, precision))
+        yield from (path | params for params in vendors_tiles(cls.name, device, precision))
         yield shape(32, 32, 4, 4, unroll=4, prefetch=1, **path)
         yield shape(4, 4, 4, 4, unroll=4, prefetch=1, **path)
 

@@ -10,10 +10,11 @@ from clmatmul.core.description import Description
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.views import Product, View, ceil_div, round_up
-from clmatmul.strategies.base import Constraints, Traffic, parameter
-from clmatmul.strategies.blocked import TiledSide, Vectorised, cpu_vector, shape
+from clmatmul.strategies.base import Constraints, Traffic, parameter, vendors_tiles
+from clmatmul.strategies.blocked import TiledSide, Vectorised, shape
+from clmatmul.strategies.costs import Costs
 from clmatmul.strategies.layouts import Layout
-from clmatmul.vendors.amd import tiles as amd
+from clmatmul.strategies.splitting import split_of
 
 _RUN = 64  # steps of K that are added up before their sums are set aside
 
@@ -45,10 +46,23 @@ class Copy:
         return self.items_x * self.items_k
 
 
+class LocalCosts(Costs["Local"]):
+    cpu_feed = 0.25
+
+    @property
+    def reading(self) -> Hashable:
+        kernel = self.kernel
+        widths = tuple(copy.width for ways in kernel.ways.values() for copy in ways)
+        return kernel if kernel.layout == "tiled" else (type(kernel), kernel.dtype, widths)
+
+    def access_pattern(self, product: Product) -> str:
+        return "unaligned" if any(copy.width == 1 for copy in self.kernel.copies(product)) else ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Local(Vectorised):
     name = "local"
-    cpu_feed = 0.25
+    cost_model = LocalCosts
 
     block_k: int = parameter(range(1, 257))
     layout: str = parameter(("linear", "tiled"))
@@ -57,18 +71,7 @@ class Local(Vectorised):
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
         rest: Params = dict(vector=precision.sums.texel, unroll=16, layout="linear")
-        if device.kind == "cpu":
-            vector = cpu_vector(device, precision)
-            on_cpu = {**rest, "vector": vector, "unroll": 1}
-            yield shape(64, 64, 4, 2 * vector, block_k=16 if precision.has_halves else 64, **on_cpu)
-        elif precision.has_halves:
-            pass  # a larger tile leaves no registers for the sums of a run
-        elif device.maker == "nvidia" and precision.is_double:
-            yield shape(128, 128, 8, 8, block_k=8, **rest)
-        elif device.maker == "nvidia":
-            yield shape(128, 128, 16, 8, block_k=8, **rest)
-        elif device.maker == "amd":
-            yield from (rest | params for params in amd.local(device, precision))
+        yield from (rest | params for params in vendors_tiles(cls.name, device, precision))
         yield shape(64, 64, 4, 4, block_k=8, **rest)
         yield shape(32, 32, 4, 4, block_k=8, **rest)
         yield shape(4, 4, 4, 4, block_k=4, **rest)
@@ -82,7 +85,7 @@ class Local(Vectorised):
     def constraints(self) -> Constraints:
         yield from super().constraints()
         yield (
-            self.fetch != "pinned" or self.device.maker == "nvidia",
+            self.fetch != "pinned" or self.vendor.takes_ptx,
             "fetch=pinned is only for NVIDIA's compiler",
         )
         yield (
@@ -101,8 +104,7 @@ class Local(Vectorised):
         pitch = self.block_n + 2 * self.vector  # the padding spreads the rows over the banks
         is_unaligned = c.strides[-1] == 1 and not c.has_vector_rows(self.vector)
         needed = self._slab_bytes + self.block_m // self.tile_m * pitch * self.precision.sums.size
-        # Elsewhere, local memory is so scarce that fewer work-groups might fit.
-        has_room = self.device.maker == "nvidia" and needed < self.device.local_bytes
+        has_room = self.vendor.has_spare_local_memory and needed < self.device.local_bytes
         return pitch if is_unaligned and c.cols >= self.device.wave and has_room else 0
 
     @property
@@ -117,7 +119,7 @@ class Local(Vectorised):
     @property
     def pointers(self) -> int:
         """An unaligned A needs the most. Counting too few would plan work-groups that must wait."""
-        return self._ways["a"][-1].pieces_x if self.layout == "linear" else 0
+        return self.ways["a"][-1].pieces_x if self.layout == "linear" else 0
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -146,7 +148,7 @@ class Local(Vectorised):
         )  # fmt: skip
 
     @cached_property
-    def _ways(self) -> dict[str, list[Copy]]:
+    def ways(self) -> dict[str, list[Copy]]:
         """To fetch each operand, the widest first."""
         return {
             side.operand: [
@@ -160,34 +162,26 @@ class Local(Vectorised):
     def _copy_of(self, side: TiledSide, view: View) -> Copy | None:
         """The widest way to fetch an operand where it lies, if it is contiguous either way."""
         if self.layout == "tiled":
-            return self._ways[side.operand][0]
-        for copy in self._ways[side.operand]:
+            return self.ways[side.operand][0]
+        for copy in self.ways[side.operand]:
             if (view.transposed() if copy.along_k else view).has_vector_rows(copy.width):
                 return copy
         return None
 
-    @property
-    def reading(self) -> Hashable:
-        widths = tuple(copy.width for ways in self._ways.values() for copy in ways)
-        return self if self.layout == "tiled" else (type(self), self.dtype, widths)
-
     def packing(self, operand: str, view: View) -> Layout | None:
-        side, width = self.side(operand), self._ways[operand][0].width
+        side, width = self.side(operand), self.ways[operand][0].width
         if self.layout == "tiled":
             return Layout(side.block, width, tiled=True)
         in_place = view.holds(self.dtype) and self._copy_of(side, view)
         return None if in_place else Layout.rows_of(width)
 
-    def _copies(self, product: Product) -> tuple[Copy, ...]:
+    def copies(self, product: Product) -> tuple[Copy, ...]:
         return tuple(filter(None, map(self._copy_of, self.sides, (product.a, product.b))))
 
     def layouts(self, product: Product) -> tuple[Layout | None, ...]:
         if self.layout == "tiled":
             return super().layouts(product)
-        return tuple(Layout.rows_of(copy.width, copy.along_k) for copy in self._copies(product))
-
-    def access_pattern(self, product: Product) -> str:
-        return "unaligned" if any(copy.width == 1 for copy in self._copies(product)) else ""
+        return tuple(Layout.rows_of(copy.width, copy.along_k) for copy in self.copies(product))
 
     def source(self, product: Product, **values: object) -> Source:
         # For one row or column, vendors add K in short runs. A small tile has the room for it.
@@ -196,7 +190,7 @@ class Local(Vectorised):
         if self.precision.has_halves:  # the small products must not meet a large sum
             slabs = ceil_div(3 * self.half_run, self.block_k)
         values["patch_pitch"] = self._patch_pitch(product.c)
-        return super().source(product, copies=self._copies(product), slabs_in_run=slabs, **values)
+        return super().source(product, copies=self.copies(product), slabs_in_run=slabs, **values)
 
     def traffic(self, product: Product) -> Traffic:
         groups, depth = self.blocks(product), product.extent("k")
@@ -205,6 +199,7 @@ class Local(Vectorised):
         slab_row = (self.block_m + self.block_n) * self.dtype.size
         local = groups * steps * fragments
         if self._patch_pitch(product.c):
-            split = self.split_of(product)
-            local += (groups - (split.blocks if split else 0)) * self.block_bytes
+            split = split_of(self, product)
+            whole = groups - (split.blocks if split else 0)
+            local += whole * self.block_m * self.block_n * self.precision.sums.size
         return Traffic(local=local, cached=groups * depth * slab_row)

@@ -8,22 +8,24 @@ from clmatmul.core.description import Description
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.views import Product, View
-from clmatmul.strategies.base import Strategy, Traffic
+from clmatmul.strategies.base import Strategy, Traffic, vendors_tiles
+from clmatmul.strategies.costs import Costs
 from clmatmul.strategies.layouts import Layout, for_coalescing
+
+
+class NaiveCosts(Costs["Naive"]):
+    cpu_feed = 0.1
+    gpu_feed = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Naive(Strategy):
     name = "naive"
-    cpu_feed = 0.1
-    gpu_feed = 4
+    cost_model = NaiveCosts
 
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
-        if device.kind == "cpu":
-            yield dict(block_m=16, block_n=8)
-        elif device.maker != "other":
-            yield dict(block_m=256 // device.wave, block_n=device.wave)
+        yield from vendors_tiles(cls.name, device, precision)
         yield dict(block_m=4, block_n=16)
         yield dict(block_m=1, block_n=1)
 

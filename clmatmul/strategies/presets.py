@@ -11,7 +11,12 @@ from clmatmul.core.records import Params
 from clmatmul.core.views import Product, View
 from clmatmul.strategies.base import Constraints, Strategy, Traffic, parameter
 from clmatmul.strategies.blocked import MAX_SUMS
+from clmatmul.strategies.costs import Costs
 from clmatmul.strategies.layouts import Layout, for_coalescing
+
+
+class VolkovCosts(Costs["Volkov"]):
+    cpu_feed = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +24,7 @@ class Volkov(Strategy):
     """The original's block is 64x16 of a column-major C. N is the contiguous side here."""
 
     name = "volkov"
-    cpu_feed = 0.1
+    cost_model = VolkovCosts
     usual_tile_n: ClassVar[int] = 1
 
     block_k: int = parameter(range(1, 257))
@@ -46,16 +51,16 @@ class Volkov(Strategy):
 
     @property
     def padding(self) -> int:
-        """Of the slab's rows. AMD's compiler reads floats in vectors only from aligned rows."""
-        return 4 if self.device.maker == "amd" and not self.precision.is_double else 1
+        """Of the slab's rows."""
+        return 4 if self.vendor.reads_only_aligned_vectors and not self.precision.is_double else 1
+
+    @property
+    def tile(self) -> tuple[int, int]:
+        return self.block_m, self.tile_n
 
     @property
     def work_items(self) -> int:
         return self.block_n // self.tile_n
-
-    @property
-    def flops_per_element(self) -> float:
-        return 2 * self.block_m * self.tile_n / (self.block_m + self.tile_n)
 
     @property
     def template(self) -> str:

@@ -2,40 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 from clmatmul.core.description import Description
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.views import Product, View
-from clmatmul.strategies.base import Traffic
-from clmatmul.strategies.blocked import TiledSide, Vectorised, cpu_vector, shape
-from clmatmul.strategies.direct import Direct
+from clmatmul.strategies.base import Traffic, vendors_tiles
+from clmatmul.strategies.blocked import TiledSide, Vectorised, shape
+from clmatmul.strategies.costs import Costs
+from clmatmul.strategies.direct import Direct, DirectCosts
 from clmatmul.strategies.layouts import Layout
-from clmatmul.vendors.amd import tiles as amd
+
+
+class RegisterCosts(DirectCosts):
+    cpu_feed = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
 class Register(Direct, Vectorised):
     name = "register"
-    cpu_feed = 0.25
+    cost_model: ClassVar[type[Costs]] = RegisterCosts
     broadcasts_global = True
 
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
-        vector = precision.inputs.texel
-        if device.kind == "cpu":
-            # Two vectors a row, and as many rows as leave registers for the operands.
-            vector = cpu_vector(device, precision)
-            rows = 12 if device.vector_bytes == 64 else 6
-            yield shape(96, 256, rows, 2 * vector, vector=vector, unroll=4, prefetch=0)
-        elif device.maker == "nvidia" and precision.is_double:
-            yield shape(64, 128, 8, 8, vector=vector, unroll=6, prefetch=2)
-        elif device.maker == "nvidia":
-            yield shape(128, 128, 16, 8, vector=vector, unroll=4, prefetch=3)
-        elif device.maker == "amd":
-            yield from ({"vector": vector} | params for params in amd.direct(device, precision))
-        yield shape(32, 32, 4, 4, vector=precision.inputs.texel, unroll=4, prefetch=1)
-        yield shape(4, 4, 4, 4, vector=precision.inputs.texel, unroll=4, prefetch=1)
+        portable = (shape(side, side, 4, 4, unroll=4, prefetch=1) for side in (32, 4))
+        for params in *vendors_tiles("register", device, precision), *portable:
+            yield {"vector": precision.inputs.texel, **params}
 
     @property
     def hints_cache(self) -> bool:

@@ -19,6 +19,7 @@ from clmatmul.strategies.base import (
     parameter,
     split_k_parameter,
 )
+from clmatmul.strategies.costs import Costs
 from clmatmul.strategies.layouts import Layout
 
 MAX_THIN = 8
@@ -31,12 +32,33 @@ class Stream(NamedTuple):
     width: int
 
 
+class SkinnyCosts(Costs["Skinny"]):
+    gpu_feed = 2
+
+    @property
+    def reading(self) -> Hashable:
+        kernel = self.kernel
+        return Skinny, kernel.dtype, kernel.sides[0].operand, kernel.widest
+
+    def access_pattern(self, product: Product) -> str:
+        along_k, width = self.kernel.stream(product)
+        return ("along" if along_k else "across") + " unaligned" * (width < self.kernel.widest)
+
+    def slowdown(self, access_pattern: str) -> float:
+        kernel = self.kernel
+        # The block may be too narrow for whole sectors of the cache, or too shallow.
+        misfits = ("along" in access_pattern) != (kernel.block_m > kernel.block_n)
+        return super().slowdown(access_pattern) * (
+            4 if misfits and kernel.device.kind != "cpu" else 1
+        )
+
+
 @dataclass(frozen=True, kw_only=True)
 class Skinny(Strategy):
     """The shorter side of the block is the thin one."""
 
     name = "skinny"
-    gpu_feed = 2
+    cost_model = SkinnyCosts
     band = 8
 
     split_k: int = split_k_parameter()
@@ -54,7 +76,7 @@ class Skinny(Strategy):
             wide.bit_count() == 1 and wide <= self.work_items,
             f"the longer side of the block ({wide}) must be a power of two up to {self.work_items}",
         )
-        needed = self.work_items * self._widest // wide * (wide + 1) * self.precision.sums.size
+        needed = self.work_items * self.widest // wide * (wide + 1) * self.precision.sums.size
         limit = self.device.local_bytes
         yield (
             needed <= limit,
@@ -72,12 +94,12 @@ class Skinny(Strategy):
         return math.gcd(self.device.max_work_group, 32 if self.device.kind == "cpu" else 512)
 
     @cached_property
-    def _widest(self) -> int:
+    def widest(self) -> int:
         return min(16 // self.dtype.size, 8, self.sides[1].block)
 
     @property
     def widths(self) -> tuple[int, ...]:
-        return 1, self._widest
+        return 1, self.widest
 
     @property
     def slab_depth(self) -> int:
@@ -87,49 +109,34 @@ class Skinny(Strategy):
     def resident(self) -> int:
         return 2
 
-    @property
-    def reading(self) -> Hashable:
-        return Skinny, self.dtype, self.sides[0].operand, self._widest
-
     def packing(self, operand: str, view: View) -> Layout | None:
         if not view.holds(self.dtype):
             return Layout.rows_of(self.dtype.texel)
         # Pieces along K need the thin operand that way too. It is small, so packing it is cheap.
         across = operand == self.sides[0].operand and view.rows > 1 and view.strides[-2] != 1
-        if across and view.rows % self._widest == 0 and self._widest > 1:
-            return Layout.rows_of(self._widest, along_k=True)
+        if across and view.rows % self.widest == 0 and self.widest > 1:
+            return Layout.rows_of(self.widest, along_k=True)
         return None
 
-    def _stream(self, product: Product) -> Stream:
+    def stream(self, product: Product) -> Stream:
         thin, wide = (getattr(product, side.operand) for side in self.sides)
         if not (along_k := wide.strides[-2] == 1):
-            aligned = wide.has_vector_rows(self._widest)
+            aligned = wide.has_vector_rows(self.widest)
         else:
-            aligned = all(view.transposed().has_vector_rows(self._widest) for view in (thin, wide))
-        return Stream(along_k, self._widest if aligned else 1)
+            aligned = all(view.transposed().has_vector_rows(self.widest) for view in (thin, wide))
+        return Stream(along_k, self.widest if aligned else 1)
 
     def layouts(self, product: Product) -> tuple[Layout | None, ...]:
-        along_k, width = self._stream(product)
+        along_k, width = self.stream(product)
         wide = Layout.rows_of(width, along_k) if along_k or width > 1 else None
         thin = wide if along_k and width > 1 else None
         return (thin, wide) if self.sides[0].operand == "a" else (wide, thin)
 
-    def access_pattern(self, product: Product) -> str:
-        along_k, width = self._stream(product)
-        return ("along" if along_k else "across") + " unaligned" * (width < self._widest)
-
-    def slowdown(self, access_pattern: str) -> float:
-        # The block may be too narrow for whole sectors of the cache, or too shallow.
-        misfits = ("along" in access_pattern) != (self.block_m > self.block_n)
-        return super().slowdown(access_pattern) * (
-            4 if misfits and self.device.kind != "cpu" else 1
-        )
-
     def source(self, product: Product, **values: object) -> Source:
-        return super().source(product, stream=self._stream(product), **values)
+        return super().source(product, stream=self.stream(product), **values)
 
     def traffic(self, product: Product) -> Traffic:
-        (thin, wide), stream = self.sides, self._stream(product)
+        (thin, wide), stream = self.sides, self.stream(product)
         piece_x = 1 if stream.along_k else stream.width
         items_x = wide.block // piece_x
         rows = self.blocks(product) * product.extent("k")

@@ -2,7 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from clmatmul.core.views import Product, View, ceil_div, dense_strides
+
+if TYPE_CHECKING:
+    from clmatmul.strategies.base import Strategy
 
 MAX_PARTS_BYTES = 32 * 2**20  # for the sums of all slices of a split K
 _JOB_OVERHEAD_SLABS = 4.0  # about what starting a job and writing its sums cost
@@ -14,6 +19,30 @@ class Split(NamedTuple):
     blocks: int
     slices: int
     depth: int
+
+
+def split_of(kernel: "Strategy", product: Product) -> Split | None:
+    """Slices the blocks of the last round, which would otherwise leave compute units idle."""
+    if kernel.split_k == 1:
+        return None
+    shared = kernel.blocks(product) % kernel.slots
+    if not (shared and (slabs := ceil_div(product.extent("k"), kernel.slab_depth))):
+        return None
+    most = min(kernel.split_k, max(1, most_parts(kernel) // shared))
+    slices, each = slicing(shared, slabs, most, kernel.slots, kernel.fills_gaps)
+    return Split(shared, slices, each * kernel.slab_depth) if slices > 1 else None
+
+
+def most_parts(kernel: "Strategy") -> int:
+    """The slices, of all blocks, whose sums there is room for."""
+    block_bytes = kernel.block_m * kernel.block_n * kernel.precision.sums.size
+    return MAX_PARTS_BYTES // block_bytes if "split_k" in kernel.params else 0
+
+
+def parts_of(kernel: "Strategy", split: Split) -> View:
+    """Where the slices leave their sums."""
+    shape = (split.blocks, split.slices, kernel.block_m, kernel.block_n)
+    return View("parts", kernel.precision.sums, shape, dense_strides(shape))
 
 
 def slicing(

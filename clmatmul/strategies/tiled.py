@@ -6,14 +6,19 @@ from clmatmul.core.dtypes import DType
 from clmatmul.core.views import View
 from clmatmul.strategies.base import parameter
 from clmatmul.strategies.blocked import TiledSide
+from clmatmul.strategies.direct import DirectCosts
 from clmatmul.strategies.layouts import Layout
 from clmatmul.strategies.register import Register
+
+
+class TiledCosts(DirectCosts):
+    cpu_feed = 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tiled(Register):
     name = "tiled"
-    cpu_feed = 1
+    cost_model = TiledCosts
     foresees = False  # for templates that were saved from version 0.1 and gave their own hints
 
     widening: str = parameter(("reading", "packing"), default="reading")  # of 16-bit elements

@@ -12,7 +12,8 @@ from clmatmul.core.dtypes import DType
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.views import Expansion, Product, View, ceil_div, round_up
-from clmatmul.strategies.base import UNSUITED, Constraints, Strategy, Traffic, parameter
+from clmatmul.strategies.base import Constraints, Strategy, Traffic, parameter
+from clmatmul.strategies.costs import UNSUITED, Costs
 
 _LONGEST_SIDE = 64  # of those that `auto` tries it on. One of M and N may be any length.
 _MOST_ROOM = 2**13  # so that the kernel's quick division is exact
@@ -37,14 +38,38 @@ class Staging(NamedTuple):
     is_dense: bool  # whether a work-group's part of it has no gaps, so that it is a plain copy
 
 
+class TinyCosts(Costs["Tiny"]):
+    cpu_feed = 0.1
+    gpu_feed = 2
+    has_plain_blocks = False
+
+    def access_pattern(self, product: Product) -> str:
+        kernel = self.kernel
+        m, n, k = product.c.rows, product.c.cols, product.b.rows
+        # With few tiles in a matrix, a wave's writes are scattered, and a smaller tile is faster.
+        tile = kernel.tile_m * kernel.tile_n
+        scatters = kernel.device.kind == "gpu" and tile > 1 and m * n < 4 * tile**2
+        if scatters or max(min(m, n), k) > _LONGEST_SIDE:
+            return UNSUITED
+        return "stack" if kernel.keeps_place(product) else ""
+
+    def busy_share(self, product: Product) -> float:
+        kernel = self.kernel
+        matrices, rows, cols, _ = kernel.share(product)
+        tiles = matrices * ceil_div(rows, kernel.tile_m) * ceil_div(cols, kernel.tile_n)
+        return round_up(tiles, kernel.work_items) * kernel.tile_m * kernel.tile_n / kernel.room
+
+    def slowdown(self, access_pattern: str) -> float:
+        """Sides that are known only at run time cost arithmetic on addresses."""
+        return 2 * super().slowdown(access_pattern)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Tiny(Strategy):
     """A work-group has room for `block_m` x `block_n` elements of A, and as many of B."""
 
     name = "tiny"
-    cpu_feed = 0.1
-    gpu_feed = 2
-    has_plain_blocks = False
+    cost_model = TinyCosts
 
     tile_m: int = parameter(range(1, 17))
     tile_n: int = parameter((1, 2, 4, 8, 16))
@@ -96,15 +121,6 @@ class Tiny(Strategy):
     def resident(self) -> int:
         return 1 if self.device.kind == "cpu" else 6
 
-    def access_pattern(self, product: Product) -> str:
-        m, n, k = product.c.rows, product.c.cols, product.b.rows
-        # With few tiles in a matrix, a wave's writes are scattered, and a smaller tile is faster.
-        tile = self.tile_m * self.tile_n
-        scatters = self.device.kind == "gpu" and tile > 1 and m * n < 4 * tile**2
-        if scatters or max(min(m, n), k) > _LONGEST_SIDE:
-            return UNSUITED
-        return "stack" if self.keeps_place(product) else ""
-
     def holds_whole(self, product: Product) -> bool:
         m, n, k = product.c.rows, product.c.cols, product.b.rows
         return max(m * k, k * n, m * n) <= self.room
@@ -153,19 +169,6 @@ class Tiny(Strategy):
         share, c = self.share(product), product.c
         stacks = ceil_div(math.prod(c.batch), share.matrices)
         return stacks * ceil_div(c.rows, share.rows) * ceil_div(c.cols, share.cols)
-
-    def busy_share(self, product: Product) -> float:
-        matrices, rows, cols, _ = self.share(product)
-        tiles = matrices * ceil_div(rows, self.tile_m) * ceil_div(cols, self.tile_n)
-        return round_up(tiles, self.work_items) * self.tile_m * self.tile_n / self.room
-
-    @property
-    def flops_per_element(self) -> float:
-        return 2 * self.tile_m * self.tile_n / (self.tile_m + self.tile_n)
-
-    def slowdown(self, access_pattern: str) -> float:
-        """Sides that are known only at run time cost arithmetic on addresses."""
-        return 2 * super().slowdown(access_pattern)
 
     def traffic(self, product: Product) -> Traffic:
         share, c = self.share(product), product.c

@@ -84,7 +84,7 @@ class CandidateRunner:
         if self._builds >= _MOST_BUILDS:
             self._stop_worker()
         worker = self.load()
-        expected = self._fastest or strategy.worst_seconds(self._problem.product.real)
+        expected = self._fastest or strategy.costs.worst_seconds(self._problem.product.real)
         limit = RUN_SECONDS + _SLOWEST * expected
         try:
             if strategy not in self._built:

@@ -18,7 +18,7 @@ _SMALL = 8  # up to here, a count also moves by one
 
 def neighbours(strategy: Strategy, precision: Precision) -> dict[Strategy, str]:
     """Each with the name of its move. They do not split K, which depends on the product."""
-    params = canonical({name: v for name, v in strategy.all_params.items() if name != "split_k"})
+    params = canonical({name: v for name, v in strategy.params.items() if name != "split_k"})
     found: dict[Strategy, str] = {}
 
     def add(move: str, family: str, params: Params) -> None:

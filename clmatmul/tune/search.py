@@ -145,10 +145,11 @@ class Search:
         if self._tuned not in (AUTO, strategy.name):
             return []
         if self._device.kind == "cpu":
-            penalty = math.sqrt(rule.usual_family(self._device).cpu_feed / strategy.cpu_feed)
+            usual = rule.usual_family(self._device).cost_model
+            penalty = math.sqrt(usual.cpu_feed / strategy.costs.cpu_feed)
             penalty *= max(1, cpu_vector(self._device, strategy.precision) / max(strategy.widths))
         else:
-            penalty = strategy.gpu_penalty
+            penalty = strategy.costs.gpu_penalty
         try:
             found = guesses(strategy, self._product)
         except Unsuitable:

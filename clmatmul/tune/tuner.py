@@ -11,10 +11,10 @@ from clmatmul.auto.tuned import configured
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO
-from clmatmul.plan.methods import NAMED
 from clmatmul.plan.plans import check_room
 from clmatmul.runtime import choice
 from clmatmul.store.tunings import Tuning, TuningStore
+from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Strategy
 from clmatmul.tune.candidate_runner import CandidateRunner
 from clmatmul.tune.comparison import FEWEST_ROUNDS, TuningResult, compare
@@ -69,7 +69,7 @@ class Tuner:
         device, (problem, tuned) = self._runner.device, self.task
         if tuned == AUTO:
             return ranked(device, problem.precision, problem.product, shipped=shipped)
-        return iter([NAMED[tuned].configure(device, problem.precision)])
+        return iter([NATIVE[tuned].configure(device, problem.precision)])
 
     def _current(self) -> Iterator[Strategy]:
         """What would be tried now, in its order."""

@@ -8,6 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
+from clmatmul.core.description import Description
+from clmatmul.core.vendor import vendor_of, vendors
 from clmatmul.vendors.recording import NoFigure, Readout, Recording, Sensor, Window
 
 Card = TypeVar("Card")
@@ -104,6 +106,15 @@ class Meter:
         with suppress(NoFigure):
             return self.clock.mean(recording.of(self.clock), window) if self.clock else None
         return None
+
+
+def open_meter(device: Description, of_host: bool = False) -> Meter:
+    """It changes no setting. Raises `NoFigure` if there is none to trust."""
+    if not (opener := (vendors()["cpu"] if of_host else vendor_of(device)).meter):
+        raise NoFigure("clmatmul cannot read the meter of this maker's cards")
+    if not (of_host or device.kind == "cpu" or device.pci_address):
+        raise NoFigure("the driver does not tell the card's PCI address")
+    return opener(device)
 
 
 def _possible(watts: float, sensor: str, limit: float | None) -> float:

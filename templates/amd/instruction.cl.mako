@@ -1,9 +1,9 @@
 <%
-    builtin, kind = strategy.builtin, vector_of(precision.sums.c_name, 256 // strategy.wave)
+    builtin, kind = strategy.opcode, vector_of(precision.sums.c_name, 256 // strategy.wave)
     if strategy.fragment_pieces > 1:
         operands = ["(ushort16)({0}[0], {0}[1])"]
     else:
-        operands = ["{0}[0]." + part for part in builtin.parts(dtype)]
+        operands = ["{0}[0]." + part for part in strategy.piece_parts]
     if strategy.fragments_in_step > 1:
         operands.append(operands[0].replace("{0}", "low_{0}"))
     # Of halves, the first operand is high and the second low. The small products go first.

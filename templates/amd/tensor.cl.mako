@@ -12,7 +12,7 @@
 //     piece 0   | k 0 to 7  | k 0 to 7  | k 0 to 7  | ...      With 16-bit elements.
 //     piece 1   | k 8 to 15 | k 8 to 15 | k 8 to 15 | ...      Lane l reads column l % 16.
 </%block>
-% if strategy.builtin.operand.startswith("half"):
+% if strategy.opcode.operand.startswith("half"):
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 % endif
 
@@ -37,11 +37,7 @@ typedef ${stored(dtype, 2)} Pair;
 
 // The row of a lane's sum number `i`. Its column is lane % SQUARE.
 INLINE int row_of_sum(int lane, int i) {
-% if strategy.builtin.interleaves_rows:
-    return lane / SQUARE + WAVE / SQUARE * i;
-% else:
-    return lane / SQUARE * LANE_SUMS + i;
-% endif
+    return ${strategy.opcode.sums.row};
 }
 
 // Nothing moves across this. The compiler would delay loads until their use, to save registers.

@@ -23,7 +23,7 @@ ${self.each_round()} {
         for (int i = 0; i < UNROLL * CHAINS; i++)
 % if dtype.is_integer:
             // The sum is the factor, since a compiler would work out a constant product only once.
-            sum[i % CHAINS] = ${"mul24(sum[i % CHAINS], scale)" if on_amd else "sum[i % CHAINS] * scale"} + step[i % STEPS];
+            sum[i % CHAINS] = ${"mul24(sum[i % CHAINS], scale)" if in_24_bits else "sum[i % CHAINS] * scale"} + step[i % STEPS];
 % else:
             sum[i % CHAINS] = fma((reals)scale, step[i % STEPS], sum[i % CHAINS]);
 % endif

@@ -13,21 +13,7 @@ typedef ${instruction.operand} operand;
 typedef ${vector_of(precision.sums.c_name, width)} reals;
 
 INLINE reals multiply_add(operand a, operand b, reals sum) {
-% if instruction.name.startswith("mma"):
-<% word, real = ("d", "d") if precision.is_double else ("r", "r" if precision.sums.is_integer else "f") %>\
-    ${precision.sums.c_name} ${", ".join(f"s{i} = sum.s{i}" for i in range(width))};
-  % if width == 2:
-    asm volatile("${instruction.name} {%0, %1}, {%2}, {%3}, {%0, %1};"
-        : "+d"(s0), "+d"(s1) : "d"(a), "d"(b));
-  % else:
-    asm volatile("${instruction.name} {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+${real}"(s0), "+${real}"(s1), "+${real}"(s2), "+${real}"(s3)
-        : "${word}"(a.x), "${word}"(a.y), "${word}"(a.z), "${word}"(a.w), "${word}"(b.x), "${word}"(b.y));
-  % endif
-    return (reals)(${", ".join(f"s{i}" for i in range(width))});
-% else:
-    return ${instruction.builtin.call("a", "b", "sum")};
-% endif
+    ${instruction.on_vectors()}
 }
 
 ${self.signature("global const operand *ones, global const reals *seeds")} {

@@ -3,12 +3,12 @@
 import shutil
 
 import pytest
+from descriptions import TARGETS
 from exact_products import Case
 from simulator import simulate
 
 from clmatmul.core.precisions import FLOAT32, FLOAT64
 from clmatmul.core.problem import Problem
-from clmatmul.devices.targets import TARGETS
 from clmatmul.plan.methods import NAMED
 
 

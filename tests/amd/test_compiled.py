@@ -4,11 +4,10 @@ import re
 from collections import defaultdict
 
 import pytest
+from descriptions import TARGETS
 
 from clmatmul.auto.ranking import ranked
-from clmatmul.compile import offline
 from clmatmul.compile.render import Source, UserTemplate
-from clmatmul.compile.resources import amdgcn_waves, from_amdgcn
 from clmatmul.core.precisions import (
     BFLOAT16,
     COMPLEX64,
@@ -19,7 +18,6 @@ from clmatmul.core.precisions import (
     PRECISIONS,
 )
 from clmatmul.core.problem import Problem
-from clmatmul.devices.targets import TARGETS
 from clmatmul.measure import stopwatch
 from clmatmul.plan.methods import NAMED
 from clmatmul.plan.plans import plan_product, plan_scaling
@@ -27,6 +25,8 @@ from clmatmul.probes import probes_by_key, sources_of
 from clmatmul.probes.probe import TALLY
 from clmatmul.strategies import NATIVE, STRATEGIES
 from clmatmul.strategies.blocked import Blocked, shape
+from clmatmul.vendors.amd import compiler
+from clmatmul.vendors.amd.compiler import amdgcn_waves, from_amdgcn
 
 pytestmark = pytest.mark.usefixtures("toolchain")
 every_target = pytest.mark.parametrize(
@@ -50,7 +50,7 @@ _listings = {}
 def compiled(source, chip):
     """Asserts what holds for every kernel. PTX would not get past the assembler."""
     if (key := (source.render(), chip)) not in _listings:
-        _listings[key] = offline.assembly(source, chip)
+        _listings[key] = compiler.assembly(source, chip)
     assembly = _listings[key]
     used, what = from_amdgcn(assembly), f"{source.name} for {chip}: {source.values}"
     assert used.registers and "s_endpgm" in assembly, what

@@ -5,9 +5,9 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from descriptions import TARGETS
 
-from clmatmul.devices.targets import TARGETS
-from clmatmul.measure.peers.vendor import Vendor
+from clmatmul.measure.peers.vendor import VendorLibrary
 
 
 @pytest.mark.parametrize(
@@ -33,6 +33,6 @@ def test_a_card_under_mesa_is_found_by_name(chip, backend, version, clocks_a_tic
         ),
     )
     monkeypatch.setitem(sys.modules, "torch", torch)
-    peer = Vendor(replace(card, name=f"{card.name} (radeonsi, chip, ACO, DRM 3.61)"))
+    peer = VendorLibrary(replace(card, name=f"{card.name} (radeonsi, chip, ACO, DRM 3.61)"))
     assert (peer.name, peer.card, peer.version) == ("rocblas", 1, version)
     assert peer.clocks_a_tick == clocks_a_tick

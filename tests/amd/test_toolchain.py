@@ -5,9 +5,9 @@ import re
 import pytest
 
 from clmatmul.cli import main
-from clmatmul.compile import offline
 from clmatmul.compile.render import Source, UserTemplate
 from clmatmul.core.errors import Error
+from clmatmul.vendors.amd import compiler
 
 
 def test_resources_need_no_device(toolchain, monkeypatch, capsys):
@@ -34,7 +34,7 @@ def test_a_mistake_in_the_options_is_not_laid_to_a_template(toolchain, capsys):
 
 def test_no_kernel_is_not_taken_for_one_without_spills(toolchain):
     with pytest.raises(Error, match="mine must have one kernel, and its assembly has 0"):
-        offline.assembly(Source("", (), UserTemplate("mine", "void f(void) {}")), "gfx906")
+        compiler.assembly(Source("", (), UserTemplate("mine", "void f(void) {}")), "gfx906")
 
 
 @pytest.fixture
@@ -60,4 +60,4 @@ def test_rocms_own_layout_is_found(rocm):
     for file in clang, library:
         file.parent.mkdir(parents=True)
         file.touch(0o755)
-    assert offline.toolchain() == (str(clang), library.parent)
+    assert compiler.toolchain() == (str(clang), library.parent)

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from descriptions import AVX512, NVIDIA
+from descriptions import AVX512, NVIDIA, TARGETS
 from exact_products import Case
 from simulator import simulate
 
@@ -13,7 +13,6 @@ from clmatmul.cli import main
 from clmatmul.compile.render import UserTemplate
 from clmatmul.core.precisions import FLOAT16, FLOAT64
 from clmatmul.core.problem import Problem
-from clmatmul.devices.targets import TARGETS
 from clmatmul.plan.methods import NAMED
 from clmatmul.strategies.blocked import shape
 

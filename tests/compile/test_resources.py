@@ -1,7 +1,7 @@
 import pytest
 from descriptions import NVIDIA
 
-from clmatmul.compile.resources import from_ptxas
+from clmatmul.vendors.nvidia.resources import from_ptxas
 
 LOG = """\
 ptxas info    : Function properties for gemm

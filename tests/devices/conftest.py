@@ -9,6 +9,7 @@ import pyopencl as cl
 import pytest
 
 from clmatmul.devices import drivers
+from clmatmul.vendors.amd import driver as amd_driver
 from clmatmul.vendors.cpu import pocl
 
 COMMON_ANSWERS = {
@@ -149,7 +150,7 @@ def machine(monkeypatch, tmp_path):
     fake = FakeMachine()
     monkeypatch.setattr(cl, "get_platforms", fake.get_platforms)
     monkeypatch.setattr(pocl, "_trial_fault", fake.trial_fault)
-    monkeypatch.setattr(drivers, "_AMD_NODE", tmp_path / "kfd")
+    monkeypatch.setattr(amd_driver, "_NODE", tmp_path / "kfd")
     monkeypatch.setattr(drivers, "_WSL_NODE", tmp_path / "dxg")
     for name in ("PYOPENCL_CTX", "OCL_ICD_VENDORS"):
         monkeypatch.delenv(name, raising=False)

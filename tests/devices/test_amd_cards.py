@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import pytest
+from descriptions import TARGETS
 
 from clmatmul.core.precisions import FLOAT32, FLOAT64
+from clmatmul.core.vendor import Chip, chip_of, true_compute_units
 from clmatmul.devices.query import describe
-from clmatmul.devices.targets import ALL_TARGETS, TARGETS
+from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.plan.methods import NAMED
 from clmatmul.probes import fma
-from clmatmul.vendors.chips import architecture_of, true_compute_units
 
 # ROCm's name, Mesa's name for the chip, compute units, wave, and the published float32 TFLOP/s.
 CARDS = {
@@ -64,7 +65,7 @@ def test_both_drivers_mean_the_same_card(chip, driver, machine):
     card, (_, _, units, wave, teraflops) = describe(driver(machine, chip)), CARDS[chip]
     assert (card.maker, card.architecture, card.wave) == ("amd", chip, wave)
     assert true_compute_units(card) == units
-    peak = units * architecture_of(card).float32 * card.clock_mhz / 1e6
+    peak = units * chip_of(card).float32 * card.clock_mhz / 1e6
     assert peak == pytest.approx(teraflops, abs=0.06)
     assert (NAMED["image"].refusal(card, FLOAT32) is None) == (chip != "gfx942")
     assert (NAMED["local"].refusal(card, FLOAT64) is None) == (driver is on_rocm)
@@ -104,7 +105,7 @@ def test_mesas_older_names_are_read_too(machine):
 )
 def test_an_unknown_chip_gets_its_familys_parameters_and_no_peak(name, relative, machine):
     card = describe(machine.rocm(name, max_work_group_size=256, local_mem_size=65536))
-    assert (card.wave, architecture_of(card)) == (TARGETS[relative].wave, None)
+    assert (card.wave, chip_of(card)) == (TARGETS[relative].wave, Chip())
     for strategy in NAMED["local"], NAMED["tiled"]:
         for dtype in FLOAT32, FLOAT64:
             wanted = strategy.configure(TARGETS[relative], dtype).params

@@ -6,8 +6,8 @@ import pytest
 from descriptions import AVX2, CDNA, NVIDIA, RDNA
 
 from clmatmul.core.ceilings import Ceiling, Key
+from clmatmul.core.vendor import Chip, chip_of, true_compute_units
 from clmatmul.limits.theory import with_theory
-from clmatmul.vendors.chips import architecture_of, datasheet_dram_gbs, true_compute_units
 
 
 def card(like, name, architecture, units, clock_mhz=1000, **more):
@@ -62,18 +62,18 @@ def test_rdna_units_are_counted_as_the_datasheet_does_under_either_driver():
     rusticl = card(RDNA, "AMD Radeon RX 9070 XT (radeonsi, gfx1201)", "gfx1201", 64)
     rusticl = replace(rusticl, platform="rusticl")
     assert [true_compute_units(each) for each in (XTX, rusticl, MI300X)] == [96, 64, 304]
-    assert datasheet_dram_gbs(rusticl) == 640
+    assert chip_of(rusticl).dram_gbs == 640
 
 
 @pytest.mark.parametrize("device", [AVX2, card(NVIDIA, "NVIDIA Z9000", "sm_200", 500)])
 def test_an_unknown_chip_gets_no_guess(device):
-    assert architecture_of(device) is None
+    assert chip_of(device) == Chip()
     assert theory(device, "fma", "float32") is theory(device, "dram") is None
 
 
 def test_a_part_of_a_card_does_not_get_the_whole_cards_memory():
-    assert datasheet_dram_gbs(replace(H200, compute_units=60)) is None
-    assert datasheet_dram_gbs(replace(RTX4090, name=f"{RTX4090.name} Laptop GPU")) is None
+    assert chip_of(replace(H200, compute_units=60)).dram_gbs is None
+    assert chip_of(replace(RTX4090, name=f"{RTX4090.name} Laptop GPU")).dram_gbs is None
 
 
 def test_a_cut_down_product_does_not_get_its_chips_rate():

@@ -3,19 +3,22 @@ import pytest
 from clmatmul.core.errors import NoDevice
 from clmatmul.devices import advice, drivers
 from clmatmul.devices.discovery import select_devices
+from clmatmul.vendors import nvidia
+from clmatmul.vendors.amd import driver as amd_driver
+from clmatmul.vendors.nvidia import driver as nvidia_driver
 
 
 @pytest.fixture
 def vendors(machine, monkeypatch, tmp_path):
     """The registry of a machine where NVIDIA's library loads."""
-    monkeypatch.setattr(drivers, "_loads", lambda library: True)
-    monkeypatch.setattr(drivers, "_VENDORS", tmp_path)
+    monkeypatch.setattr(nvidia_driver, "_loads", lambda library: True)
+    monkeypatch.setattr(nvidia_driver, "_VENDORS", tmp_path)
     monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
     return tmp_path
 
 
 def test_no_hint_without_the_library(machine, monkeypatch):
-    monkeypatch.setattr(drivers, "_NVIDIA_LIBRARY", "libabsent-opencl.so.1")
+    monkeypatch.setattr(nvidia_driver, "_LIBRARY", "libabsent-opencl.so.1")
     assert drivers.hints() == []
 
 
@@ -42,10 +45,10 @@ def test_registered_driver_without_a_gpu(vendors):
 
 
 def test_an_amd_gpu_that_opencl_does_not_see(machine, monkeypatch):
-    monkeypatch.setattr(drivers, "_loads", lambda library: False)
+    monkeypatch.setattr(nvidia_driver, "_loads", lambda library: False)
     machine.pocl_wheel()
     assert drivers.hints() == []
-    drivers._AMD_NODE.touch()
+    amd_driver._NODE.touch()
     assert "rocm-opencl-runtime" in drivers.hints()[0]
     machine.add("rusticl", "OpenCL 3.0")
     assert "RUSTICL_ENABLE=radeonsi" in drivers.hints()[0]
@@ -56,8 +59,8 @@ def test_an_amd_gpu_that_opencl_does_not_see(machine, monkeypatch):
 
 
 def test_clover_is_explained_unless_another_driver_serves_the_card(machine, monkeypatch):
-    monkeypatch.setattr(drivers, "_loads", lambda library: False)
-    drivers._AMD_NODE.touch()
+    monkeypatch.setattr(nvidia_driver, "_loads", lambda library: False)
+    amd_driver._NODE.touch()
     machine.clover("AMD Radeon")
     machine.add("rusticl", "OpenCL 3.0")
     why, fix = drivers.hints()
@@ -68,7 +71,7 @@ def test_clover_is_explained_unless_another_driver_serves_the_card(machine, monk
 
 
 def test_wsl_without_a_gpu(machine, monkeypatch):
-    monkeypatch.setattr(drivers, "_loads", lambda library: False)
+    monkeypatch.setattr(nvidia_driver, "_loads", lambda library: False)
     drivers._WSL_NODE.touch()
     machine.pocl_wheel()
     assert "Python for Windows" in drivers.hints()[0]
@@ -104,4 +107,4 @@ def test_advice_fits_the_system(machine, monkeypatch, system, release, driver, c
     with pytest.raises(NoDevice, match=driver):
         select_devices()
     assert clblast in advice.for_clblast()
-    assert ("pip install torch" in advice.for_pytorch("nvidia")) == (system == "linux")
+    assert ("pip install torch" in nvidia.VENDOR.library.installing()) == (system == "linux")

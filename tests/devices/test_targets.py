@@ -5,15 +5,15 @@ import pytest
 from clmatmul.cli import main
 from clmatmul.core.precisions import FLOAT16
 from clmatmul.core.problem import Problem
+from clmatmul.core.vendor import chip_of
 from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.plan.methods import NAMED
 from clmatmul.plan.plans import plan_product
-from clmatmul.vendors.amd.chips import _CODE_NAMES
-from clmatmul.vendors.chips import ARCHITECTURES, datasheet_dram_gbs
+from clmatmul.vendors.amd.chips import _CHIPS, _CODE_NAMES
 
 
 def test_every_known_amd_chip_is_a_target():
-    known = {chip for chip in (*_CODE_NAMES, *ARCHITECTURES) if chip.startswith("gfx")}
+    known = {chip for chip in (*_CODE_NAMES, *" ".join(_CHIPS).split()) if chip.startswith("gfx")}
     assert known <= set(ALL_TARGETS)
 
 
@@ -21,7 +21,7 @@ def test_every_known_amd_chip_is_a_target():
     "chip", ["gfx908", "gfx1101", "sm_80", "sm_86", "sm_89", "sm_90", "sm_120"]
 )
 def test_a_target_has_the_name_and_units_of_its_datasheet(chip):
-    assert datasheet_dram_gbs(ALL_TARGETS[chip])
+    assert chip_of(ALL_TARGETS[chip]).dram_gbs
 
 
 def test_every_target_renders_every_strategy_that_it_can_run():

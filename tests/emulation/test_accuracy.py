@@ -20,6 +20,7 @@ from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.plan.emulation import Emulated
 from clmatmul.plan.emulation import steps as emulation
 from clmatmul.strategies.local import Local
+from clmatmul.vendors.nvidia.chips import capability
 
 FEW_ROUNDINGS = {np.float32: 13, np.float64: 6}  # the manual's bounds
 SMALL = dict(block_m=8, block_n=8, block_k=4, tile_m=4, tile_n=4, vector=4, unroll=1)
@@ -67,7 +68,7 @@ class Multiplier:
 def params(request, description):
     if request.param == "usual":
         return EMULATED_SMALL if description.kind == "cpu" else {}
-    if description.capability != 90:
+    if capability(description) != 90:
         pytest.skip("needs a card that has another instruction beside mma")
     return {"instruction": "mma"}
 

@@ -11,6 +11,7 @@ from clmatmul.cli import main
 from clmatmul.compile import offline
 from clmatmul.export import samples
 from clmatmul.own.samples import SAMPLES
+from clmatmul.vendors.amd import compiler
 
 # For a column-major C. It has every kind of argument, and a kernel that is not meant.
 MINE = r'''
@@ -119,7 +120,7 @@ def test_the_list_and_a_bad_folder(command, tmp_path):
 
 def test_a_file_is_shown_for_a_target(mine, command, require):
     try:
-        offline.toolchain()
+        compiler.toolchain()
     except offline.MissingToolchain:
         require(None, "clang with the ROCm device libraries")
     shown = "kernel", "--kernel", mine, "--target", "gfx1031", "--emit"

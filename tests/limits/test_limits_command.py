@@ -17,12 +17,12 @@ from clmatmul.cli import main
 from clmatmul.core.ceilings import Ceiling, Key, ceilings_of
 from clmatmul.core.errors import Error
 from clmatmul.core.records import Row
+from clmatmul.core.vendor import chip_of
 from clmatmul.limits.measure import EFFORTS, Effort, Microbenchmarks, ProbeRunner
 from clmatmul.limits.shares import _beaten
 from clmatmul.results import load
 from clmatmul.store.cache import Entry
 from clmatmul.store.ceilings import CeilingStore
-from clmatmul.vendors.chips import architecture_of
 
 FMA = Key("fma", "float32")
 ROW = Row(
@@ -287,7 +287,7 @@ def test_the_rows_are_saved_before_a_probe_can_take_the_process_down(probes, ben
 
 
 def test_no_ceiling_of_a_hopper_card_is_above_theory(gpu, description):
-    if getattr(architecture_of(description), "name", "") != "Hopper":
+    if chip_of(description).family != "Hopper":
         pytest.skip("needs an H100 or H200, whose theory is known")
     assert main(["limits", "-o", "run.json"]) == 0
     ceilings = saved_ceilings()

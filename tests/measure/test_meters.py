@@ -7,12 +7,12 @@ from types import SimpleNamespace
 
 import pynvml
 import pytest
-from descriptions import NVIDIA, RDNA
+from descriptions import AVX2, NVIDIA, RDNA
 
-from clmatmul.measure.meters import open_meter
 from clmatmul.vendors import recording
 from clmatmul.vendors.amd import meter as hwmon
 from clmatmul.vendors.cpu import meter as rapl
+from clmatmul.vendors.meter import open_meter
 from clmatmul.vendors.recording import NoFigure, Recording, Window
 
 
@@ -30,7 +30,7 @@ def measure(clock):
     def run(card, update=lambda now: None, seconds=3):
         clock.now = 0
         update(0)
-        meter = open_meter(card)
+        meter = open_meter(card or AVX2)
         record, window = Recording(meter.sensors), Window(seconds / 3, seconds, 1, 0)
         while clock.now < seconds + 0.2:
             update(clock.now)
@@ -149,7 +149,7 @@ def test_what_is_missing_is_named(monkeypatch, tmp_path):
         (replace(NVIDIA, maker="other"), "only NVIDIA's and AMD's"),
     ]:
         with pytest.raises(NoFigure, match=cause):
-            open_meter(card)
+            open_meter(card or AVX2)
     monkeypatch.setitem(sys.modules, "pynvml", None)
     with pytest.raises(NoFigure, match="pip install nvidia-ml-py"):
         open_meter(NVIDIA)
@@ -263,4 +263,4 @@ def test_a_doubtful_rapl_gives_no_figure(sysfs, measure, quirks, cause):
 def test_an_unreadable_rapl_says_so(sysfs):
     sysfs("intel-rapl:0", name="package-0")
     with pytest.raises(NoFigure, match="cannot read energy_uj"):
-        open_meter(None)
+        open_meter(NVIDIA, of_host=True)

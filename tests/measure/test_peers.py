@@ -12,11 +12,13 @@ from threadpoolctl import threadpool_limits
 from clmatmul.core.errors import Unsuitable
 from clmatmul.core.precisions import FLOAT8_E4M3, FLOAT8_E5M2, INT8, PRECISIONS
 from clmatmul.core.problem import Problem
+from clmatmul.core.vendor import vendors
 from clmatmul.devices import advice
 from clmatmul.measure.peers import open_peers
 from clmatmul.measure.peers.host import NumPy
 from clmatmul.measure.peers.torch_calls import route_for
 from clmatmul.measure.peers.vendor import set_tf32
+from clmatmul.vendors.nvidia.chips import capability
 
 ARRANGEMENTS = "--trans NN,NT,TN,TT --order C,F"
 COMPLEX_ARRANGEMENTS = "--trans NC,CN,CC --order C,F --alpha 1-2j --beta 0.5j"
@@ -119,7 +121,7 @@ def test_tf32_is_set_by_the_switch_that_pytorch_wants(since_2_9, allowed, settin
 
 def test_a_cpu_is_told_of_vendors_only_when_it_asks():
     assert opened(("auto",), AVX2)[1] == []
-    assert opened(("vendor",), AVX2)[1] == ["No vendor peer for avx2: that is cuBLAS or rocBLAS."]
+    assert opened(("vendor",), AVX2)[1] == ["No vendor peer for avx2: no library is known for it."]
 
 
 def test_a_missing_clblast_is_a_note_and_no_failure(bench, monkeypatch, tmp_path):
@@ -165,9 +167,9 @@ def test_the_vendor_is_skipped_where_it_has_no_fast_8_bit_kernel(monkeypatch, pr
 
 def test_only_amd_gets_pytorchs_slow_int8_product_and_with_a_warning():
     problem = Problem(32, 32, 32, INT8, trans="NT")
-    assert route_for(problem, "nvidia").params == {"via": "cublasGemmEx"}
+    assert route_for(problem, vendors()["nvidia"].library).params == {"via": "cublasGemmEx"}
     with pytest.warns(RuntimeWarning, match="ratios to it are too high"):
-        assert route_for(problem, "amd").params == {"via": "torch._int_mm"}
+        assert route_for(problem, vendors()["amd"].library).params == {"via": "torch._int_mm"}
 
 
 @pytest.fixture
@@ -182,7 +184,7 @@ def vendor(gpu, description):
     "flags", ["int8", "int8 --batch 3 --alpha -2 --beta 3", "float8_e4m3", "float8_e4m3 --alpha 2"]
 )
 def test_the_vendors_8_bit_products_on_a_gpu(vendor, description, peers_alone, flags, layout):
-    if description.capability < 89:
+    if capability(description) < 89:
         pytest.skip("needs NVIDIA's float8 matrix cores")
     assert_all_ok(peers_alone(f"--peer vendor --size 16,256x384x4096 {layout} --dtype {flags}"), 2)
 

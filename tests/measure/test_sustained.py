@@ -24,6 +24,7 @@ from clmatmul.plan.methods import NAMED
 from clmatmul.plan.plans import plan_product
 from clmatmul.results.tables.bench import to_table
 from clmatmul.vendors.meter import Meter
+from clmatmul.vendors.nvidia.chips import capability
 from clmatmul.vendors.recording import NoFigure, Recording, Sensor, Window
 
 KERNEL = """
@@ -128,7 +129,8 @@ def test_each_row_gets_the_meter_of_its_own_hardware(monkeypatch):
         def watts(self, recording, window):
             return 250, "card"
 
-    def open_meter(card):
+    def open_meter(device, of_host):
+        card = None if of_host else device
         if not card:
             raise NoFigure("no RAPL")
         return Card()
@@ -180,5 +182,5 @@ def test_on_a_gpu(gpu, description, bench):
     assert set(run.statuses) == {"ok"}, run.messages
     for row in run.rows:
         assert row.sustained_gflops, run.messages
-        if description.maker == "nvidia" and description.capability >= 70:  # it has a counter
+        if description.maker == "nvidia" and capability(description) >= 70:  # it has a counter
             assert 5 < (row.watts or 0) < 2000 and 100 < row.running_mhz < 4000, run.messages

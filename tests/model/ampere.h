@@ -61,29 +61,4 @@ void ptx_ldmatrix(Operands op, int matrices, int transposed) {
             }
     });
 }
-
-// An M x 8 x K multiply, on the registers of D, A, B and C. In a register, lane 4g + t has row g
-// of 8 and part t of 4 along K. A's registers go down its rows before they go along K.
-void ptx_mma(Operands op, int m, int k, Type type) {
-    const int packed = size_of(type) < 4 ? 4 / size_of(type) : 1, down = m / 8, along = k / 4 / packed;
-    const int first_a = 2 * down, first_b = first_a + down * along, first_c = first_b + along;
-    as_a_wave(op, [=] {
-        Factors<16, 8> factors;
-        for (int lane = 0; lane < 32; lane++)
-            for (int part = 0; part < along; part++)
-                for (int e = 0; e < packed; e++) {
-                    void *const *registers = operands_of(lane).places;
-                    const int g = lane / 4, depth = (4 * part + lane % 4) * packed + e;
-                    for (int half = 0; half < down; half++)
-                        factors.a[8 * half + g][depth] = element(type, registers[first_a + part * down + half], e);
-                    factors.b[g][depth] = element(type, registers[first_b + part], e);
-                }
-        for (int lane = 0; lane < 32; lane++)
-            for (int i = 0; i < 2 * down; i++) {
-                void *const *registers = operands_of(lane).places;
-                memmove(registers[i], registers[first_c + i], size_of(sums_of(type)));
-                add_as_nvidia(type, registers[i], factors.product(lane / 4 + i / 2 * 8, lane % 4 * 2 + i % 2));
-            }
-    });
-}
 }

@@ -1,5 +1,7 @@
 // The model's entry point: runs a kernel's work-groups one after another.
-#include "amd.h"
+#include "matrix.h"
+#include "rows.h"  // launch.py writes it
+
 #include "ampere.h"
 #include "hopper.h"
 

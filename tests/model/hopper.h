@@ -244,7 +244,7 @@ void ptx_wgmma(Operands op, int n, int k, Type type) {
         std::vector<std::pair<float *, double>> terms;
         for (int lane = 0; lane < 32; lane++)
             for (int i = 0; i < sums; i++)
-                terms.push_back({&operands_of(lane).as<float>(i), factors.product(lane / 4 + i / 2 % 2 * 8, i / 4 * 8 + lane % 4 * 2 + i % 2)});
+                terms.push_back({&operands_of(lane).as<float>(i), factors.product(WGMMA_SUM)});
         hopper.multiplies[wave()].start([type, terms, accumulates = op.as<uint32_t>(sums + 2), check_unchanged = watch(reads)] {
             check_unchanged();
             for (auto [sum, term] : terms) {

@@ -12,6 +12,7 @@ from pyopencl.tools import dtype_to_ctype
 from clmatmul.core.views import View
 from clmatmul.plan.launches import Factor, Scalar
 from clmatmul.strategies.arguments import Pointer, Struct
+from model import rows
 from model.ptx import modelled
 
 CLANG = "clang-19"
@@ -55,7 +56,9 @@ class Model:
     def __init__(self, folder):
         self._folder = folder
         self._kernels = {}
-        self._runtime = self._build("device", ["-std=c++17", "-O2", _HERE / "device.cpp"])
+        (folder / "rows.h").write_text(rows.definitions())
+        flags = ["-std=c++17", "-O2", "-I", folder]
+        self._runtime = self._build("device", [*flags, _HERE / "device.cpp"])
         self._runtime.launch.restype = ctypes.c_char_p
 
     def _build(self, name, arguments, code=None):
@@ -69,6 +72,7 @@ class Model:
         code = edit(launch.source.render()) if launch.product else launch.source.render()
         if code not in self._kernels:
             whole = re.sub(r"#pragma unroll.*", "", modelled(code)) + _entry(launch, code)
+            whole = rows.builtins() + whole
             name = f"kernel{len(self._kernels)}"
             self._kernels[code] = self._build(name, [*_KERNEL_FLAGS, "-"], whole)
         return self._kernels[code]

@@ -3,6 +3,7 @@
 import re
 
 from clmatmul.vendors.nvidia.ptx import MARKER
+from model import rows
 
 # Each opcode's function in ampere.h or hopper.h, and what it takes after the operands.
 _INSTRUCTIONS = {
@@ -26,7 +27,6 @@ _INSTRUCTIONS = {
     r"cp.async.wait_group": "cp_async_wait",
     r"ldmatrix.sync.aligned.m8n8.x(\d).shared.b16": r"ldmatrix \1 0",
     r"ldmatrix.sync.aligned.m8n8.x(\d).trans.shared.b16": r"ldmatrix \1 1",
-    r"mma.sync.aligned.m(\d+)n8k(\d+).row.col.(f32|f64|s32).(\w+).\4.\3": r"mma \1 \2 \4",
     r"mbarrier.init.shared::cta.b64": "mbarrier_init",
     r"mbarrier.arrive.shared::cta.b64": "mbarrier_arrive 0",
     r"mbarrier.arrive.expect_tx.shared::cta.b64": "mbarrier_arrive 1",
@@ -71,11 +71,13 @@ def modelled(code):
         # One statement, since it may be the body of an `if` that has an `else`.
         return f"do {{ {' '.join(lines)} }} while (0);"
 
-    body = _ASM.sub(block, code)
+    body = _ASM.sub(block, re.sub(r'"\s*\n\s*"(?![=+]?\w"\()', "", code))  # C joins strings
     return "".join(sorted(prototypes)) + body
 
 
 def _look_up(opcode):
+    if opcode in rows.IN_REGISTERS:
+        return rows.function(opcode).removeprefix("ptx_")
     for pattern, function in _INSTRUCTIONS.items():
         if found := re.fullmatch(pattern, opcode):
             return found.expand(function)

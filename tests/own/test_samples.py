@@ -6,20 +6,20 @@ from dataclasses import replace
 from functools import partial
 
 import pytest
-from descriptions import NVIDIA
+from descriptions import NVIDIA, TARGETS
 from simulator import simulate
 
 from clmatmul.compile import offline
-from clmatmul.compile.resources import from_amdgcn
 from clmatmul.core.errors import Unsuitable
 from clmatmul.core.precisions import FLOAT16, FLOAT32
 from clmatmul.core.problem import Problem
-from clmatmul.devices.targets import TARGETS
 from clmatmul.own.checks.inspection import run_simulated
 from clmatmul.own.checks.oclgrind import loads
 from clmatmul.own.evaluation import evaluate, examine
 from clmatmul.own.plans import plan_kernel
 from clmatmul.own.samples import SAMPLES
+from clmatmul.vendors.amd import compiler
+from clmatmul.vendors.amd.compiler import from_amdgcn
 
 PORTABLE = [each for each in SAMPLES if each.precision is FLOAT32]
 # Ragged where the sample allows it. Three slabs bring a double buffer round again.
@@ -84,11 +84,11 @@ def test_each_is_clean_and_loads_what_its_model_says(require, queue, description
 @pytest.mark.slow
 def test_each_compiles_for_amd_without_spills(chip, require):
     try:
-        offline.toolchain()
+        compiler.toolchain()
     except offline.MissingToolchain:
         require(None, "clang with the ROCm device libraries")
     for sample in (each for each in SAMPLES if not each.refusal(TARGETS[chip])):
-        assembly = offline.assembly(sample.kernel.source(), chip)
+        assembly = compiler.assembly(sample.kernel.source(), chip)
         used = from_amdgcn(assembly)
         assert (used.spilled_bytes, used.private_bytes) == (0, 0), sample.name
         multiply = r"v_(pk_|dual_)?fma" if sample in PORTABLE else r"v_mfma|v_wmma"
@@ -104,6 +104,6 @@ def assert_local_reads_match_the_model(sample, chip, assembly):
     terms = 16**3 * len(re.findall(r"v_mfma|v_wmma", assembly))
     model = sample.model_on(TARGETS[chip]).local.replace("m * n * k", f"{terms}L")
     source = sample.kernel.source()
-    offline.assembly(
+    compiler.assembly(
         replace(source, code=f'{source.code}_Static_assert({model} == {read}, "");'), chip
     )

@@ -68,7 +68,7 @@ def test_pieces_fit_and_cover_the_product_exactly_once(name, device, problem, pa
     case = Case(strategy, problem)
     whole = Product.of(*case.views)
     # Few enough pieces to compare in pairs.
-    assume(strategy.worst_seconds(whole.real) < 50)
+    assume(strategy.costs.worst_seconds(whole.real) < 50)
     assume(
         device is not TINY or whole.a.nbytes + whole.b.nbytes < 2**21 or params.get("image") == "2d"
     )
@@ -82,7 +82,7 @@ def test_pieces_fit_and_cover_the_product_exactly_once(name, device, problem, pa
     for earlier, later in combinations(boxes, 2):
         meets = [x.start < y.stop and y.start < x.stop for x, y in zip(earlier, later, strict=True)]
         assert not all(meets[:3]) or earlier[3].stop <= later[3].start
-    assert max(strategy.worst_seconds(each.real) for each in pieces) <= LAUNCH_SECONDS
+    assert max(strategy.costs.worst_seconds(each.real) for each in pieces) <= LAUNCH_SECONDS
 
     for memory, scratch in case.plan.scratch.items():
         if scratch.image == "2d":

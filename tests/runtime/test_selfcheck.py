@@ -20,6 +20,7 @@ from clmatmul.devices.queues import new_queue
 from clmatmul.plan.methods import NAMED
 from clmatmul.runtime import choice, selfcheck
 from clmatmul.runtime.session import Session
+from clmatmul.vendors.nvidia.chips import capability
 
 ONES = np.ones((512, 512), np.float16)
 
@@ -122,7 +123,7 @@ def test_the_check_allows_for_rdna_3s_drift(queue, naive, monkeypatch):
     check = Inputs.check
     monkeypatch.setattr(Inputs, "check", lambda inputs, c: check(inputs, c + np.float16(2**-11)))
     for chip, passes in ((RDNA.architecture, True), ("gfx90a", False)):
-        device = replace(naive.device, maker="other", architecture=chip)
+        device = replace(naive.device, kind="gpu", maker="amd", architecture=chip)
         strategy = replace(naive, device=device, precision=FLOAT16)
         assert (selfcheck.find_fault(queue, strategy) is None) == passes
 
@@ -154,7 +155,7 @@ def test_tensor_on_float32_needs_allow_tf32(queue):
 
 @pytest.fixture
 def matrix_cores(gpu, description):
-    if description.capability < 80:
+    if capability(description) < 80:
         pytest.skip("needs NVIDIA's matrix cores")
     return gpu
 

@@ -100,7 +100,7 @@ def test_a_product_cut_along_every_axis(strategy, queue, monkeypatch):
     strategy = replace(strategy, device=replace(strategy.device, compute_units=1))
     m, n = 6 * strategy.block_m + 1, 6 * strategy.block_n + 1
     case = Case(strategy, Problem(m, n, 40, strategy.precision, batch=2, alpha=2, beta=-1))
-    whole = sum(strategy.worst_seconds(launch.product) for launch in multiplies(case))
+    whole = sum(strategy.costs.worst_seconds(launch.product) for launch in multiplies(case))
     monkeypatch.setattr(pieces, "LAUNCH_SECONDS", whole / 20)
     assert any(launch.product.continues for launch in multiplies(case))
     case.run(queue)

@@ -21,27 +21,32 @@ from clmatmul.plan.methods import NAMED
 from clmatmul.plan.plans import traffic
 from clmatmul.strategies import STRATEGIES
 from clmatmul.strategies.blocked import shape
-from clmatmul.strategies.splitting import MAX_PARTS_BYTES
+from clmatmul.strategies.splitting import MAX_PARTS_BYTES, parts_of, split_of
 
 LOCAL = NAMED["local"].configure(NVIDIA, FLOAT32)
 ONE_UNIT = replace(NVIDIA, compute_units=1, max_work_group=64)
 
 
+def split_of_blocks(blocks, depth, split_k):
+    product = Problem(blocks * LOCAL.block_m, LOCAL.block_n, depth).product
+    return split_of(LOCAL.with_split(split_k), product)
+
+
 @settings(max_examples=300)
 @given(st.integers(0, 3000), st.integers(0, 20_000), st.integers(1, 1024))
 def test_slices_cover_k_and_none_is_empty(blocks, depth, split_k):
-    if split := LOCAL.split(blocks, depth, split_k):
+    if split := split_of_blocks(blocks, depth, split_k):
         assert 1 < split.slices <= split_k
         assert (split.slices - 1) * split.depth < depth <= split.slices * split.depth
         assert split.depth % LOCAL.slab_depth == 0
         assert (blocks - split.blocks) % LOCAL.slots == 0
-        assert LOCAL.parts(split).nbytes <= MAX_PARTS_BYTES
+        assert parts_of(LOCAL, split).nbytes <= MAX_PARTS_BYTES
 
 
 def test_a_nearly_full_last_round_is_cut_unevenly():
     """1024 blocks leave 32 of 264 slots spare, which take a ninth of each of the last 232."""
-    assert LOCAL.split(1024, 4096, 2) == (232, 2, 3672)
-    assert LOCAL.split(1056, 4096, 2) is None
+    assert split_of_blocks(1024, 4096, 2) == (232, 2, 3672)
+    assert split_of_blocks(1056, 4096, 2) is None
 
 
 def test_any_number_of_slices_shares_one_build():

@@ -9,6 +9,7 @@ from matrix_cores import GFX90A, GFX908, GFX942, GFX1100, GFX1201, default, name
 from clmatmul.compile import offline
 from clmatmul.core.precisions import BFLOAT16, FLOAT8_E4M3, FLOAT16, FLOAT64, INT8
 from clmatmul.core.problem import Problem
+from clmatmul.vendors.amd import compiler
 
 
 @pytest.mark.parametrize(
@@ -29,7 +30,7 @@ def test_loads_overlap_the_multiplies_and_sums_stay_put(require, variant):
     device, instruction, precision = variant
     *_, launch = Case(default(variant), Problem(512, 512, 512, precision)).plan.launches
     try:
-        assembly = offline.assembly(launch.source, device.architecture)
+        assembly = compiler.assembly(launch.source, device.architecture)
     except offline.MissingToolchain:
         require(False, "the toolchain for AMD")
     loop = re.search(r"Inner Loop Header.*?s_cbranch", assembly, re.DOTALL)[0]

@@ -6,7 +6,6 @@ import pytest
 from exact_products import Case
 from matrix_cores import SM_80, SM_86, SM_89, SM_90, default, named, shape
 
-from clmatmul.compile import offline
 from clmatmul.core.precisions import (
     BFLOAT16,
     FLOAT8_E4M3,
@@ -19,6 +18,7 @@ from clmatmul.core.precisions import (
 )
 from clmatmul.core.problem import Problem
 from clmatmul.plan.emulation import Emulated
+from clmatmul.vendors.nvidia import offline as nvidia
 
 pytestmark = pytest.mark.usefixtures("nvidia_toolchain")
 
@@ -76,11 +76,10 @@ def test_a_kernel_that_gathers_its_slices_assembles(params, opcode):
 
 def assert_it_assembles(case, opcode):
     kernel = case.strategy.kernel
-    capability = kernel.device.capability
     (source,) = (launch.source for launch in case.plan.launches if launch.product)
-    ptx = offline.ptx(source, capability, case.strategy.work_items)
+    ptx = nvidia.ptx(source, kernel.device, case.strategy.work_items)
     assert re.search(rf"^[^/]*{opcode}", ptx, re.MULTILINE)
-    log = offline.ptxas_log(ptx, capability)
+    log = nvidia.ptxas_log(ptx, kernel.device.architecture)
     assert "serialized" not in log and "ignored" not in log
     if "setmaxnreg" in ptx:  # with fewer, there would be too few to borrow
         assert "Used 168 registers" in log

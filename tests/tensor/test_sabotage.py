@@ -35,7 +35,7 @@ FAULTS = {
     "no wait for the old C": (WGMMA, r"if \(beta != 0\) await.*", "", "hangs|in flight"),
     "no wait for the last store": (WGMMA, r"wait_for_all_stores\(\);", "{}", "ends while"),
     "no barrier in AMD's loop": (MFMA, r"barrier\(CLK\w+\);(?=\s+})", "", WRONG),
-    "float64's layout of sums": (MFMA, r"\* LANE_SUMS \+ i", "+ 4 * i", WRONG),
+    "float64's layout of sums": (MFMA, r"\* 4 \+ i;", "+ 4 * i;", WRONG),
     "RDNA 4's fragments on RDNA 3": (WMMA, r"return 0;", "return lane / 16;", "halves"),
     "a column past the edge": (WMMA, r"view.cols - 1", "view.cols", "outside every buffer"),
 }

@@ -33,7 +33,7 @@ from clmatmul.core.precisions import (
 )
 from clmatmul.probes import probes_by_key
 from clmatmul.probes.probe import Probe, Skip
-from clmatmul.strategies.tensor import KERNELS, Tensor
+from clmatmul.strategies.tensor import Tensor, matrix_kernels
 
 MMA, WGMMA = (SM_80, "mma", FLOAT16), (SM_90, "wgmma", FLOAT16)
 MFMA, WMMA = (GFX942, "mfma", FLOAT16), (GFX1100, "wmma", FLOAT16)
@@ -65,7 +65,7 @@ def test_a_device_gets_its_best_instruction(device, precision, instruction):
 def test_every_built_in_shape_fits(variant):
     """A slip in one would otherwise fall back to a slower one in silence."""
     device, instruction, precision = variant
-    first, *others = KERNELS[instruction].candidates(device, precision)
+    first, *others = matrix_kernels()[instruction].candidates(device, precision)
     assert first.items() <= default(variant).params.items()
     for params in others:
         assert params.items() <= default(variant, **params).params.items()
@@ -80,9 +80,9 @@ def test_a_chip_with_less_local_memory_gets_a_smaller_block():
     ("device", "precision", "params", "reason"),
     [
         (AVX2, FLOAT16, {}, "matrix cores"),
-        (replace(SM_80, architecture="sm_75"), FLOAT16, {}, "compute capability 8.0 or later"),
+        (replace(SM_80, architecture="sm_75"), FLOAT16, {}, "NVIDIA's Ampere or later"),
         (SM_90, FLOAT32, {}, "round float32 to TF32"),
-        (SM_86, FLOAT64, {}, "no float64 matrix cores"),
+        (SM_86, FLOAT64, {}, "mma has no float64 on this device"),
         (SM_80, FLOAT16, dict(instruction="wgmma"), "wgmma needs compute capability 9.0"),
         (SM_90, FLOAT64, dict(instruction="wgmma"), "wgmma has no float64"),
         (SM_90, FLOAT16, dict(instruction="mfma"), "mfma needs AMD's CDNA"),
@@ -97,7 +97,7 @@ def test_a_chip_with_less_local_memory_gets_a_smaller_block():
         (GFX908, FLOAT64, {}, "takes only float16, bfloat16 and int8"),
         (GFX942, TF32, {}, "takes only float16, bfloat16, float64 and int8"),
         (GFX942, FLOAT8_E4M3, {}, "takes only float16, bfloat16, float64 and int8"),
-        (SM_86, FLOAT8_E5M2, {}, "no float8_e5m2 matrix cores"),
+        (SM_86, FLOAT8_E5M2, {}, "mma has no float8_e5m2 on this device"),
         (GFX1201, FLOAT32, {}, "takes only float16, bfloat16, int8, float8_e4m3 and float8_e5m2"),
     ],
 )
@@ -109,7 +109,7 @@ def test_what_a_device_lacks_is_named(device, precision, params, reason):
 @pytest.mark.parametrize(
     ("variant", "params", "rule"),
     [
-        (MMA, dict(instruction="sse"), "instruction must be one of wgmma, mma"),
+        (MMA, dict(instruction="sse"), "instruction must be one of mfma, wmma, wgmma, mma"),
         (MMA, dict(stages=1), "stages must be a whole number from 2 to 16, not 1"),
         (MMA, dict(split_k=0), "split_k must be a whole number from 1"),
         (MMA, dict(block_m=192), "block_m (192) must be a power of two"),
@@ -121,7 +121,7 @@ def test_what_a_device_lacks_is_named(device, precision, params, reason):
         (WGMMA, dict(tile_m=4), "tile_m (4) must be 2"),
         (WGMMA, shape(96, 128, 24, 2, 4), "gather must be inside"),
         (WGMMA, shape(24, 128, 6, 2, 4), "tile_m (6) must be a multiple of"),
-        (MMA, dict(gather="inside"), "gather=inside is only for wgmma"),
+        (MMA, dict(gather="inside"), "with mma, gather must be launch"),
         (WGMMA, dict(tile_n=24), "tile_n (24) must be 16, 32, 48 or 64"),
         (WGMMA, dict(block_m=96), "block_m (96) must be a multiple of 64"),
         (WGMMA, dict(block_n=512), "and at most 256"),

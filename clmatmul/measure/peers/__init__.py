@@ -3,13 +3,14 @@
 from collections.abc import Callable
 
 from clmatmul.core.description import Description
+from clmatmul.core.vendor import vendor_of
 from clmatmul.measure.gemm import MissingPeer, Peer
 from clmatmul.measure.peers.clblast import CLBlast
 from clmatmul.measure.peers.host import NumPy
-from clmatmul.measure.peers.vendor import Vendor
+from clmatmul.measure.peers.vendor import VendorLibrary
 
 _PEERS: dict[str, Callable[[Description], Peer]] = {
-    "vendor": Vendor,
+    "vendor": VendorLibrary,
     "clblast": CLBlast,
     "numpy": NumPy,
 }
@@ -20,7 +21,7 @@ def open_peers(
 ) -> list[Peer]:
     """`auto` is the vendor's library on a GPU that has one, and otherwise NumPy."""
     if names == ("auto",):
-        vendor = open_peers(("vendor",), device, note) if device.maker != "other" else []
+        vendor = open_peers(("vendor",), device, note) if vendor_of(device).library else []
         return vendor or [NumPy(device)]
     peers = []
     for name in names:

@@ -16,6 +16,7 @@ from clmatmul.core.dtypes import COMPLEX, DOUBLE, FLOAT, DType, HostArray
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.precisions import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
 from clmatmul.core.records import Params
+from clmatmul.core.vendor import vendor_of
 from clmatmul.core.verify import Inputs
 from clmatmul.devices import advice
 from clmatmul.measure.buffers import Buffers
@@ -30,12 +31,6 @@ _USUAL_FILES = {"win32": "clblast.dll", "darwin": "/opt/homebrew/lib/libclblast.
 _ORDERS = {"C": 101, "F": 102}
 _TRANSPOSES = {"N": 111, "T": 112, "C": 113}
 _LETTERS = {FLOAT32: "S", FLOAT64: "D", COMPLEX64: "C", COMPLEX128: "Z"}
-
-# CLBlast ships no parameters for Hopper; these are the best known for float32 there.
-_HOPPER = dict(
-    GEMMK=0, KREG=1, KWG=16, KWI=2, MDIMA=16, MDIMC=16, MWG=128, NDIMB=8,
-    NDIMC=8, NWG=128, SA=1, SB=1, STRM=1, STRN=1, VWM=4, VWN=4,
-)  # fmt: skip
 
 
 class _Float2(ctypes.Structure):
@@ -76,14 +71,15 @@ class CLBlast(Peer):
             raise Unsuitable(f"CLBlast has no {precision} product with {precision.sums} sums")
         if precision.is_double and not self.device.float64:
             raise Unsuitable("the device has no float64")
-        if precision is not FLOAT32 or self.device.architecture != "sm_90":
+        best = vendor_of(self.device).clblast_parameters.get(self.device.architecture)
+        if precision is not FLOAT32 or not best:
             return _CLBlastGemm(self, buffers, {"tuning": "as shipped"})
-        count = len(_HOPPER)
-        names = (c_char_p * count)(*(name.encode() for name in _HOPPER))
-        values = (c_size_t * count)(*_HOPPER.values())
+        count = len(best)
+        names = (c_char_p * count)(*(name.encode() for name in best))
+        values = (c_size_t * count)(*map(int, best.values()))
         device = c_void_p(buffers.queue.device.int_ptr)
         self.call("OverrideParameters", device, b"Xgemm", 32, c_size_t(count), names, values)
-        return _CLBlastGemm(self, buffers, dict(_HOPPER))
+        return _CLBlastGemm(self, buffers, dict(best))
 
 
 class _CLBlastGemm(Gemm):

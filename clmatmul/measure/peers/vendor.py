@@ -1,4 +1,4 @@
-"""cuBLAS or rocBLAS, which PyTorch reaches through the same calls."""
+"""A vendor's own library, such as cuBLAS. PyTorch reaches them all through the same calls."""
 
 import importlib
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ from clmatmul.core.dtypes import HostArray
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.precisions import TF32
 from clmatmul.core.problem import Problem
+from clmatmul.core.vendor import vendor_of
 from clmatmul.core.verify import Inputs
-from clmatmul.devices.advice import for_pytorch
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, MissingPeer, Peer, Timing
 from clmatmul.measure.load import ContinuousLoad, Mark, keep_busy, steady_factors
@@ -24,33 +24,29 @@ from clmatmul.strategies.tensor import Tensor
 from clmatmul.vendors.recording import Window
 
 
-class Vendor(Peer):
+class VendorLibrary(Peer):
     def __init__(self, device: Description) -> None:
-        if device.maker == "other":
-            raise MissingPeer(f"No vendor peer for {device.name}: that is cuBLAS or rocBLAS.")
-        nvidia = device.maker == "nvidia"
-        library, toolkit = ("cuBLAS", "CUDA") if nvidia else ("rocBLAS", "ROCm")
-        install = for_pytorch(device.maker)
-        advice = f"No {library} peer: it needs PyTorch built for {toolkit} ({install})."
+        if not (library := vendor_of(device).library):
+            raise MissingPeer(f"No vendor peer for {device.name}: no library is known for it.")
+        name, toolkit = library.name, library.toolkit
+        advice = f"No {name} peer: it needs PyTorch built for {toolkit} ({library.installing()})."
         try:
             torch = importlib.import_module("torch")
         except (ImportError, OSError):
             raise MissingPeer(advice) from None
-        toolkit_version = torch.version.cuda if nvidia else torch.version.hip
+        toolkit_version = getattr(torch.version, library.torch_version)
         if not toolkit_version or not torch.cuda.is_available():
             raise MissingPeer(advice)
         index = _same_card(torch, device)
         if index is None:
-            raise MissingPeer(f"No {library} peer: PyTorch does not see this {device.name}.")
-        self.name = library.lower()
+            raise MissingPeer(f"No {name} peer: PyTorch does not see this {device.name}.")
+        self.name, self._library = name.lower(), library
         self.version = f"PyTorch {torch.__version__}, {toolkit} {toolkit_version}"
-        if not nvidia and _prefers_hipblaslt(torch):
-            self.version += ", through hipBLASLt"
+        self.version += library.remark(torch)
         self.torch, self._device = torch, device
         self.card = torch.device("cuda", index)
         self.delay = Delay(2**19, 2**26)  # in clocks, up to tens of milliseconds
-        # On RDNA 3, PyTorch's sleep counts the ticks of a 100 MHz timer instead of clocks.
-        self.clocks_a_tick = 20 if device.architecture.startswith("gfx11") else 1
+        self.clocks_a_tick = library.sleep_clocks(device)
         self._flush_bytes = flush_bytes(device)
 
     @cached_property
@@ -63,7 +59,7 @@ class Vendor(Peer):
             raise Unsuitable(reason)
         if precision.sums.numpy.type(problem.alpha) == 0:
             raise Unsuitable("with alpha 0 the library skips the product, so it has no speed")
-        return _VendorGemm(self, problem, route_for(problem, self._device.maker))
+        return _VendorGemm(self, problem, route_for(problem, self._library))
 
 
 def set_tf32(torch: Any, allowed: bool) -> None:
@@ -71,12 +67,6 @@ def set_tf32(torch: Any, allowed: bool) -> None:
         torch.backends.cuda.matmul.fp32_precision = "tf32" if allowed else "ieee"
     else:
         torch.backends.cuda.matmul.allow_tf32 = allowed
-
-
-def _prefers_hipblaslt(torch: Any) -> bool:
-    """PyTorch picks whichever of AMD's two libraries is the faster on the card."""
-    preferred = getattr(torch.backends.cuda, "preferred_blas_library", None)  # from 2.4 on
-    return preferred is not None and preferred().name == "Cublaslt"
 
 
 def _same_card(torch: Any, device: Description) -> int | None:
@@ -115,7 +105,7 @@ class _VendorLoad(ContinuousLoad):
 
 
 class _VendorGemm(Gemm):
-    def __init__(self, peer: Vendor, problem: Problem, route: Route) -> None:
+    def __init__(self, peer: VendorLibrary, problem: Problem, route: Route) -> None:
         self._peer, self._problem = peer, problem
         self._bind, self.params = route
 

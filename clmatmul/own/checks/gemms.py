@@ -11,8 +11,9 @@ from clmatmul.own.evaluation import evaluate_for, examine
 from clmatmul.own.operands import junk
 from clmatmul.own.plans import TooLarge, plan_kernel
 from clmatmul.own.variants import PlainVariant
+from clmatmul.plan.methods import Method
 from clmatmul.plan.plans import Plan, plan_product
-from clmatmul.strategies.base import Strategy, Traffic
+from clmatmul.strategies.base import Traffic
 
 
 class PlainGemm(IsolatedGemm):
@@ -49,7 +50,7 @@ class PlainGemm(IsolatedGemm):
 
 class TemplateGemm(IsolatedGemm):
     def __init__(
-        self, isolation: Isolation, strategy: Strategy, variant: Variant, problem: Problem
+        self, isolation: Isolation, strategy: Method, variant: Variant, problem: Problem
     ) -> None:
         self._strategy, self._variant = strategy, variant
         self._sources: set[object] = set()

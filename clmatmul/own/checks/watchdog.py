@@ -3,10 +3,12 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import pyopencl as cl
 
 from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.vendor import vendor_of
 from clmatmul.devices.query import describe, optional
 from clmatmul.own.checks.isolated import IsolatedGemm
 
@@ -15,8 +17,8 @@ _ROUND = 128  # suits most kernels, and a cube of this side is safe even for a l
 
 
 def has_watchdog(device: cl.Device) -> bool:
-    """Only NVIDIA's driver tells whether it has one."""
-    return describe(device).kind == "gpu" and optional(device, "kernel_exec_timeout_nv") != 0
+    facts = describe(device)
+    return facts.kind == "gpu" and vendor_of(facts).has_watchdog(partial(optional, device))
 
 
 def check_launch_time(gemm: IsolatedGemm) -> None:

@@ -1,33 +1,39 @@
 """float32 and float64 on a kernel for a narrower type, with a native kernel to fall back on."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from clmatmul.core.description import Description
+from clmatmul.core.dtypes import HALF
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import EMULATED, Params
-from clmatmul.core.views import Product, View
+from clmatmul.core.vendor import opcode_of
+from clmatmul.core.views import BATCH_AXES, Axis, Product
+from clmatmul.plan.emulation import steps
 from clmatmul.plan.emulation.schemes import SCHEMES, SplitScheme
-from clmatmul.strategies.base import Strategy, Traffic
+from clmatmul.plan.launches import Factors
+from clmatmul.plan.pieces import CUT_MULTIPLES, MAX_ELEMENTS, Limits, cut
+from clmatmul.plan.plans import Plan, Planner, add_multiplies
+from clmatmul.strategies.base import Allowed, Strategy, check_values
 from clmatmul.strategies.local import Local
 from clmatmul.strategies.tensor import Tensor
 from clmatmul.strategies.tiled import Tiled
 
+_MOST_PARTS_BYTES = 2**33  # so that a launch can count its work-items
 
-@dataclass(frozen=True, kw_only=True)
-class Emulated(Strategy):
-    """Its parameters are those of the narrow kernel. runtime/emulation.py has its launches."""
 
-    name = EMULATED
-    broadcasts_local = False
+@dataclass(frozen=True)
+class Emulated(Planner):
+    """It is named and configured as a strategy is, with the parameters of its narrow `kernel`."""
 
-    narrow: Strategy
     native: Strategy
 
+    name = EMULATED
+
     @classmethod
-    def allowed(cls) -> dict[str, range | tuple[int | str, ...]]:
+    def allowed(cls) -> Allowed:
         known = Tensor.allowed() | Local.allowed()
         unused = "split_k", "gather", "align", "layout"
         return {name: known[name] for name in known if name not in unused}
@@ -36,7 +42,7 @@ class Emulated(Strategy):
     def refusal(cls, device: Description, precision: Precision) -> str | None:
         if precision.real.multiply not in SCHEMES:
             return "only float32, float64 and their complex types are emulated"
-        return super().refusal(device, precision)
+        return Strategy.refusal(device, precision)
 
     @classmethod
     def has_matrix_cores(cls, device: Description, precision: Precision) -> bool:
@@ -58,8 +64,7 @@ class Emulated(Strategy):
         precision: Precision,
         overrides: Mapping[str, int | str] | None = None,
     ) -> "Emulated":
-        overrides = overrides or {}
-        cls.check_values(overrides)
+        check_values(cls.name, cls.allowed(), overrides := overrides or {})
         if reason := cls.refusal(device, precision):
             raise Unsuitable(reason)
         on_cores = "instruction" in overrides or cls.has_matrix_cores(device, precision)
@@ -72,22 +77,19 @@ class Emulated(Strategy):
             narrow = family.configure(device, SCHEMES[precision.real.multiply].narrow, overrides)
         except BrokenConstraint as broken:
             raise BrokenConstraint(str(broken).replace(family.name, cls.name, 1)) from None
-        native = (Tiled if device.kind == "cpu" else Local).configure(device, precision)
-        return cls(
-            device=device, precision=precision.real, block_m=narrow.block_m, block_n=narrow.block_n,
-            narrow=narrow, native=native,
-        )  # fmt: skip
+        return cls(narrow, (Tiled if device.kind == "cpu" else Local).configure(device, precision))
 
     @property
-    def kernel(self) -> Strategy:
-        return self.narrow
+    def device(self) -> Description:
+        return self.kernel.device
 
-    def with_kernel(self, kernel: Strategy) -> "Emulated":
-        return replace(self, narrow=kernel, block_m=kernel.block_m, block_n=kernel.block_n)
+    @property
+    def precision(self) -> Precision:
+        return self.native.precision
 
     @cached_property
-    def all_params(self) -> Params:
-        return {name: value for name, value in self.narrow.params.items() if name in self.allowed()}
+    def params(self) -> Params:
+        return {name: value for name, value in self.kernel.params.items() if name in self.allowed()}
 
     @property
     def scheme(self) -> SplitScheme:
@@ -98,14 +100,15 @@ class Emulated(Strategy):
 
         A matrix-core kernel pairs them up itself. For any other, they are laid out in pairs.
         """
-        if self.narrow.uses_matrix_cores:
+        if self.kernel.uses_matrix_cores:
             return "high", "low"
         return ("low", "high", "high") if operand == "a" else ("high", "low", "high")
 
     @property
     def keeps_subnormals(self) -> bool:
-        """Whether it counts on float16 numbers that CDNA 2's matrix cores take for zero."""
-        return self.narrow.precision.has_halves and self.device.architecture != "gfx90a"
+        """Whether it counts on float16 numbers that some matrix cores take for zero."""
+        opcode = opcode_of(self.device, HALF)
+        return self.kernel.precision.has_halves and not (opcode and opcode.flushes_subnormals)
 
     @property
     def cut_off(self) -> float:
@@ -117,19 +120,39 @@ class Emulated(Strategy):
     def narrowed(self, product: Product) -> Product:
         return self.scheme.narrowed(product, 1 if self.scheme.planes else len(self.halves("a")))
 
-    @property
-    def work_items(self) -> int:
-        return self.narrow.work_items
+    def cut_along(self, limits: Limits, piece: Product) -> Axis | None:
+        """Splitting reads any layout, so nothing is packed."""
+        axis = self._too_large(limits, piece)
+        return limits.too_slow(piece, self.narrowed(piece.real)) if axis is None else axis
 
-    def packing(self, operand: str, view: View) -> None:
-        """Splitting reads any layout."""
+    def add(self, plan: Plan, limits: Limits, pieces: list[Product], factors: Factors) -> None:
+        native_limits = Limits(self.native, limits.whole)
+        for piece in pieces:
+            verdict = steps.verdict_of(plan.scratch.get(steps.VERDICTS))
+            its_factors = factors._replace(beta=1) if piece.continues else factors
+            for launch in steps.emulate(self, piece.real, its_factors, verdict):
+                plan.add(launch, piece)
+            native = Plan(scratch=plan.scratch)
+            add_multiplies(native, self.native, list(cut(piece, native_limits)), factors)
+            plan.launches += (steps.as_fallback(each, verdict) for each in native.launches)
 
-    def groups(self, product: Product) -> int:
-        return self.narrow.groups(self.narrowed(product))
-
-    def worst_seconds(self, product: Product) -> float:
-        return self.narrow.worst_seconds(self.narrowed(product))
-
-    def traffic(self, product: Product) -> Traffic:
-        """Of a product that is narrow already, as a launch has it."""
-        return self.narrow.traffic(product)
+    def _too_large(self, limits: Limits, piece: Product) -> Axis | None:
+        narrow = self.narrowed(piece.real)
+        if len(narrow.c.batch) > BATCH_AXES:
+            return 0
+        if piece.real.extent("k") > self.scheme.piece_depth(limits.whole.real):
+            return "k"
+        # Each cut along K costs another pass over C, so it comes last.
+        cuts: dict[str, Axis] = {
+            "a": "m" if piece.c.rows > CUT_MULTIPLES[0] else "k",
+            "b": "n" if piece.c.cols > CUT_MULTIPLES[0] else "k",
+            "c": "m" if piece.c.rows > piece.c.cols else "n",
+        }
+        for name, axis in cuts.items():
+            view = getattr(piece, name).once()
+            size = self.scheme.scratch_bytes(name, narrow)
+            if size > min(limits.scratch_bytes[name], _MOST_PARTS_BYTES):
+                return next((axis for axis, count in enumerate(view.batch) if count > 1), axis)
+        if steps.most_work_items(piece.real) > MAX_ELEMENTS:
+            return 0 if piece.c.batch else cuts["c"]
+        return None

@@ -8,17 +8,21 @@ The host enqueues both branches and never waits. Each kernel first reads the gua
 those of the other branch return at once.
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from clmatmul.compile.render import Source
 from clmatmul.core.description import Description
 from clmatmul.core.dtypes import FLOAT, INT, DType
 from clmatmul.core.views import Expansion, Product, View
-from clmatmul.plan.emulation import Emulated
 from clmatmul.plan.launches import Factors, Launch, Scalar, multiply
 from clmatmul.strategies.layouts import Scratch
+
+if TYPE_CHECKING:
+    from clmatmul.plan.emulation import Emulated
 
 VERDICTS = "verdicts"  # the memory that holds an int32 for each piece
 EMULATE, FALL_BACK = 1, 0
@@ -49,23 +53,23 @@ def is_fallback(launch: Launch) -> bool:
     return ("runs_if", FALL_BACK) in launch.source.values
 
 
-def emulate(strategy: Emulated, product: Product, factors: Factors, verdict: View) -> list[Launch]:
+def emulate(method: Emulated, product: Product, factors: Factors, verdict: View) -> list[Launch]:
     """All but the native kernel's."""
-    narrow, scheme = strategy.narrowed(product), strategy.scheme
+    narrow, scheme = method.narrowed(product), method.scheme
     scales = {
         f"{name}_scales": scheme.scales_of(getattr(product, name), f"scales of {name}")
         for name in "ab"
     }
-    survey = _survey(strategy, product, scales)
-    steps = [_split(strategy, product, scales, narrow)]
-    (kernel,) = multiply(strategy.narrow, narrow, factors)
+    survey = _survey(method, product, scales)
+    steps = [_split(method, product, scales, narrow)]
+    (kernel,) = multiply(method.kernel, narrow, factors)
     if scheme.planes:
         rest = {name: each for name, each in kernel.arguments.items() if type(each) is not Scalar}
         steps.append(replace(kernel, arguments=rest))
-        steps.append(_rebuild(strategy.device, narrow.c, scales, product.c, factors))
+        steps.append(_rebuild(method.device, narrow.c, scales, product.c, factors))
     else:
         steps.append(replace(kernel, arguments={**kernel.arguments, **scales}))
-    guard = _guard(strategy, survey, verdict)
+    guard = _guard(method, survey, verdict)
     return [survey, guard, *(_gated(each, verdict, EMULATE) for each in steps)]
 
 
@@ -89,51 +93,49 @@ class _Operand(NamedTuple):
     along_k: bool
 
 
-def _reading(strategy: Emulated, product: Product) -> dict[str, object]:
+def _reading(method: Emulated, product: Product) -> dict[str, object]:
     operands = []
     for name, view in ("a", product.a), ("b", product.b):
         along_k = view.cols == 1 or abs(view.strides[-2]) < abs(view.strides[-1])
         operands.append(_Operand(name, view.dtype, view.expansion, along_k))
-    return dict(scheme=strategy.scheme, operands=tuple(operands))
+    return dict(scheme=method.scheme, operands=tuple(operands))
 
 
 def _once(**views: View) -> dict[str, View]:
     return {name: view.once() for name, view in views.items()}
 
 
-def _survey(strategy: Emulated, product: Product, scales: dict[str, View]) -> Launch:
-    work_items = _group_size(strategy.device, _GROUP_LINES * _LINE_READERS)
+def _survey(method: Emulated, product: Product, scales: dict[str, View]) -> Launch:
+    work_items = _group_size(method.device, _GROUP_LINES * _LINE_READERS)
     lanes = min(_LINE_READERS, work_items)
     views, groups = _once(a=product.a, b=product.b, **scales), 0
     for name in "ab":
         rows = views[f"{name}_scales"].blocks(1, work_items // lanes)
         views[f"of_{name}"] = View(f"findings of {name}", FLOAT, (rows, _FINDING), (_FINDING, 1))
         groups += rows
-    values = dict(lanes=lanes, work_items=work_items, cut_off=strategy.cut_off)
-    source = Source.of("emulate/survey", **_reading(strategy, product), **values)
+    values = dict(lanes=lanes, work_items=work_items, cut_off=method.cut_off)
+    source = Source.of("emulate/survey", **_reading(method, product), **values)
     return Launch(source, groups, work_items, views)
 
 
-def _guard(strategy: Emulated, survey: Launch, verdict: View) -> Launch:
-    work_items = _group_size(strategy.device, 256)
+def _guard(method: Emulated, survey: Launch, verdict: View) -> Launch:
+    work_items = _group_size(method.device, 256)
     a, of_a, of_b = (survey.views[name] for name in ("a", "of_a", "of_b"))
     source = Source.of(
-        "emulate/guard", wide=strategy.scheme.wide, work_items=work_items, yes=EMULATE, no=FALL_BACK
+        "emulate/guard", wide=method.scheme.wide, work_items=work_items, yes=EMULATE, no=FALL_BACK
     )
     depth = Scalar(a.rows, FLOAT.numpy)
     return Launch(source, 1, work_items, dict(of_a=of_a, of_b=of_b, verdict=verdict, depth=depth))
 
 
-def _split(
-    strategy: Emulated, product: Product, scales: dict[str, View], narrow: Product
-) -> Launch:
-    work_items = _group_size(strategy.device, _GROUP_LINES * _LINE_WRITERS)
+def _split(method: Emulated, product: Product, scales: dict[str, View], narrow: Product) -> Launch:
+    work_items = _group_size(method.device, _GROUP_LINES * _LINE_WRITERS)
     lanes = min(_LINE_WRITERS, work_items)
     views = _once(a=product.a, b=product.b, **scales, a_parts=narrow.a, b_parts=narrow.b)
-    groups = sum(views[name].blocks(strategy.scheme.chunk, work_items // lanes) for name in "ab")
-    halves, run = tuple(map(strategy.halves, "ab")), strategy.narrow.half_run
+    groups = sum(views[name].blocks(method.scheme.chunk, work_items // lanes) for name in "ab")
+    halves, run = tuple(map(method.halves, "ab")), method.kernel.half_run
     values = dict(lanes=lanes, work_items=work_items, halves=halves, run=run)
-    source = Source.of("emulate/split", **_reading(strategy, product), **values)
+    source = Source.of("emulate/split", **_reading(method, product), **values)
     return Launch(source, groups, work_items, views)
 
 

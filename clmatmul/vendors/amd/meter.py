@@ -6,6 +6,7 @@ Their names and units are from the section "hwmon" of the kernel's amdgpu docume
 from functools import partial
 from pathlib import Path
 
+from clmatmul.core.description import Description
 from clmatmul.vendors.meter import (
     Gauge,
     Meter,
@@ -23,7 +24,7 @@ PCI_DEVICES = Path("/sys/bus/pci/devices")
 _POWER_FILES = {"power1_average": 1, "power1_input": 0}
 
 
-def open_meter(pci_address: str) -> Meter:
+def open_meter(device: Description) -> Meter:
     if not PCI_DEVICES.is_dir():
         raise NoFigure("an AMD card's meter can be read only on Linux")
     cards = (
@@ -31,7 +32,7 @@ def open_meter(pci_address: str) -> Meter:
         for folder in PCI_DEVICES.glob("*/hwmon/hwmon*")
         if read_word(folder / "name") == "amdgpu"
     )
-    folder = card_at(pci_address, cards, "the amdgpu driver")
+    folder = card_at(device.pci_address or "", cards, "the amdgpu driver")
     if read_word(folder.parents[1] / "current_compute_partition") not in ("", "SPX", "UNKNOWN"):
         raise NoFigure("it is a partition, and the meter is that of the whole card")
     is_apu = (folder / "in1_input").exists()  # the voltage of a north bridge

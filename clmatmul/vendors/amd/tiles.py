@@ -31,6 +31,8 @@ def direct(device: Description, precision: Precision) -> Iterator[Params]:
 
 def local(device: Description, precision: Precision) -> Iterator[Params]:
     family = family_of(device.architecture)
+    if precision.has_halves:  # which leave a large tile no registers for the sums of a run
+        return
     if precision.is_double:
         if family is Family.CDNA:
             yield shape(128, 128, 8, 8, block_k=4)
@@ -46,3 +48,15 @@ def local(device: Description, precision: Precision) -> Iterator[Params]:
     if not (family is Family.GCN and precision.inputs.size == 1):  # widening takes registers too
         yield shape(128, 128, 8, 8, block_k=8)
     yield shape(128, 64, 8, 4, block_k=8)
+
+
+def matched(device: Description, precision: Precision) -> Iterator[Params]:
+    if not precision.is_double:
+        yield shape(128, 128, 8, 8)
+
+
+def naive(device: Description, precision: Precision) -> Iterator[Params]:
+    yield dict(block_m=256 // device.wave, block_n=device.wave)
+
+
+TILES = dict(naive=naive, register=direct, image=direct, local=local, matched=matched)

@@ -4,13 +4,14 @@ import re
 from functools import partial
 from pathlib import Path
 
+from clmatmul.core.description import Description
 from clmatmul.vendors.meter import EnergyCounter, Meter, read_number, read_word
 from clmatmul.vendors.recording import NoFigure
 
 POWERCAP = Path("/sys/class/powercap")
 
 
-def open_meter() -> Meter:
+def open_meter(device: Description) -> Meter:
     # Not intel-rapl-mmio, which repeats a package, nor its cores, nor psys, which contains it.
     zones = {read_word(zone / "name"): zone for zone in POWERCAP.glob("intel-rapl:*")}
     if any("-die-" in name for name in zones):

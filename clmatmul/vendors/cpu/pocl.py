@@ -1,4 +1,4 @@
-"""Whether PoCL can run kernels on this machine.
+"""PoCL's faults, and the assembly in its binaries.
 
 PoCL lists a device wherever it loads, yet aborts the process at the first launch if it cannot
 link, or if it compiles for another CPU than its built-ins are for. So where either may happen, a
@@ -14,15 +14,18 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from typing import Any
 
-import pyopencl as cl
 from platformdirs import user_cache_path
 
 from clmatmul.core.description import Description
+from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.store.files import check_writable
 from clmatmul.vendors.cpu.pocl_wheel import VERSION, as_python
 
 PLATFORM = "Portable Computing Language"
+_CPU = 2  # CL_DEVICE_TYPE_CPU
+_ELF = b"\x7fELF"
 
 # Its kernel passes the widest vectors to built-ins, as real ones do.
 _TRIAL_LAUNCH = """
@@ -64,10 +67,10 @@ def needs_buffers_beside_images(device: Description) -> bool:
     return device.platform == PLATFORM
 
 
-def fault(device: cl.Device) -> str | None:
+def fault(device: Any) -> str | None:
     """Why `device` cannot run kernels, or None. A device that is not in doubt is not tried."""
     version = device.platform.version
-    if sys.platform != "linux" or "PoCL" not in version or not device.type & cl.device_type.CPU:
+    if sys.platform != "linux" or "PoCL" not in version or not device.type & _CPU:
         return None
     # A packaged PoCL depends on what it links with, but still looks for the linker on PATH.
     in_doubt = f"PoCL {VERSION} " in version or not shutil.which("ld")
@@ -95,3 +98,17 @@ def _explain(stderr: str) -> str:
         return "PoCL cannot link kernels without ld on PATH and libc's development files"
     last_line = stderr.strip().rpartition("\n")[2]
     return f"PoCL fails to run a kernel ({last_line or 'no message'})"
+
+
+def assembly(binary: bytes, device: Description, name: str) -> str:
+    if device.platform != PLATFORM or _ELF not in binary:
+        raise Unsuitable(f"the driver of {device.name} gives no assembly; --target needs no driver")
+    with tempfile.TemporaryDirectory() as folder:  # Windows lets nobody else read an open file
+        library = Path(folder, "kernel.so")
+        library.write_bytes(binary[binary.index(_ELF) :])  # PoCL's is an archive that holds one
+        command = ["objdump", "--disassemble", "--no-show-raw-insn", "-j", ".text", str(library)]
+        try:
+            listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise Error(f"a CPU's assembly needs objdump, of binutils: {error}") from None
+    return listing.replace(str(library), name).lstrip()

@@ -6,10 +6,12 @@ the process (Zen 4, later Intel cores), or nothing builds (Zen 5). No option set
 """
 
 import inspect
-
-import pyopencl as cl
+from typing import TYPE_CHECKING
 
 from clmatmul.core.description import Description
+
+if TYPE_CHECKING:
+    import pyopencl as cl
 
 VERSION = "3.0-rc2"  # pocl-binary-distribution 3.0, which setup.cfg pins
 
@@ -19,7 +21,7 @@ def drives(device: Description) -> bool:
 
 
 # Scripts carry a copy of this function, so it uses nothing from outside itself.
-def match_pocl_to_its_built_ins(platform: cl.Platform) -> None:
+def match_pocl_to_its_built_ins(platform: "cl.Platform") -> None:
     """Unless the PoCL wheel compiles for the CPU of its built-ins, it is slow or aborts."""
     import ctypes
     from pathlib import Path

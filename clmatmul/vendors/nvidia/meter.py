@@ -5,18 +5,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from clmatmul.core.description import Description
 from clmatmul.vendors.meter import EnergyCounter, Gauge, Meter, answers, card_at, limit_from
 from clmatmul.vendors.recording import NoFigure
 
 
-def open_meter(pci_address: str) -> Meter:
+def open_meter(device: Description) -> Meter:
     try:
         nvml = importlib.import_module("pynvml")
     except ImportError:
         raise NoFigure("it needs NVIDIA's package (pip install nvidia-ml-py)") from None
     try:
         nvml.nvmlInit()  # it counts its calls, and ends with the process
-        card = card_at(pci_address, _cards(nvml), "NVML")
+        card = card_at(device.pci_address or "", _cards(nvml), "NVML")
         with suppress(nvml.NVMLError_NotSupported, nvml.NVMLError_FunctionNotFound):
             if nvml.nvmlDeviceGetMigMode(card)[0] == nvml.NVML_DEVICE_MIG_ENABLE:
                 raise NoFigure("it is a MIG slice, and the meter is that of the whole card")

@@ -5,32 +5,42 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from clmatmul.core.description import Description
-from clmatmul.core.dtypes import E4M3, E5M2
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.views import Product, View
 from clmatmul.strategies.base import Constraints, Traffic
 from clmatmul.strategies.layouts import Layout
-from clmatmul.strategies.tensor.base import PIECE_BYTES
-from clmatmul.vendors.nvidia.tensor import TRANSPOSABLE, WAVE, NvidiaKernel, old_driver
+from clmatmul.strategies.tensor import PIECE_BYTES, TensorCosts
+from clmatmul.vendors.nvidia.instructions import MMA, WAVE
+from clmatmul.vendors.nvidia.tensor import TRANSPOSABLE, NvidiaKernel
+
+
+class MmaCosts(TensorCosts["Mma"]):
+    @property
+    def reading(self) -> Hashable:
+        return super().reading, self.kernel.copy_sizes
+
+    def access_pattern(self, product: Product) -> str:
+        kernel = self.kernel
+        layouts = kernel.layouts(product)
+        if any(layout.vector * kernel.dtype.size == 2 for layout in layouts):
+            return "odd unaligned"
+        return "unaligned" if kernel.copies_narrowly(layouts) else super().access_pattern(product)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Mma(NvidiaKernel):
-    @classmethod
-    def refusal(cls, device: Description, precision: Precision) -> str | None:
-        reason = super().refusal(device, precision)
-        if not reason and precision.multiply in (E4M3, E5M2):
-            return old_driver(device, "mma in float8", 550)  # PTX 8.4
-        return reason
+    cost_model = MmaCosts
+    family, opcodes = "mma", MMA
+    needs = "needs NVIDIA's matrix cores of compute capability 8.0 or later"
 
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
         if precision.is_double:
-            return cls._shapes("mma", (128, 128, 8, 8, 4), (64, 64, 4, 8, 3))
+            return cls._shapes((128, 128, 8, 8, 4), (64, 64, 4, 8, 3))
         if precision.run_roundoff:  # a larger tile leaves no registers for the sums of a run
-            return cls._shapes("mma", (128, 128, 8, 8, 3), (64, 64, 4, 8, 3))
-        return cls._shapes("mma", (128, 256, 8, 16, 3), (128, 128, 8, 16, 3), (64, 64, 4, 8, 3))
+            return cls._shapes((128, 128, 8, 8, 3), (64, 64, 4, 8, 3))
+        return cls._shapes((128, 256, 8, 16, 3), (128, 128, 8, 16, 3), (64, 64, 4, 8, 3))
 
     def constraints(self) -> Constraints:
         for name in ("block_m", "block_n", "tile_m", "tile_n"):
@@ -63,11 +73,11 @@ class Mma(NvidiaKernel):
     @property
     def words(self) -> int:
         """The registers in which a lane holds its share of 8 rows of an operand, for one step."""
-        return 1 if self.precision.is_double and self.device.capability < 90 else 2
+        return self.opcode.m // 8
 
     @property
     def step_k(self) -> int:
-        return 4 * self.words * max(1, 4 // self.dtype.size)
+        return self.opcode.k
 
     @property
     def other_registers(self) -> int:
@@ -76,31 +86,21 @@ class Mma(NvidiaKernel):
         return super().other_registers + fragments * self.precision.has_halves
 
     @cached_property
-    def _copy_sizes(self) -> tuple[int, ...]:
+    def copy_sizes(self) -> tuple[int, ...]:
         """A small block is for products too small to repay packing, so it takes narrow copies."""
         area = self.block_m * self.block_n
         if self.dtype.size == 2 and area <= 64 * 128:
             return (PIECE_BYTES, 8, 4, 2) if area <= 64 * 64 else (PIECE_BYTES, 8, 4)
         return (PIECE_BYTES, 8, 4) if area <= 64 * 64 else (PIECE_BYTES,)
 
-    @property
-    def reading(self) -> Hashable:
-        return super().reading, self._copy_sizes
-
     def copy_width(self, view: View) -> int:
-        for size in self._copy_sizes:
+        for size in self.copy_sizes:
             if (width := size // view.dtype.size) and view.has_vector_rows(width):
                 return width
         return 0
 
     def copies_narrowly(self, layouts: tuple[Layout, ...]) -> bool:
         return any(layout.vector < self.piece for layout in layouts)
-
-    def access_pattern(self, product: Product) -> str:
-        layouts = self.layouts(product)
-        if any(layout.vector * self.dtype.size == 2 for layout in layouts):
-            return "odd unaligned"
-        return "unaligned" if self.copies_narrowly(layouts) else super().access_pattern(product)
 
     @property
     def widths(self) -> tuple[int, ...]:

@@ -5,10 +5,13 @@ sm_90a. So templates write Hopper's instructions behind a comment marker, which 
 """
 
 import re
+from collections.abc import Callable
 
-from clmatmul.core.errors import Error
+from clmatmul.compile.render import Source
+from clmatmul.core.errors import Error, Unsuitable
 
 MARKER = "//@ "
+OPTION_PREFIX = "-cl-nv-"
 _CAPS = range(24, 256)  # the assembler adjusts or ignores any other
 
 
@@ -27,3 +30,17 @@ def register_cap(options: str) -> int | None:
 def capped(ptx: str, registers: int) -> str:
     """The assembler ignores the option in a kernel that fixes its work-group's size."""
     return re.sub(r"(?m)^\.reqntid .*$", rf"\g<0>\n.maxnreg {registers}", ptx)
+
+
+def edit_for(code: str, options: str) -> Callable[[str], str] | None:
+    def edit(ptx: str) -> str:
+        ptx = retargeted(ptx) if MARKER in code else ptx
+        return capped(ptx, cap) if cap else ptx
+
+    return edit if (cap := register_cap(options)) or MARKER in code else None
+
+
+def check_cap(source: Source) -> None:
+    """With fewer registers, waves that borrow some would wait for them for ever."""
+    if register_cap(source.options) and "setmaxnreg" in source.render():
+        raise Unsuitable("this kernel shares out its registers itself, so it takes no cap")

@@ -3,8 +3,8 @@
 from clmatmul.core.views import Product, View, ceil_div
 from clmatmul.strategies.arguments import Struct
 from clmatmul.strategies.base import Strategy
-from clmatmul.strategies.splitting import Split
-from clmatmul.strategies.tensor.base import PIECE_BYTES
+from clmatmul.strategies.splitting import Split, split_of
+from clmatmul.strategies.tensor import PIECE_BYTES
 
 _PADDING = {f"padding {index}": 0 for index in range(3)}
 _NO_SPLIT = Split(blocks=0, slices=1, depth=0)
@@ -15,7 +15,7 @@ def schedule(
 ) -> Struct:
     down = ceil_div(product.c.rows, strategy.block_m)
     across = ceil_div(product.c.cols, strategy.block_n)
-    split = strategy.split_of(product) or _NO_SPLIT
+    split = split_of(strategy, product) or _NO_SPLIT
     whole = strategy.blocks(product) - split.blocks
     return Struct(
         {

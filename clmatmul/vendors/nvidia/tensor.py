@@ -6,28 +6,19 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from clmatmul.core.description import Description
-from clmatmul.core.dtypes import BFLOAT, CHAR, DOUBLE, E4M3, E5M2, HALF, TFLOAT
-from clmatmul.core.precisions import FLOAT32, Precision
+from clmatmul.core.dtypes import BFLOAT, HALF
+from clmatmul.core.precisions import Precision
 from clmatmul.core.views import Product, ceil_div, round_up
 from clmatmul.strategies.layouts import Layout
-from clmatmul.strategies.tensor.base import TensorKernel
+from clmatmul.strategies.tensor import TensorKernel
+from clmatmul.vendors.nvidia.chips import capability
+from clmatmul.vendors.nvidia.instructions import WAVE, Ptx
 
-WAVE = 32
-# The compute capability from which matrix cores multiply each type.
-MULTIPLIED = {HALF: 80, BFLOAT: 80, TFLOAT: 80, DOUBLE: 80, CHAR: 80, E4M3: 89, E5M2: 89}
 TRANSPOSABLE = (HALF, BFLOAT)  # by ldmatrix and wgmma, on the way from local memory
 
 # The driver reports 48 KiB, yet runs kernels whose static arrays take all that the chip allows.
 _LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
 _LEAST_LOCAL_KIB = 99
-
-
-def old_driver(device: Description, instruction: str, least: int) -> str | None:
-    """A refusal, if the driver's PTX is older than the instruction."""
-    release = re.match(r"\d{3}", device.driver)  # a card that is not there has none
-    if release and int(release[0]) < least:
-        return f"{instruction} needs NVIDIA's driver {least} or later, and this is {device.driver}"
-    return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,13 +31,14 @@ class NvidiaKernel(TensorKernel):
 
     @classmethod
     def refusal(cls, device: Description, precision: Precision) -> str | None:
-        if device.capability < 80:
-            return "needs NVIDIA's matrix cores of compute capability 8.0 or later"
-        if precision is FLOAT32:
-            return "matrix cores round float32 to TF32, which --dtype tf32 asks for"
-        lacks_double = precision.is_double and not (device.float64 and device.has_fast_float64)
-        if lacks_double or device.capability < MULTIPLIED.get(precision.multiply, math.inf):
-            return f"the device has no {precision} matrix cores"
+        if reason := super().refusal(device, precision):
+            return reason
+        opcode = cls.opcodes_on(device)[precision.multiply]
+        assert isinstance(opcode, Ptx)
+        release = re.match(r"\d{3}", device.driver)  # a card that is not there has none
+        if release and int(release[0]) < (least := opcode.least_driver):
+            what = f"{cls.family} in {precision.multiply}"
+            return f"{what} needs NVIDIA's driver {least} or later, and this is {device.driver}"
         return None
 
     @property
@@ -65,7 +57,7 @@ class NvidiaKernel(TensorKernel):
 
     @property
     def local_limit(self) -> int:
-        return 1024 * _LOCAL_KIB.get(self.device.capability, _LEAST_LOCAL_KIB)
+        return 1024 * _LOCAL_KIB.get(capability(self.device), _LEAST_LOCAL_KIB)
 
     @property
     def other_registers(self) -> int:

@@ -7,7 +7,7 @@ for compute capability 9.0, and the self-check tries it on each driver.
 from clmatmul.core.dtypes import TFLOAT, DType
 from clmatmul.core.views import View
 from clmatmul.strategies.arguments import Struct
-from clmatmul.strategies.tensor.base import PIECE_BYTES
+from clmatmul.strategies.tensor import PIECE_BYTES
 from clmatmul.vendors.nvidia.tensor import NvidiaKernel
 
 _MOST_PIECES = 2**31 - 1  # on the third axis

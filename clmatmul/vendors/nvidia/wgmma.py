@@ -14,8 +14,11 @@ from clmatmul.core.views import Product, View, ceil_div
 from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.strategies.base import Constraints, Traffic
 from clmatmul.strategies.layouts import WORKSPACE, Layout
+from clmatmul.strategies.splitting import split_of
+from clmatmul.strategies.tensor import TensorCosts
+from clmatmul.vendors.nvidia.instructions import WAVE, WGMMA
 from clmatmul.vendors.nvidia.schedule import schedule
-from clmatmul.vendors.nvidia.tensor import TRANSPOSABLE, WAVE, NvidiaKernel, old_driver
+from clmatmul.vendors.nvidia.tensor import TRANSPOSABLE, NvidiaKernel
 from clmatmul.vendors.nvidia.tensor_maps import REACH, tensor_map
 
 _BOX_ROWS = 16  # of C
@@ -28,25 +31,37 @@ _WARPGROUP = 4 * WAVE
 _EQUAL_SHARE, _BORROWED_SHARE = 168, 232  # registers, where there are three warpgroups
 
 
+class WgmmaCosts(TensorCosts["Wgmma"]):
+    @property
+    def reading(self) -> Hashable:
+        return super().reading, self.kernel.is_turned, self.kernel.needs_a_along_k
+
+    def access_pattern(self, product: Product) -> str:
+        return "" if self.kernel.result_layout(product.c) else "unaligned"
+
+    def lines_copied(self, view: View) -> float:
+        """Measured against a line that straddles, but starts on a sector."""
+        kernel = self.kernel
+        if kernel.is_narrow(view):  # every block asks for the same few lines
+            return 3 / view.cols
+        if kernel.line_alignment(view) < kernel.sector_bytes:
+            return 1.85 / kernel.slab_depth
+        return (1 if kernel.straddles(view) else 0.85) / kernel.slab_depth
+
+
 @dataclass(frozen=True, kw_only=True)
 class Wgmma(NvidiaKernel):
+    cost_model = WgmmaCosts
+    family, opcodes = "wgmma", WGMMA
+    needs = "wgmma needs compute capability 9.0"
+    can_gather = True
     fills_gaps = False
     sector_bytes: ClassVar[int] = 32
 
     @classmethod
-    def refusal(cls, device: Description, precision: Precision) -> str | None:
-        if reason := super().refusal(device, precision):
-            return reason
-        if device.capability != 90:
-            return "wgmma needs compute capability 9.0"
-        if precision.is_double:
-            return "wgmma has no float64"
-        return old_driver(device, "wgmma", 525)  # PTX 8.0
-
-    @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
         least = (64, 128, 2, 32, 6) if precision.result.size == 1 else (64, 64, 2, 16, 8)
-        return cls._shapes("wgmma", (128, 256, 2, 64, 4), (128, 128, 2, 32, 6), least)
+        return cls._shapes((128, 256, 2, 64, 4), (128, 128, 2, 32, 6), least)
 
     def constraints(self) -> Constraints:
         if self.is_turned:
@@ -142,39 +157,24 @@ class Wgmma(NvidiaKernel):
         return width if forwards and (view.offset + view.reach) * view.dtype.size < REACH else 0
 
     @cached_property
-    def _needs_a_along_k(self) -> bool:
+    def needs_a_along_k(self) -> bool:
         """Along M, a slab holds only whole lines."""
         return self.is_turned and 4 * self.tile_m % self.slab_depth != 0
 
-    @property
-    def reading(self) -> Hashable:
-        return super().reading, self.is_turned, self._needs_a_along_k
-
     def packing(self, operand: str, view: View) -> Layout | None:
         layout = super().packing(operand, view)
-        is_strict = operand == "a" and self._needs_a_along_k
+        is_strict = operand == "a" and self.needs_a_along_k
         if is_strict and (layout or not self.copy_width(view.transposed())):
             return Layout(self.slab_depth, self.piece, along_k=True)
         return layout
 
-    def access_pattern(self, product: Product) -> str:
-        return "" if self.result_layout(product.c) else "unaligned"
-
-    def _is_narrow(self, view: View) -> bool:
+    def is_narrow(self, view: View) -> bool:
         """Whether its rows are contiguous, and each only a part of a line."""
         return view.cols < self.slab_depth and not self.copy_width(view.transposed())
 
-    def lines_copied(self, view: View) -> float:
-        """Measured against a line that straddles, but starts on a sector."""
-        if self._is_narrow(view):  # every block asks for the same few lines
-            return 3 / view.cols
-        if self.line_alignment(view) < self.sector_bytes:
-            return 1.85 / self.slab_depth
-        return (1 if self.straddles(view) else 0.85) / self.slab_depth
-
     def band_for(self, product: Product) -> int:
         """If b straddles, a low band is up to a tenth faster: more neighbours then share a."""
-        is_free = self.gathers_itself or not self.split_of(product)  # a gather launch has `band`
+        is_free = self.gathers_itself or not split_of(self, product)  # a gather launch has `band`
         return _LOW_BAND if is_free and self.straddles(product.b) else self.band
 
     def result_layout(self, c: View) -> Layout | None:
@@ -184,7 +184,7 @@ class Wgmma(NvidiaKernel):
         return Layout.rows_of(width) if (width := self.copy_width(c)) else None
 
     def source(self, product: Product, **values: object) -> Source:
-        if self.gathers_itself and (split := self.split_of(product)):
+        if self.gathers_itself and (split := split_of(self, product)):
             values["slices_at_once"] = 4 if split.slices <= 4 else 16
         # In a short product, the divisions that find a matrix in a stack would show.
         values["is_single"] = not product.c.batch
@@ -212,7 +212,7 @@ class Wgmma(NvidiaKernel):
                 lines += side.block
         if self.result_layout(product.c):
             add_map("c", product.c, product.c.dtype, _BOX_ROWS)
-        starts = _STARTS if any(map(self._is_narrow, views)) else 1
+        starts = _STARTS if any(map(self.is_narrow, views)) else 1
         jobs = schedule(self, product, self.band_for(product), lines * self.line_bytes, starts)
         return {"schedule": jobs, **maps}
 
