@@ -8,28 +8,37 @@ from bench.record import EXTRAS
 from bench.tables import grid
 from clmatmul.results.tables.render import escape
 
+# The files have more cases. These show the usual one, the best and the worst.
+EMULATED_DATA = {(4096, "normal"), (4096, "log-normal, sigma 4"), (1024, "log-normal, sigma 4")}
+TINY_SHAPES = {(3, 3, 3), (8, 8, 8), (32, 32, 32), (1, 4, 8)}
+NUMPY_SHAPES = {(1, 1, 10**6), (3, 3, 10**6), (2, 2, 2), (16, 16, 16)}
+
 
 def _extra(name: str) -> Any:
     """Of the first device that has it."""
     return json.loads(min(EXTRAS.glob(f"*/{name}.json")).read_bytes())
 
 
+def _shape(row: dict[str, Any]) -> tuple[int, int, int]:
+    return row["m"], row["n"], row["k"]
+
+
 def emulation() -> str:
     def line(row: dict[str, Any]) -> Iterator[str]:
-        seconds = row["seconds"]
-        yield from (
-            row["dtype"],
-            str(row["size"]),
-            row["data"],
-            "yes" if row["fell_back"] else "no",
-        )
-        yield from (f"{seconds[name] / seconds['emulated']:.2f}" for name in ("peer", "native"))
-        yield from (f"{row['errors'][name]:.2f}" for name in ("emulated", "native", "peer"))
+        yield from (row["dtype"], str(row["size"]), row["data"])
+        yield "yes" if row["fell_back"] else "no"
+        yield f"{row['seconds']['native'] / row['seconds']['emulated']:.2f}"
+        yield from (f"{row['errors'][name]:.2f}" for name in ("emulated", "native"))
 
     found = _extra("emulation")
+    rows = (
+        row
+        for row in found["rows"]
+        if (row["size"], row["data"]) in EMULATED_DATA and row["dtype"].startswith("float")
+    )
     case = escape(found["device"]["name"]), "size", "data", "fell back"
-    outcome = "ratio to cuBLAS", "ratio to native", "error", "native error", "cuBLAS's error"
-    return grid((*case, *outcome), (list(line(row)) for row in found["rows"]), left=4)
+    outcome = "speed / native", "error", "native error"
+    return grid((*case, *outcome), (list(line(row)) for row in rows), left=4)
 
 
 def counters() -> str:
@@ -54,49 +63,39 @@ def library() -> str:
         ratio = f" ({row['speed_ratio']:.2f})" if "speed_ratio" in row else ""
         return f"{row['microseconds']:.0f} µs{ratio}"
 
-    ratio = min(row["speed_ratio"] for row in found["stacked"])
-    share = max(row["share_of_bound"] for row in found["scratch"])
-    lines = [
-        *(
-            (text.format(**row), timed(row))
-            for name, text in (
-                ("repeated_call", "a repeated 64-cubed call on device arrays, result {result}"),
-                ("new_shape", "the first call with a new shape in {dtype}, kernels already built"),
-                ("numpy_trip", "NumPy arrays in and out, float32, size {size}"),
-            )
-            for row in found[name]
-        ),
-        ("1,000 stacked 64-cubed float32 products: ratio to PyTorch, device time", f"{ratio:.2f}"),
-        ("scratch memory on shapes that padding inflates: share of the bound", f"{share:.2%}"),
-    ]
-    return grid(("figure", escape(found["device"]["name"])), lines)
+    lines = (
+        (text.format(**row), timed(row))
+        for name, text in (
+            ("repeated_call", "size 64 on the device, result {result}"),
+            ("new_shape", "first call with a new {dtype} shape, kernels already built"),
+            ("numpy_trip", "size {size} with float32 NumPy arrays"),
+        )
+        for row in found[name]
+    )
+    return grid(("call", escape(found["device"]["name"])), lines)
 
 
 def tiny() -> str:
     found = _extra("library")
     lines = (
-        ("{m}x{n}x{k}".format(**row), row["picked"], f"{row['share_of_copy']:.2f}")
+        ("{m}x{n}x{k}".format(**row), f"{row['share_of_copy']:.2f}")
         for row in found["tiny_stacks"]
+        if _shape(row) in TINY_SHAPES
     )
-    return grid(
-        (escape(found["device"]["name"]), "picked", "share of a copy's rate"), lines, left=2
-    )
+    return grid((escape(found["device"]["name"]), "share of a copy's speed"), lines)
 
 
 def against_numpy() -> str:
     found = _extra("numpy")
     lines = (
         (
-            "{m:,} x {n:,} x {k:,}".format(**row),
+            "{m}x{n}x{k}".format(**row),
             row["dtype"],
-            row["picked"],
-            row["rival"],
             f"{row['batch']:,}",
-            f"{row['microseconds'] / 1000:.2f}",
             f"{row['speed_ratio']:.2f}",
         )
         for row in found["rows"]
+        if _shape(row) in NUMPY_SHAPES
     )
-    headers = "M x N x K", "dtype", "picked", "against", "stack", "ms", "speed ratio"
     where = "{name}, {compute_units} cores".format(**found["device"])
-    return f"On {escape(where)}, with NumPy {found['numpy']}:\n\n{grid(headers, lines, left=4)}"
+    return grid((escape(where), "dtype", "stack", "ratio to NumPy"), lines, left=2)

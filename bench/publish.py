@@ -15,6 +15,7 @@ PLOT = Path("docs/strategies.svg")
 PLACE = re.compile(r"<!-- ([\w-]+) -->\n.*?<!-- end -->", re.DOTALL)
 
 TABLES: dict[str, Callable[[], str]] = {
+    "summary": tables.summary,
     "default": tables.default,
     "headline": tables.headline,
     "devices": tables.devices,
@@ -24,7 +25,6 @@ TABLES: dict[str, Callable[[], str]] = {
     "eight-bit": tables.eight_bit,
     "emulated": tables.emulated,
     "emulation": extra_tables.emulation,
-    "exact": tables.exact,
     "suites": tables.suites,
     "cpu": tables.cpu,
     "numpy": extra_tables.against_numpy,
@@ -35,21 +35,15 @@ TABLES: dict[str, Callable[[], str]] = {
     "paths": lambda: tables.side_by_side("default", "matched"),
     "layouts": lambda: tables.side_by_side("layouts", "images"),
     "vectors": lambda: tables.side_by_side("vectors"),
-    "presets": lambda: tables.side_by_side("presets", "capped", "loosely-capped"),
+    "presets": lambda: tables.side_by_side("presets", "capped"),
     "ladder": tables.ladder,
     "occupancy": tables.occupancy,
-    "dgemm": lambda: tables.sweep("magma", "float64"),
-    "widths": lambda: tables.ceilings(
-        *(Key("local", f"width {n} {how}") for how in ("distinct", "broadcast") for n in (1, 4))
-    ),
     "limits": lambda: tables.ceilings(
         *(Key("fma", dtype) for dtype in ("float32", "float64")),
-        *(Key("matrix", dtype) for dtype in ("float16", "tf32", "float64")),
-        *(Key("matrix", dtype) for dtype in ("int8", "float8_e4m3")),
+        *(Key("matrix", dtype) for dtype in ("float16", "int8")),
+        *(Key("local", f"width {n} {how}") for how in ("distinct", "broadcast") for n in (1, 4)),
         Key("texture", "buffer"),
         *map(Key, ("l1", "l2", "dram")),
-        Key("transfer", "pinned to device"),
-        Key("launch", "on the device"),
     ),
 }
 

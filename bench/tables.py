@@ -9,14 +9,20 @@ from tabulate import tabulate
 from bench.record import RESULTS
 from clmatmul.core.ceilings import Key, ceilings_of
 from clmatmul.core.records import PEERS, Row
-from clmatmul.own.samples import SAMPLES, Sample
+from clmatmul.own.samples import SAMPLES
 from clmatmul.results import Results, figures, labels, load, to_table
 from clmatmul.results.tables.render import escape
 
-SHORTEST_SECONDS = 20e-6  # below this a launch is most of the peer's time
 ALIGNED, UNALIGNED = (4096, 8192), (3125, 4882, 6102)
 TENSOR_TYPES = ("float16", "bfloat16", "tf32", "float64")
 SUITES = ("magma", "llm", "shapes", "other-shapes", "ragged-shapes")
+IDEAS = {
+    "naive": "one thread for each element of the result",
+    "register": "each thread keeps many sums in registers",
+    "local": "threads also share data in fast on-chip memory",
+    "image": "like `register`, but reads through textures",
+    "emulated": "uses the matrix cores, as explained below",
+}
 
 
 def runs(name: str) -> list[Results]:
@@ -68,6 +74,15 @@ def _with_speed(pairs: list[tuple[Row, Row]]) -> str:
     return f"{speed:.{3 if speed < 999 else 4}g} ({_mean(pairs)})"
 
 
+def summary() -> str:
+    """The default run, for a reader who knows none of its words yet."""
+    lines = (
+        (f"`{row.strategy}`", IDEAS[row.strategy], f"{_speed(row):.0f}", _mean([(row, peer)]))
+        for row, peer in _pairs(on_gpu("default"), strategy=IDEAS)
+    )
+    return grid(("strategy", "idea", "GFLOP/s", "speed / cuBLAS's"), lines, left=2)
+
+
 def default() -> str:
     title, table, *_ = to_table(on_gpu("default")).split("\n\n")
     return f"```\n{title}\n\n{table}\n```"
@@ -93,12 +108,9 @@ def headline() -> str:
         line("float32, 4096", "large", "float32", m=[4096]),
         line("float32, 4096, emulated", "emulated", "float32", m=[4096]),
         line("float16, 4096", "tensor", "float16", m=[4096]),
-        line("float16, unaligned sizes", "tensor", "float16", m=UNALIGNED),
         line("float64, 4096", "tensor", "float64", m=[4096]),
         line("float64, 4096, emulated", "emulated", "float64", m=[4096]),
-        line("complex64, 4096", "complex", "complex64", m=[4096]),
         line("int8, 8192", "eight-bit", "int8", trans=["NT"]),
-        line("float8, 8192", "eight-bit", "float8_e4m3", trans=["NT"]),
         line("float32, 512 to 2048", "sweep", "float32"),
     ]
     return grid(("device", "problem", "peer", "TFLOP/s (ratio to peer)"), lines, left=3)
@@ -134,33 +146,28 @@ def tensor() -> str:
 
 
 def complex_types() -> str:
+    run = on_gpu("complex")
+    sizes = list(dict.fromkeys(row.m for row in run.rows))
     lines = (
-        (
-            _title(run), ours.dtype, ours.m, labels.library(peer.strategy),
-            _with_speed([(ours, peer)]),
-        )
-        for run in runs("complex")
-        for ours, peer in _pairs(run)
-    )  # fmt: skip
-    headers = "device", "dtype", "size", "peer", "TFLOP/s (ratio to peer)"
-    return grid(headers, lines, left=4)
+        (dtype, *(_with_speed(_pairs(run, dtype=[dtype], m=[size])) for size in sizes))
+        for dtype in dict.fromkeys(row.dtype for row in run.rows)
+    )
+    return grid(("dtype", *map(str, sizes)), lines)
 
 
 def eight_bit() -> str:
     run = on_gpu("eight-bit")
-    ((_, float8),) = _pairs(run, dtype=["float8_e4m3"], trans=["NT"])
 
     def line(dtype: str) -> Iterator[str]:
         (ours, peer), (packed, _) = _pairs(run, dtype=[dtype])
         has_peer = peer.status == "ok"
         yield dtype
         yield f"{_speed(ours) / 1000:.0f}" + (f" ({_mean([(ours, peer)])})" if has_peer else "")
-        yield _mean([(ours, float8)])
         yield f"{_speed(packed) / 1000:.0f}"
         yield f"{ours.error:.2g}"
         yield f"{peer.error:.2g}" if has_peer else "-"
 
-    headers = "dtype", "NT", "NT / cuBLAS's float8", "NN", "error", "cuBLAS's error"
+    headers = "dtype", "NT", "NN", "error", "cuBLAS's error"
     return grid(headers, (list(line(each)) for each in dict.fromkeys(r.dtype for r in run.rows)))
 
 
@@ -178,35 +185,14 @@ def emulated() -> str:
 
 
 def suites() -> str:
-    def lines() -> Iterator[Sequence[str]]:
+    def lines() -> Iterator[Sequence[object]]:
         for name in SUITES:
             run = on_gpu(name)
             for dtype in dict.fromkeys(row.dtype for row in run.rows):
-                cells = [name, dtype]
                 pairs = _pairs(run, dtype=[dtype])
-                long = [pair for pair in pairs if (pair[1].seconds or 0) >= SHORTEST_SECONDS]
-                for part in long, [pair for pair in pairs if pair not in long]:
-                    figured = (_mean(part), f"{min(_ratios(part)):.2f}") if part else ("-", "-")
-                    cells += str(len(part)), *figured
-                yield cells
+                yield name, dtype, len(pairs), _mean(pairs), f"{min(_ratios(pairs)):.2f}"
 
-    headers = "suite", "dtype", "20 µs or more", "mean", "lowest", "shorter", "mean", "lowest"
-    return grid(headers, lines(), left=2)
-
-
-def sweep(name: str, dtype: str) -> str:
-    """A line for each size, with GFLOP/s and the ratio to the peer on each device."""
-    columns = [
-        {
-            ours.m: f"{figures.rate(_speed(ours))} ({_mean([(ours, peer)])})"
-            for ours, peer in _pairs(run, dtype=[dtype])
-        }
-        | {0: _mean(_pairs(run, dtype=[dtype]))}
-        for run in runs(name)
-    ]
-    sizes = sorted({size for column in columns for size in column}, key=lambda m: m or 2**31)
-    lines = ((m or "geometric mean", *(column.get(m, "-") for column in columns)) for m in sizes)
-    return grid(("size", *map(_title, runs(name))), lines)
+    return grid(("suite", "dtype", "shapes", "mean", "lowest"), lines(), left=2)
 
 
 def cpu() -> str:
@@ -231,20 +217,15 @@ def side_by_side(*names: str) -> str:
 
 
 def ladder() -> str:
-    def cells(run: Results, sample: Sample) -> Sequence[str]:
-        pairs = _pairs(
-            run, variant=[sample.path.name], dtype=[sample.precision.name], status=["ok"]
-        )
-        return (figures.rate(_speed(pairs[0][0])), _mean(pairs)) if pairs else ("-", "-")
-
-    measured = runs("samples")
+    run = on_gpu("samples")
     lines = (
-        [f"`{each.name}`", each.precision, *(cell for run in measured for cell in cells(run, each))]
+        (f"`{each.name}`", each.precision, figures.rate(_speed(row)), _mean([(row, peer)]))
         for each in SAMPLES
+        for row, peer in _pairs(
+            run, variant=[each.path.name], dtype=[each.precision.name], status=["ok"]
+        )
     )
-    peers = {"gpu": "ratio to cuBLAS", "cpu": "ratio to NumPy"}
-    headers = (cell for run in measured for cell in (_title(run), peers[run.devices[0]["kind"]]))
-    return grid(("sample", "dtype", *headers), lines, left=2)
+    return grid((_title(run), "dtype", "GFLOP/s", "ratio to cuBLAS"), lines, left=2)
 
 
 def occupancy() -> str:
@@ -267,30 +248,12 @@ def again() -> str:
 
 
 def ceilings(*keys: Key) -> str:
-    def cells(run: Results, key: Key) -> Sequence[str]:
-        found = ceilings_of(run.devices[0]).get(key)
-        if not (found and found.measured):
-            return "-", "-"
+    run = on_gpu("limits")
+
+    def line(key: Key) -> Sequence[str]:
+        found = ceilings_of(run.devices[0])[key]
+        assert found.measured
         share = f"{found.measured / found.theory:.1%}" if found.theory else "-"
-        return f"{figures.rate(found.measured)} {found.unit}", share
+        return str(key), f"{figures.rate(found.measured)} {found.unit}", share
 
-    measured = runs("limits")
-    lines = ([str(key), *(cell for run in measured for cell in cells(run, key))] for key in keys)
-    headers = (cell for run in measured for cell in (_title(run), "of theory"))
-    return grid(("ceiling", *headers), lines)
-
-
-def exact() -> str:
-    """Matrix cores on float32 inputs, used plainly and by emulation, beside the FMA units."""
-
-    def line(units: str, name: str, dtype: str) -> Sequence[str]:
-        run = on_gpu(name)
-        ((row, _),) = _pairs(run, dtype=[dtype], m=[4096])
-        return units, _title(run), figures.rate(_speed(row)), f"{row.error:.1e}"
-
-    lines = [
-        line("FMA units", "large", "float32"),
-        line("matrix cores, tf32", "tensor", "tf32"),
-        line("matrix cores, emulated", "emulated", "float32"),
-    ]
-    return grid(("units", "device", "GFLOP/s", "error"), lines, left=2)
+    return grid(("ceiling", _title(run), "of theory"), map(line, keys))

@@ -16,7 +16,7 @@ PAGE = (Path(__file__).parents[2] / "docs/library.md").read_text(encoding="utf-8
 def test_the_examples_run(device, monkeypatch):
     monkeypatch.setattr("pyopencl.choose_devices", lambda *_, **__: [device])
     examples = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-    assert len(examples) == 4
+    assert len(examples) == 3
     exec("\n".join(examples), {})
 
 
