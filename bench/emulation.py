@@ -11,7 +11,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.random import Generator
 
-from clmatmul.cli.console import note
+from clmatmul.cli.shell.console import note
 from clmatmul.core.dtypes import HostArray
 from clmatmul.core.precisions import COMPLEX64, FLOAT32, FLOAT64
 from clmatmul.core.problem import Problem

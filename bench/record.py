@@ -17,8 +17,8 @@ from pathlib import Path
 
 from bench import against_numpy, counters, emulation, library
 from clmatmul import Error, cli
-from clmatmul.cli.console import BY_SIGNAL, Exit, complain, note, warn
-from clmatmul.cli.output import file_name_part
+from clmatmul.cli.saving.output import file_name_part
+from clmatmul.cli.shell.console import BY_SIGNAL, Exit, complain, note, warn
 from clmatmul.core.ceilings import Key, ceilings_of
 from clmatmul.devices.discovery import select_devices
 from clmatmul.devices.query import describe

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 
 from clmatmul import __version__
-from clmatmul.cli import (
+from clmatmul.cli.commands import (
     bench,
     compare,
     devices,
@@ -14,15 +14,14 @@ from clmatmul.cli import (
     report,
     samples,
     scorecard,
-    streams,
     tune,
 )
-from clmatmul.cli.console import BY_SIGNAL, BadInput, Exit, complain, note, warn
-from clmatmul.cli.parser import Parser, attach_negative_values, warn_of_repeats
-from clmatmul.cli.signals import stopping_on_signals
+from clmatmul.cli.shell import streams
+from clmatmul.cli.shell.console import BY_SIGNAL, BadInput, Exit, complain, note, warn
+from clmatmul.cli.shell.parser import Parser, attach_negative_values, warn_of_repeats
+from clmatmul.cli.shell.signals import stopping_on_signals
 from clmatmul.core.errors import Error, NoDevice
 
-# Each has a one-line docstring, `add_flags(parser)` and `run(flags)`.
 COMMANDS = {
     "devices": devices,
     "bench": bench,

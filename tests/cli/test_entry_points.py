@@ -57,7 +57,8 @@ def test_what_a_kernel_or_a_template_prints_goes_to_stderr(tmp_path, capsys):
 
 CHATTER_BESIDE_A_FILE = """
 import atexit, os, sys
-from clmatmul.cli import bench, main
+from clmatmul.cli.commands import bench
+from clmatmul.cli import main
 
 def run(flags, run=bench.run):
     with open("other.txt", "w"):

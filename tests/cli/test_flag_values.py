@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clmatmul.cli.values import merge_overrides, parse_override, parse_sizes
+from clmatmul.cli.flags.values import merge_overrides, parse_override, parse_sizes
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
-from clmatmul.cli.parser import Parser
-from clmatmul.cli.problem_flags import add_problem_flags, problems_from
-from clmatmul.cli.provenance import empty_results
+from clmatmul.cli.flags.problems import add_problem_flags, problems_from
+from clmatmul.cli.saving.provenance import empty_results
+from clmatmul.cli.shell.parser import Parser
 
 
 def problems(*arguments):

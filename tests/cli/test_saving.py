@@ -10,7 +10,8 @@ import pytest
 from pretend_machine import GPU, PLAIN_GPU, ROW, bench, raising
 from saved_runs import CEILINGS, FORMAT_1, results, save
 
-from clmatmul.cli import checkpoints, main
+from clmatmul.cli import main
+from clmatmul.cli.saving import checkpoints
 from clmatmul.core.errors import Error
 from clmatmul.limits import shares
 from clmatmul.results import SUFFIXES, load

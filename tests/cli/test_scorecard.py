@@ -175,7 +175,7 @@ def test_a_real_run_ignores_tuning(monkeypatch, capsys):
     monkeypatch.setattr(scorecard, "PRECISIONS", {})
     monkeypatch.setattr(scorecard, "SUSTAINED_TYPES", (FLOAT32,))
     monkeypatch.setattr(scorecard, "SUSTAIN_SECONDS", 0.2)
-    monkeypatch.setattr("clmatmul.cli.scorecard.MAIN_CEILINGS", [Key("dram")])
+    monkeypatch.setattr("clmatmul.cli.commands.scorecard.MAIN_CEILINGS", [Key("dram")])
     monkeypatch.setattr("clmatmul.measure.measurement.MAX_REPEATS", 3)
     assert main(["scorecard", "-o", "card.json"]) == 0
     naive, first_peer, auto, peer = load("card.json").rows

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clmatmul.cli.shapes_file import Shape, shapes_of
-from clmatmul.cli.shapes_table import read_table
+from clmatmul.bench.problems.shapes import Shape, shapes_of
+from clmatmul.bench.problems.table import read_table
+from clmatmul.cli.shell.console import note
 from clmatmul.core.precisions import PRECISIONS
 
 REFUSALS = ArgumentTypeError, ValueError
@@ -18,7 +19,7 @@ def read(tmp_path_factory):
 
     def read(content, *given):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return tuple(shapes_of(read_table(str(path)), frozenset(given)))
+        return tuple(shapes_of(read_table(str(path)), frozenset(given), note))
 
     return read
 

@@ -11,7 +11,8 @@ from types import SimpleNamespace
 import pytest
 from pretend_machine import GPU, PLAIN_GPU, ROW, bench, raising
 
-from clmatmul.cli import checkpoints, signals
+from clmatmul.cli.saving import checkpoints
+from clmatmul.cli.shell import signals
 from clmatmul.core.errors import Error
 from clmatmul.limits import shares
 from clmatmul.results import SUFFIXES, load

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import pytest
 
 from clmatmul.bench.runner import Bench
-from clmatmul.cli import bench as command
-from clmatmul.cli.bench_flags import request_from
-from clmatmul.cli.parser import Parser
+from clmatmul.cli.commands import bench as command
+from clmatmul.cli.flags.bench import request_from
+from clmatmul.cli.shell.parser import Parser
 from clmatmul.measure import measurement
 
 

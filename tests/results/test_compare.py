@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from saved_runs import CEILINGS, FORMAT_1, ROW, command, results, save
 
-from clmatmul.cli import compare as compare_command
+from clmatmul.cli.commands import compare as compare_command
 from clmatmul.results import Results, to_table
 from clmatmul.results.files import json_format
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from saved_runs import FORMAT_1, command
 
-from clmatmul.cli import compare, report
+from clmatmul.cli.commands import compare, report
 
 ODD_VALUES = [
     None,

@@ -11,7 +11,7 @@ import pytest
 from matplotlib.colors import to_hex
 from saved_runs import CEILINGS, FORMAT_1, ROW, command, results, save
 
-from clmatmul.cli import report as report_command
+from clmatmul.cli.commands import report as report_command
 from clmatmul.core.records import PEERS
 from clmatmul.results.plots import report, selection, style
 from clmatmul.results.runs import runs_of

@@ -13,7 +13,7 @@ from operator import getitem
 import pytest
 from saved_runs import FORMAT_1, FORMAT_1_LIMITS
 
-from clmatmul.cli.result_files import read_runs
+from clmatmul.cli.flags.result_files import read_runs
 from clmatmul.core.records import Row
 from clmatmul.results import Results, load, to_csv, to_json
 from clmatmul.results.files.csv_format import as_csv

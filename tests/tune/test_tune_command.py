@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from clmatmul.cli import main, tune
+from clmatmul.cli import main
+from clmatmul.cli.commands import tune
 
 TUNE = ["tune", "--device", "0"]
 SIZE = ["--size", "96x256x64"]

@@ -5,12 +5,12 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGrou
 from pathlib import Path
 
 from clmatmul.bench.request import DEFAULT_TIME_LIMIT, PEER_CHOICES, Request, default_size
-from clmatmul.cli import values
-from clmatmul.cli.devices import add_device_flag
-from clmatmul.cli.output import parse_pattern
-from clmatmul.cli.plain_flags import add_plain_flags, plain_variants_from
-from clmatmul.cli.problem_flags import add_problem_flags, problems_from
-from clmatmul.cli.values import merge_overrides, parse_override
+from clmatmul.cli.commands.devices import add_device_flag
+from clmatmul.cli.flags import values
+from clmatmul.cli.flags.kernels import add_plain_flags, plain_variants_from
+from clmatmul.cli.flags.problems import add_problem_flags, problems_from
+from clmatmul.cli.flags.values import merge_overrides, parse_override
+from clmatmul.cli.saving.output import parse_pattern
 from clmatmul.compile.render import UserTemplate
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from clmatmul import __version__
-from clmatmul.cli.parser import Parser
+from clmatmul.cli.shell.parser import Parser
 from clmatmul.core.description import Description
 from clmatmul.results import Results
 

@@ -7,13 +7,13 @@ from itertools import count
 from pathlib import Path
 
 from clmatmul.bench import scorecard as standard
-from clmatmul.cli import output
-from clmatmul.cli.bench_flags import add_output_flags
-from clmatmul.cli.bench_run import BenchRun
-from clmatmul.cli.console import Exit, checking_input, note, warn
-from clmatmul.cli.devices import add_device_flag, chosen_devices
-from clmatmul.cli.existing_files import suffix_of
-from clmatmul.cli.result_files import add_target_flag, targets_from
+from clmatmul.cli.commands.devices import add_device_flag, chosen_devices
+from clmatmul.cli.flags.bench import add_output_flags
+from clmatmul.cli.flags.result_files import add_target_flag, targets_from
+from clmatmul.cli.saving import output
+from clmatmul.cli.saving.bench_run import BenchRun
+from clmatmul.cli.saving.existing_files import suffix_of
+from clmatmul.cli.shell.console import Exit, checking_input, note, warn
 from clmatmul.core.description import Description
 from clmatmul.results import FORMATS, SUFFIXES
 from clmatmul.results.device_names import short_name

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
-from clmatmul.cli.existing_files import suffix_of
-from clmatmul.cli.output import Destination, Writer, Writers, has_content
+from clmatmul.cli.saving.existing_files import suffix_of
+from clmatmul.cli.saving.output import Destination, Writer, Writers, has_content
 from clmatmul.core.records import Row
 from clmatmul.results import SUFFIXES, Results, to_csv, to_json
 from clmatmul.results.files.folders import without_folders

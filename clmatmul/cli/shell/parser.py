@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from clmatmul.cli.console import Exit, complain, show, warn
+from clmatmul.cli.shell.console import Exit, complain, show, warn
 
 LONG_FLAG = re.compile(r"--[\w-]+")
 NEGATIVE = re.compile(r"-([\d.]|inf|nan|[ij]$)", re.IGNORECASE)

@@ -6,12 +6,13 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from clmatmul.cli import output, values
-from clmatmul.cli.bench_flags import add_output_flags
-from clmatmul.cli.checkpoints import Checkpoints
-from clmatmul.cli.console import Exit, checking_input, note, progress_bar
-from clmatmul.cli.devices import add_device_flag, chosen_devices
-from clmatmul.cli.provenance import empty_results
+from clmatmul.cli.commands.devices import add_device_flag, chosen_devices
+from clmatmul.cli.flags import values
+from clmatmul.cli.flags.bench import add_output_flags
+from clmatmul.cli.saving import output
+from clmatmul.cli.saving.checkpoints import Checkpoints
+from clmatmul.cli.saving.provenance import empty_results
+from clmatmul.cli.shell.console import Exit, checking_input, note, progress_bar
 from clmatmul.results import to_json
 from clmatmul.results.files.csv_format import ceilings_to_csv
 from clmatmul.results.tables.ceilings import ceiling_tables

@@ -12,7 +12,7 @@ from typing import TextIO
 
 from tqdm import tqdm
 
-from clmatmul.cli.streams import results_stream
+from clmatmul.cli.shell.streams import results_stream
 from clmatmul.core.errors import Error
 
 BY_SIGNAL = 128  # plus its number, as shells report it

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from itertools import count
 from pathlib import Path
 
-from clmatmul.cli.console import note
+from clmatmul.cli.shell.console import note
 
 _HEAD_BYTES = 1 << 20
 # How our files of each kind start.

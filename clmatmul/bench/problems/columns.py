@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from clmatmul.cli.numerals import BadValue, Notations, number, real_number, whole_number
-from clmatmul.cli.shapes_table import NUMBER
-from clmatmul.cli.type_names import type_name
+from clmatmul.bench.problems.cells import BadValue, Notations, number, real_number, whole_number
+from clmatmul.bench.problems.table import NUMBER
+from clmatmul.bench.problems.type_names import type_name
 from clmatmul.core.precisions import PRECISIONS
 
 # By flag and part, such as ("trans", "A"). The part is empty for a fact about the whole product.

@@ -5,13 +5,13 @@ from argparse import ArgumentParser, Namespace
 from clmatmul.auto.emulation import worth_emulating
 from clmatmul.auto.ranking import ranked
 from clmatmul.bench.request import Request, default_size
-from clmatmul.cli import values
-from clmatmul.cli.bench_flags import add_kernel_flags, build_options_from
-from clmatmul.cli.console import Exit, checking_input, note, show
-from clmatmul.cli.kernel_forms import FORMS, Live, Shown, ShownFile, ShownStrategy
-from clmatmul.cli.plain_flags import add_plain_flags, plain_variants_from
-from clmatmul.cli.problem_flags import add_problem_flags, problems_from
-from clmatmul.cli.values import merge_overrides
+from clmatmul.cli.commands.kernel_forms import FORMS, Live, Shown, ShownFile, ShownStrategy
+from clmatmul.cli.flags import values
+from clmatmul.cli.flags.bench import add_kernel_flags, build_options_from
+from clmatmul.cli.flags.kernels import add_plain_flags, plain_variants_from
+from clmatmul.cli.flags.problems import add_problem_flags, problems_from
+from clmatmul.cli.flags.values import merge_overrides
+from clmatmul.cli.shell.console import Exit, checking_input, note, show
 from clmatmul.compile import offline
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Unsuitable

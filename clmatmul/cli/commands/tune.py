@@ -8,11 +8,11 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from clmatmul.bench.request import default_size
-from clmatmul.cli import values
-from clmatmul.cli.bench_flags import parse_strategies
-from clmatmul.cli.console import Exit, checking_input, note, show, warn
-from clmatmul.cli.devices import add_device_flag, chosen_devices
-from clmatmul.cli.problem_flags import add_problem_flags, problems_from
+from clmatmul.cli.commands.devices import add_device_flag, chosen_devices
+from clmatmul.cli.flags import values
+from clmatmul.cli.flags.bench import parse_strategies
+from clmatmul.cli.flags.problems import add_problem_flags, problems_from
+from clmatmul.cli.shell.console import Exit, checking_input, note, show, warn
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem

@@ -4,9 +4,9 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
-from clmatmul.cli import output
-from clmatmul.cli.console import BadInput, Exit, checking_input, note
-from clmatmul.cli.result_files import add_file_arguments, list_files, read_runs
+from clmatmul.cli.flags.result_files import add_file_arguments, list_files, read_runs
+from clmatmul.cli.saving import output
+from clmatmul.cli.shell.console import BadInput, Exit, checking_input, note
 from clmatmul.results.plots.selection import omissions
 
 KINDS = "html", "svg", "png"

@@ -4,9 +4,14 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from clmatmul.cli import values
-from clmatmul.cli.console import Exit, checking_input, note, show
-from clmatmul.cli.result_files import add_file_arguments, add_target_flag, read_runs, targets_from
+from clmatmul.cli.flags import values
+from clmatmul.cli.flags.result_files import (
+    add_file_arguments,
+    add_target_flag,
+    read_runs,
+    targets_from,
+)
+from clmatmul.cli.shell.console import Exit, checking_input, note, show
 from clmatmul.results import Results
 from clmatmul.results.comparison.changes import RegressionCheck
 from clmatmul.results.comparison.findings import comparison, comparison_csv

@@ -10,10 +10,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from clmatmul.cli.console import complain, note, show
-from clmatmul.cli.existing_files import Content, content_of, set_aside, suffix_of, unused_name
-from clmatmul.cli.provenance import input_files
-from clmatmul.cli.signals import uninterrupted
+from clmatmul.cli.saving.existing_files import (
+    Content,
+    content_of,
+    set_aside,
+    suffix_of,
+    unused_name,
+)
+from clmatmul.cli.saving.provenance import input_files
+from clmatmul.cli.shell.console import complain, note, show
+from clmatmul.cli.shell.signals import uninterrupted
 from clmatmul.results import FORMATS, SUFFIXES, Results
 from clmatmul.results.files.folders import without_folders
 from clmatmul.results.runs import is_unfinished

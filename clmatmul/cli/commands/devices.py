@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from clmatmul.cli.console import Exit, note, show
+from clmatmul.cli.shell.console import Exit, note, show
 from clmatmul.core.description import Description
 from clmatmul.core.precisions import PRECISIONS
 from clmatmul.plan.emulation import Emulated

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from clmatmul.cli.console import BadInput, Exit, note, show
-from clmatmul.cli.existing_files import set_aside
+from clmatmul.cli.saving.existing_files import set_aside
+from clmatmul.cli.shell.console import BadInput, Exit, note, show
 from clmatmul.core.errors import Error
 from clmatmul.export.samples import files
 from clmatmul.own.samples import SAMPLES

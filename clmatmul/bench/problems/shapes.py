@@ -7,12 +7,10 @@ from functools import lru_cache
 from itertools import chain, product
 from typing import Any, NamedTuple, TypeVar
 
-from clmatmul.cli import values
-from clmatmul.cli.console import note
-from clmatmul.cli.numerals import BadValue, fitting_notations, whole_number
-from clmatmul.cli.shapes_columns import Facts, Reading, plain, reading_of
-from clmatmul.cli.shapes_table import SIDES, Record, Table
-from clmatmul.cli.type_names import precision_of
+from clmatmul.bench.problems.cells import BadValue, fitting_notations, whole_number
+from clmatmul.bench.problems.columns import Facts, Reading, plain, reading_of
+from clmatmul.bench.problems.table import SIDES, Record, Table
+from clmatmul.bench.problems.type_names import precision_of
 from clmatmul.core.problem import Size
 from clmatmul.results.runs import grouped
 
@@ -23,6 +21,7 @@ LEADING_DIMENSIONS = {"lda", "ldb", "ldc"}
 # Beside one of these, a B or a batch size may be a model's, and so already a part of M.
 TOKEN_COUNTS = {"t", "s", "seq", "seqlen", "seqlength", "sequencelength", "tokens", "numtokens"}
 RIVALS_OF_BATCH = {"b": {"a", *TOKEN_COUNTS}, "bs": TOKEN_COUNTS, "batchsize": TOKEN_COUNTS}
+MAX_SIZES = 10_000
 MAX_NAMED_LINES = 10
 CUT_NUMBER = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}(\.0*)?")
 
@@ -46,10 +45,10 @@ class _Column(NamedTuple):
 
 
 @lru_cache(maxsize=1)  # so that several devices do not repeat the notes
-def shapes_of(table: Table, given: frozenset[str]) -> dict[Shape, int]:
+def shapes_of(table: Table, given: frozenset[str], note: Callable[[str], None]) -> dict[Shape, int]:
     """Each shape, and the first line that has it. The flags in `given` overrule their columns."""
     try:
-        return _Interpreter(table, given).shapes()
+        return _Interpreter(table, given).shapes(lambda text: note(f"{table.path}: {text}"))
     except ValueError as error:
         raise ValueError(f"{table.path}: {error}") from error
 
@@ -69,8 +68,9 @@ class _Interpreter:
         self._columns = list(self._find_columns())
         self._read = [*self._sides, *(each.place for each in self._columns)]
 
-    def shapes(self) -> dict[Shape, int]:
-        self._note_lines_left_out()
+    def shapes(self, note: Callable[[str], None]) -> dict[Shape, int]:
+        if self._table.left_out:
+            note(_about_left_out(self._table.left_out))
         if not self._table.records:
             raise ValueError("it lists no sizes")
         self._check_for_cut_numbers()
@@ -79,10 +79,10 @@ class _Interpreter:
         repeats = grouped(self._table.records, lambda each: tuple(map(each.cell, self._read)))
         for record, *_ in repeats.values():
             shapes.setdefault(self._shape(record), record.line)
-            if len(shapes) > values.MAX_SIZES:
-                raise ValueError(f"it lists more than {values.MAX_SIZES} sizes")
+            if len(shapes) > MAX_SIZES:
+                raise ValueError(f"it lists more than {MAX_SIZES} sizes")
         for remark in self._remarks(shapes):
-            note(f"{self._table.path}: {remark}")
+            note(remark)
         return shapes
 
     def _check_for_cut_numbers(self) -> None:
@@ -174,17 +174,17 @@ class _Interpreter:
                 "This run is row-major: give --order F to run the same problems"
             )
 
-    def _note_lines_left_out(self) -> None:
-        if records := self._table.left_out:
-            named = [
-                f"line {each.line} ({next(filter(None, each.cells))[:40]!r})"
-                for each in records[:MAX_NAMED_LINES]
-            ]
-            more = f" and {len(records) - len(named)} more" * (len(records) > len(named))
-            note(
-                f"{self._table.path}: left out as a comment or a total: {', '.join(named)}{more}. "
-                "To run such a line, change its first word"
-            )
+
+def _about_left_out(records: list[Record]) -> str:
+    named = [
+        f"line {each.line} ({next(filter(None, each.cells))[:40]!r})"
+        for each in records[:MAX_NAMED_LINES]
+    ]
+    more = f" and {len(records) - len(named)} more" * (len(records) > len(named))
+    return (
+        f"left out as a comment or a total: {', '.join(named)}{more}. "
+        "To run such a line, change its first word"
+    )
 
 
 def _parsed(record: Record, place: int, name: str, parse: Callable[[str], T]) -> T:

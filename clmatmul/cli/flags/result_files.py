@@ -9,9 +9,9 @@ from dataclasses import replace
 from itertools import islice, takewhile
 from pathlib import Path
 
-from clmatmul.cli import values
-from clmatmul.cli.console import note
-from clmatmul.cli.existing_files import Content, content_of
+from clmatmul.cli.flags import values
+from clmatmul.cli.saving.existing_files import Content, content_of
+from clmatmul.cli.shell.console import note
 from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.limits.targets import theoretical_profile
 from clmatmul.results import Results, load

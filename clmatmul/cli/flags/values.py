@@ -8,12 +8,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from fractions import Fraction
 from typing import TypeVar
 
+from clmatmul.bench.problems.shapes import MAX_SIZES
 from clmatmul.core.problem import MAX_EXTENT, Size
 from clmatmul.store.files import read_at_most
 
 T = TypeVar("T")
 SIZE_FORMS = "N, MxNxK, start:stop:step or start:stop:x1.25"
-MAX_SIZES = 10_000
 Values = tuple[int | str, ...]
 MAX_COMBINATIONS = 10_000
 MAX_TEXT_BYTES = 4 << 20

@@ -12,10 +12,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from clmatmul.bench.request import Request
-from clmatmul.cli import output
-from clmatmul.cli.checkpoints import Checkpoints
-from clmatmul.cli.console import Exit, complain, note, progress_bar, warn
-from clmatmul.cli.provenance import empty_results
+from clmatmul.cli.saving import output
+from clmatmul.cli.saving.checkpoints import Checkpoints
+from clmatmul.cli.saving.provenance import empty_results
+from clmatmul.cli.shell.console import Exit, complain, note, progress_bar, warn
 from clmatmul.core.ceilings import Key
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error

@@ -5,12 +5,13 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from clmatmul.bench.suites import SUITES
-from clmatmul.cli import values
-from clmatmul.cli.numerals import BadValue, complex_number, factor_in, rounds_to_zero
-from clmatmul.cli.shapes_file import Shape, shapes_of
-from clmatmul.cli.shapes_table import read_table
-from clmatmul.cli.values import SIZE_FORMS, parse_sizes
+from clmatmul.bench.problems.cells import BadValue, complex_number, factor_in, rounds_to_zero
+from clmatmul.bench.problems.shapes import Shape, shapes_of
+from clmatmul.bench.problems.suites import SUITES
+from clmatmul.bench.problems.table import read_table
+from clmatmul.cli.flags import values
+from clmatmul.cli.flags.values import SIZE_FORMS, parse_sizes
+from clmatmul.cli.shell.console import note
 from clmatmul.core.precisions import PRECISIONS
 from clmatmul.core.problem import ORDERS, WITH_CONJUGATES, Problem
 
@@ -55,7 +56,7 @@ def add_problem_flags(parser: ArgumentParser) -> None:
 
 def problems_from(flags: Namespace, default_size: int) -> tuple[Problem, ...]:
     given = {name: value for name in DEFAULTS if (value := getattr(flags, name)) is not None}
-    listed = shapes_of(flags.shapes, frozenset(given)) if flags.shapes else {}
+    listed = shapes_of(flags.shapes, frozenset(given), note) if flags.shapes else {}
     named = (size for name in flags.suite for size in SUITES[name])
     shapes = [*map(Shape, (*(flags.size or ()), *named)), *listed] or [Shape((default_size,) * 3)]
     choices = (each if isinstance(each, tuple) else (each,) for each in (DEFAULTS | given).values())

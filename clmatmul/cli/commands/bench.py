@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 
 from clmatmul.bench.request import Request
-from clmatmul.cli import output
-from clmatmul.cli.bench_flags import add_bench_flags, request_from
-from clmatmul.cli.bench_run import BenchRun
-from clmatmul.cli.console import Exit, checking_input, note, show
-from clmatmul.cli.devices import chosen_devices
-from clmatmul.cli.existing_files import Content, content_of
-from clmatmul.cli.provenance import empty_results
+from clmatmul.cli.commands.devices import chosen_devices
+from clmatmul.cli.flags.bench import add_bench_flags, request_from
+from clmatmul.cli.saving import output
+from clmatmul.cli.saving.bench_run import BenchRun
+from clmatmul.cli.saving.existing_files import Content, content_of
+from clmatmul.cli.saving.provenance import empty_results
+from clmatmul.cli.shell.console import Exit, checking_input, note, show
 from clmatmul.core.description import Description
 from clmatmul.results import Results
 from clmatmul.results.files.folders import without_folders

@@ -4,7 +4,7 @@ from argparse import Namespace, _ArgumentGroup
 from collections.abc import Sequence
 from pathlib import Path
 
-from clmatmul.cli.values import Values, merge_settings, unique
+from clmatmul.cli.flags.values import Values, merge_settings, unique
 from clmatmul.own import text
 from clmatmul.own.kernel import PlainKernel, kernels_in
 from clmatmul.own.samples import SAMPLES

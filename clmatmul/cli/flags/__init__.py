@@ -1,0 +1,1 @@
+"""The flags that several commands take, and what their values mean."""

@@ -1,0 +1,1 @@
+"""How a command behaves in a shell: its arguments, streams, signals and exit status."""
