@@ -84,7 +84,7 @@ class Bench:
                 finally:
                     self.rows += filter(None, (each.result(problem) for each in rows))
         finally:
-            self._isolation.close()
+            self._isolation.worker.close()
             self._builder.close()
 
     @cached_property

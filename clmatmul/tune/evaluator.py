@@ -7,8 +7,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 
 from clmatmul.strategies.base import Strategy
-from clmatmul.tune.build_pool import BadCandidate
-from clmatmul.tune.candidate_runner import CandidateRunner
+from clmatmul.tune.candidate_runner import BadCandidate, CandidateRunner
 from clmatmul.tune.history import Outcome, SearchHistory
 from clmatmul.tune.progress import Progress
 from clmatmul.tune.search import Search

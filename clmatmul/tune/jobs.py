@@ -26,10 +26,6 @@ class _Loaded(NamedTuple):
 _loaded: dict[cl.CommandQueue, _Loaded] = {}
 
 
-def start(queue: cl.CommandQueue) -> None:
-    """Returns once the worker has its context."""
-
-
 def precompile(queue: cl.CommandQueue, strategy: Strategy, problem: Problem) -> None:
     """Leaves the kernels in the driver's cache on disk, where the worker that times finds them."""
     queue = cl.CommandQueue(queue.context)  # the programs go when it does

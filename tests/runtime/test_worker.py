@@ -8,7 +8,7 @@ import pytest
 from runtime import jobs
 
 from clmatmul.core.errors import Unsuitable
-from clmatmul.runtime.worker import Worker, WorkerLost
+from clmatmul.runtime.worker import NoWorker, Worker, WorkerLost
 
 SECONDS = 60
 
@@ -39,6 +39,22 @@ def test_a_loss_names_its_cause(job, seconds, cause, device):
         with pytest.raises(WorkerLost, match=cause):
             worker.call(seconds, job)
         assert not worker.is_alive
+        assert worker.call(SECONDS, jobs.device_name) == device.name
+
+
+def test_only_an_error_that_may_have_done_harm_costs_the_process(device):
+    with Worker(device) as worker:
+        for harmless, is_replaced in ([Unsuitable], False), ([], True):
+            with pytest.raises(Unsuitable), worker.replaced_on_error(*harmless):
+                worker.call(SECONDS, jobs.refuse)
+            assert worker.start() == is_replaced
+
+
+def test_a_killed_worker_does_not_come_back(device):
+    with Worker(device) as worker:
+        worker.kill()
+        with pytest.raises(NoWorker, match="cannot start a worker"):
+            worker.call(SECONDS, jobs.device_name)
 
 
 def test_a_busy_worker_ends_with_its_parent(tmp_path):

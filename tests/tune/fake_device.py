@@ -8,7 +8,7 @@ from concurrent.futures import Future, wait
 
 from clmatmul.auto.ranking import guesses
 from clmatmul.core.views import Product
-from clmatmul.tune.build_pool import BadCandidate
+from clmatmul.tune.candidate_runner import BadCandidate
 from clmatmul.tune.history import label
 
 _PATHS = {

@@ -10,8 +10,7 @@ from clmatmul.core.precisions import FLOAT32
 from clmatmul.core.problem import Problem
 from clmatmul.plan.methods import NAMED
 from clmatmul.tune import candidate_runner
-from clmatmul.tune.build_pool import BadCandidate
-from clmatmul.tune.candidate_runner import CandidateRunner
+from clmatmul.tune.candidate_runner import BadCandidate, CandidateRunner
 
 PROBLEM = Problem(33, 31, 17)
 

@@ -48,7 +48,7 @@ class FurtherChecks:
         if decisive := next((each.words for each in failures if each.is_decisive), None):
             self._row.end("wrong", f"it is right on this problem, but not on {decisive}")
         if any(self._faults.values()):  # it may have spoilt anything in its process
-            self._gemm.isolation.close()
+            self._gemm.isolation.worker.close()
 
     def _failures(self) -> Iterator[_Failure]:
         first_wrong = None
@@ -177,7 +177,7 @@ class FurtherChecks:
                 fault = str(wrong)
             except Error as error:  # on a GPU, a fault ends the context too
                 fault, self._has_crashed = str(error), True
-                gemm.isolation.close()
+                gemm.isolation.worker.close()
             self._faults[problem, large_sums] = fault
         return self._faults[problem, large_sums]
 

@@ -7,8 +7,7 @@ the kernel's reach.
 import copy
 import itertools
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -39,14 +38,13 @@ _rows = itertools.count()
 
 
 class Isolation:
-    """One worker for all such rows, started when it is needed and replaced after any fault."""
+    """One worker for all such rows, with their time limit and a place for what they print."""
 
     def __init__(
         self, device: cl.Device, seconds: Callable[[Problem], float], note: Callable[[str], None]
     ) -> None:
         self.device = describe(device)
-        self._device, self._seconds, self._note = device, seconds, note
-        self._worker: Worker | None = None
+        self.worker, self._seconds, self._note = Worker(device), seconds, note
 
     def call(
         self,
@@ -57,30 +55,14 @@ class Isolation:
         seconds: float | None = None,
     ) -> Result:
         """`seconds` takes the place of the usual time limit, and keeps the job's printf quiet."""
-        if not (self._worker and self._worker.is_alive):
-            self.close()
-            self._worker = Worker(self._device)
+        self.worker.start()
         try:
             limit = seconds or self._seconds(problem) + extra_seconds
-            return self._worker.call(limit, job, *arguments)
+            return self.worker.call(limit, job, *arguments)
         finally:
-            printed = self._worker.take_output(MAX_PRINTED).rstrip()
+            printed = self.worker.take_output(MAX_PRINTED).rstrip()
             if printed and job is jobs.compute and not seconds:
                 self._note(printed)
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        """A kernel that went wrong may have spoilt anything in its process."""
-        try:
-            yield
-        except Error:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        if self._worker:
-            self._worker.close()
-        self._worker = None
 
 
 class IsolatedGemm(Gemm):
@@ -116,7 +98,7 @@ class IsolatedGemm(Gemm):
         return other
 
     def compute(self, inputs: Inputs) -> HostArray:
-        with self.isolation.running():
+        with self.isolation.worker.replaced_on_error():
             return self.verify(inputs)
 
     def verify(self, inputs: Inputs, seconds: float | None = None) -> HostArray:
@@ -135,19 +117,19 @@ class IsolatedGemm(Gemm):
 
     def time_unchecked(self) -> Timing:
         """A wrong kernel holds the device as long as a right one."""
-        with self.isolation.running():
+        with self.isolation.worker.replaced_on_error():
             timing, outcome = self.isolation.call(self.problem, jobs.time, self._job, True, b"")
         if outcome.stray_write:
-            self.isolation.close()
+            self.isolation.worker.close()
         return timing
 
     def get_ready(self) -> None:
-        with self.isolation.running():
+        with self.isolation.worker.replaced_on_error():
             self.isolation.call(self.problem, jobs.get_ready, self._job)
 
     def time(self, cold: bool) -> Timing:
         problem, when = self._inputs.problem, "in a timed launch, "
-        with self.isolation.running():
+        with self.isolation.worker.replaced_on_error():
             timing, outcome = self.isolation.call(
                 problem, jobs.time, self._job, cold, self._verified
             )
@@ -157,7 +139,7 @@ class IsolatedGemm(Gemm):
 
     def sustain(self, seconds: float, product_seconds: float) -> tuple[Window, HostArray]:
         arguments, longest = (self._job, seconds, product_seconds), seconds + 4 * product_seconds
-        with self.isolation.running():
+        with self.isolation.worker.replaced_on_error():
             window, outcome = self.isolation.call(
                 self._inputs.problem, jobs.sustain, *arguments, extra_seconds=longest
             )
