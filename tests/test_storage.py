@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from clmatmul.store.files import check_writable, write_atomically
+from clmatmul.store.files import check_writable, read_text, write_atomically
 
 
 def test_text_and_bytes_replace_the_old_content(tmp_path):
@@ -97,3 +97,16 @@ def test_windows_gets_time_to_let_go_of_the_old_file(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.platform", "win32")
     write_atomically(tmp_path / "file", "new")
     assert (tmp_path / "file").read_text() == "new"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_text_is_read_however_an_editor_saved_it(tmp_path, encoding):
+    (tmp_path / "file").write_bytes("one\r\ntwo\rthrée\n".encode(encoding))
+    assert read_text(tmp_path / "file") == "one\ntwo\nthrée\n"
+
+
+@pytest.mark.parametrize("data", [b"PK\x03\x04", b"\x7fELF\x02\x01\x01\x00"])
+def test_what_is_not_text_is_refused(tmp_path, data):
+    (tmp_path / "file").write_bytes(data)
+    with pytest.raises(ValueError, match="file: it is not text; try this"):
+        read_text(tmp_path / "file", if_binary="; try this")

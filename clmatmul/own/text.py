@@ -1,13 +1,11 @@
 """The text of an OpenCL file: its comments, its neighbours and its macros."""
 
-import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from clmatmul.store.files import read_at_most
+from clmatmul.store.files import MAX_TEXT_BYTES, read_text
 
-MAX_BYTES = 4 << 20  # with all that it includes
 MAX_INCLUDES = 200
 
 _STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|(//[^\n]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
@@ -16,19 +14,6 @@ _LAUNCH = re.compile(
 )
 _INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 _PRAGMA_ONCE = re.compile(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+once\b")
-
-
-def read(path: Path) -> str:
-    """Raises `ValueError` with the cause."""
-    try:
-        data = read_at_most(path, MAX_BYTES)
-    except (OSError, ValueError) as error:
-        raise ValueError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
-    # Older files have comments in local code pages, which mean nothing to a compiler.
-    text = data.decode(json.detect_encoding(data), "replace")
-    if "\0" in text:
-        raise ValueError(f"cannot read {path}: it is not text")
-    return re.sub(r"\r\n?", "\n", text)
 
 
 def without_comments(text: str) -> str:
@@ -69,11 +54,11 @@ def with_includes(path: Path) -> str:
 
     def pasted(path: Path, parents: tuple[Path, ...]) -> str:
         nonlocal size
-        text, real = read(path), path.resolve()
+        text, real = read_text(path), path.resolve()
         seen.append(real)
         size += len(text)
-        if size > MAX_BYTES or len(seen) > MAX_INCLUDES:
-            limits = f"{MAX_BYTES >> 20} MiB or {MAX_INCLUDES} files"
+        if size > MAX_TEXT_BYTES or len(seen) > MAX_INCLUDES:
+            limits = f"{MAX_TEXT_BYTES >> 20} MiB or {MAX_INCLUDES} files"
             raise ValueError(f"{seen[0].name} includes more than {limits}")
         lines, has_pasted = [], False
         pairs = zip(text.split("\n"), without_comments(text).split("\n"), strict=True)

@@ -1,7 +1,9 @@
-"""Atomic files: a reader sees the old content or the new, never a part."""
+"""Reads a user's files within bounds, and writes so that a reader never sees a part."""
 
 import errno
+import json
 import os
+import re
 import stat
 import sys
 import time
@@ -9,6 +11,8 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+MAX_TEXT_BYTES = 4 << 20
+_ARCHIVES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how they start; workbooks too
 _WINDOWS_PAUSES = (0.01, 0.03, 0.1, 0.3, 1)  # seconds
 
 
@@ -54,6 +58,19 @@ def read_at_most(path: str | Path, limit: int) -> bytes:
         if os.fstat(file.fileno()).st_size > limit or len(data := file.read(limit + 1)) > limit:
             raise ValueError(f"it is larger than {limit >> 20} MiB")
     return data
+
+
+def read_text(path: str | Path, if_binary: str = "") -> str:
+    """With \\n ending each line. Raises `ValueError` with the cause, and the advice `if_binary`."""
+    try:
+        data = read_at_most(path, MAX_TEXT_BYTES)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    # Older files have comments and names in local code pages, which mean nothing to us.
+    text = data.decode(json.detect_encoding(data), "replace")
+    if "\0" in text or data.startswith(_ARCHIVES):
+        raise ValueError(f"cannot read {path}: it is not text{if_binary}")
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def check_writable(path: Path) -> None:

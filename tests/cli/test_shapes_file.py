@@ -1,5 +1,3 @@
-from argparse import ArgumentTypeError
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +7,6 @@ from clmatmul.bench.problems.table import read_table
 from clmatmul.cli.shell.console import note
 from clmatmul.core.precisions import PRECISIONS
 
-REFUSALS = ArgumentTypeError, ValueError
 SIZE = 8, 16, 32
 
 
@@ -251,12 +248,12 @@ def test_sizes_that_pass_for_totals_or_comments_are_named(read, capsys):
     ],
 )
 def test_a_doubtful_file_is_refused_with_the_cause(read, content, cause):
-    with pytest.raises(REFUSALS, match=f"mine.csv: .*{cause}"):
+    with pytest.raises(ValueError, match=f"mine.csv: .*{cause}"):
         read(content)
 
 
 def test_a_missing_file_is_refused(tmp_path):
-    with pytest.raises(ArgumentTypeError, match=r"cannot read .*absent"):
+    with pytest.raises(ValueError, match=r"cannot read .*absent"):
         read_table(str(tmp_path / "absent"))
 
 
@@ -264,6 +261,6 @@ def test_a_missing_file_is_refused(tmp_path):
 def test_any_text_is_refused_or_gives_positive_sizes(read, header, body):
     try:
         shapes = read(header + body)
-    except REFUSALS:
+    except ValueError:
         return
     assert shapes and all(0 < side < 2**31 for shape in shapes for side in shape.size)

@@ -1,15 +1,13 @@
 """Finds the header and the cells of a `--shapes` file, as a spreadsheet or a person wrote it."""
 
 import csv
-import json
 import re
-from argparse import ArgumentTypeError
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
 
-from clmatmul.store.files import read_at_most
+from clmatmul.store.files import read_text
 
 SIDES = ("m", "n", "k")
 BARE_COLUMNS = (*SIDES, "trans")
@@ -18,11 +16,9 @@ BARE_LINE = re.compile(
     r"[,;\s]*(?P<trans>[NT]{2}|)",
     re.IGNORECASE,
 )
-MAX_BYTES = 4 << 20
 MAX_COLUMNS = 1000
 MAX_LINES_ABOVE_HEADER = 100
 SEPARATORS = ",;\t| "
-WORKBOOK_SIGNATURES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 RULE = re.compile(r"[-:=+`\s]*|\[\d+ rows x \d+ columns]\s*")  # or the last line that pandas prints
 TOTAL = re.compile(r"((grand |sub)?totals?|sum):?", re.IGNORECASE)
 CELL_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
@@ -81,18 +77,12 @@ class Header:
 
 
 def read_table(path: str) -> Table:
+    """Raises `ValueError` with the file and the cause."""
+    text = read_text(path, if_binary="; from a workbook, save the sheet as CSV")
     try:
-        return _table(path, _lines_of(read_at_most(path, MAX_BYTES)))
-    except OSError as error:
-        raise ArgumentTypeError(f"cannot read {path}: {error.strerror}") from error
+        return _table(path, text.splitlines(keepends=True))
     except (ValueError, csv.Error) as error:
-        raise ArgumentTypeError(f"{path}: {error}") from error
-
-
-def _lines_of(data: bytes) -> list[str]:
-    if data.startswith(WORKBOOK_SIGNATURES):
-        raise ValueError("it is a workbook or an archive: save the sheet as CSV")
-    return data.decode(json.detect_encoding(data), errors="replace").splitlines(keepends=True)
+        raise ValueError(f"{path}: {error}") from error
 
 
 def _table(path: str, lines: list[str]) -> Table:

@@ -13,7 +13,6 @@ from clmatmul.cli.flags.values import merge_overrides, parse_override
 from clmatmul.cli.saving.output import parse_pattern
 from clmatmul.compile.render import UserTemplate
 from clmatmul.core.description import Description
-from clmatmul.core.errors import Error
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO
 from clmatmul.own.checks import oclgrind
@@ -21,6 +20,7 @@ from clmatmul.plan.emulation import Emulated
 from clmatmul.plan.methods import NAMED
 from clmatmul.results import FORMATS, SUFFIXES
 from clmatmul.results.bounds import VENDOR_PEERS
+from clmatmul.store.files import read_text
 from clmatmul.strategies import STRATEGIES
 
 MAX_ROWS_PER_STRATEGY = 250_000
@@ -131,7 +131,7 @@ def add_kernel_flags(group: _ArgumentGroup) -> None:
     )
     group.add_argument(
         "--template",
-        type=_read_template,
+        type=values.file_for(_read_template),
         action="append",
         default=[],
         metavar="FILE",
@@ -199,11 +199,8 @@ def parse_strategies(text: str) -> tuple[str, ...]:
 
 
 def _read_template(path: str) -> UserTemplate:
-    template = UserTemplate(Path(path).name, values.text_file(path))
-    try:
-        template.parse()
-    except Error as error:
-        raise ArgumentTypeError(str(error)) from None
+    template = UserTemplate(Path(path).name, read_text(path))
+    template.parse()
     return template
 
 

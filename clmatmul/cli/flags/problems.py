@@ -34,7 +34,7 @@ def add_problem_flags(parser: ArgumentParser) -> None:
     )
     group.add_argument(
         "--shapes",
-        type=read_table,
+        type=values.file_for(read_table),
         metavar="FILE",
         help="your own problems: a CSV file with columns m, n, k, and optionally for any of "
         "the flags below",

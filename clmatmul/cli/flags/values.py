@@ -1,6 +1,5 @@
 """Parsers of the values that flags take: names, lists, numbers, sizes and parameters."""
 
-import json
 import math
 import re
 from argparse import ArgumentTypeError, _ActionsContainer
@@ -9,14 +8,13 @@ from fractions import Fraction
 from typing import TypeVar
 
 from clmatmul.bench.problems.shapes import MAX_SIZES
+from clmatmul.core.errors import Error
 from clmatmul.core.problem import MAX_EXTENT, Size
-from clmatmul.store.files import read_at_most
 
 T = TypeVar("T")
 SIZE_FORMS = "N, MxNxK, start:stop:step or start:stop:x1.25"
 Values = tuple[int | str, ...]
 MAX_COMBINATIONS = 10_000
-MAX_TEXT_BYTES = 4 << 20
 
 
 def unique(items: Iterable[T]) -> tuple[T, ...]:
@@ -80,13 +78,16 @@ def _number(text: str) -> float:
         raise ArgumentTypeError(f"{text!r} is not a number") from None
 
 
-def text_file(path: str) -> str:
-    try:
-        data = read_at_most(path, MAX_TEXT_BYTES)
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        raise ArgumentTypeError(f"cannot read {path}: {cause}") from None
+def file_for(read: Callable[[str], T]) -> Callable[[str], T]:
+    """argparse would put "invalid value" in the place of the cause."""
+
+    def parse(path: str) -> T:
+        try:
+            return read(path)
+        except (ValueError, Error) as error:
+            raise ArgumentTypeError(str(error)) from None
+
+    return parse
 
 
 def parse_sizes(text: str) -> tuple[Size, ...]:
