@@ -32,13 +32,18 @@ def suitable(
 ) -> Iterator[tuple[Tuning, Strategy]]:
     """The nearest first."""
     geometry = Geometry.of(product)
+    if product.c.dtype in precision.results:  # `matmul` tells of its `out` only in the product
+        precision = precision.storing(result=product.c.dtype)
+    types = precision.name, precision.unusual_result
 
     def distance(tuning: Tuning) -> float:
-        pairs = zip(tuning.key[1].sizes, geometry.sizes, strict=True)
+        pairs = zip(tuning.geometry.sizes, geometry.sizes, strict=True)
         return max(max(pair) / min(pair) for pair in pairs)
 
     alike = (
-        t for t in tunings if t.dtype == precision.name and t.key[1].along_k == geometry.along_k
+        t
+        for t in tunings
+        if (t.dtype, t.result) == types and t.geometry.along_k == geometry.along_k
     )
     for tuning in sorted((each for each in alike if distance(each) <= REACH), key=distance):
         strategy = configured(device, precision, tuning.strategy, tuning.params)

@@ -156,3 +156,15 @@ PRECISIONS = {
         *(COMPLEX64, COMPLEX128, INT8, FLOAT8_E4M3, FLOAT8_E5M2),
     )
 }
+
+
+def precision_named(dtype: str, result: str | None = None) -> Precision | None:
+    """As flags and files name it. None if this version has no such precision."""
+    if not (usual := PRECISIONS.get(dtype)) or result is None:
+        return usual
+    return next((usual.storing(result=each) for each in usual.results if each.name == result), None)
+
+
+def every_precision() -> list[Precision]:
+    """Each with each type of C, the usual one first."""
+    return [each.storing(result=result) for each in PRECISIONS.values() for result in each.results]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from clmatmul.compile.render import Source
 from clmatmul.core.errors import Unsuitable
+from clmatmul.core.precisions import Precision
 from clmatmul.core.problem import Problem, Size
 from clmatmul.own import text as texts
 from clmatmul.own.launch_line import FACTORS, LaunchLine, Matrix, ScaleFactor, parse
@@ -153,3 +154,9 @@ def kernels_in(name: str, text: str, *given: str) -> list[PlainKernel]:
         f"{name} {mistake}. {advice(read_signatures(text))}\n"
         "Put it in the file, or give what follows `launch:` to --launch, in double quotes."
     )
+
+
+def as_flags(precision: Precision, instead_of: Precision | None = None) -> str:
+    """What to type for it. A --result that was given must be overruled too."""
+    names_result = any(each and each.unusual_result for each in (precision, instead_of))
+    return f"--dtype {precision.name}" + f" --result {precision.result}" * names_result

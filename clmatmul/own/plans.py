@@ -9,11 +9,11 @@ import numpy as np
 from clmatmul.core.description import Description
 from clmatmul.core.dtypes import DType, stored
 from clmatmul.core.errors import Error, Unsuitable
-from clmatmul.core.precisions import PRECISIONS
+from clmatmul.core.precisions import Precision, every_precision
 from clmatmul.core.problem import Problem
 from clmatmul.core.views import round_up
 from clmatmul.own import launch_line
-from clmatmul.own.kernel import PlainKernel
+from clmatmul.own.kernel import PlainKernel, as_flags
 from clmatmul.own.operands import prepare, write_back
 from clmatmul.own.signature import (
     FLOATING,
@@ -95,27 +95,37 @@ def check_signature(
     line = kernel.launch
     if cause := misfit(line.arguments, parameters, problem.precision.sums.c_name):
         raise mistake(kernel, cause, advice({line.kernel: parameters}, line))
-    for given, parameter in zip(line.arguments, parameters, strict=True):
-        if isinstance(given, launch_line.Matrix):
-            _check_elements(kernel, given, parameter, problem)
+    pairs = zip(line.arguments, parameters, strict=True)
+    matrices = [
+        (given.name, each) for given, each in pairs if isinstance(given, launch_line.Matrix)
+    ]
+    for name, parameter in matrices:
+        if not _can_hold(parameter, dtype := _type_of(name, problem.precision)):
+            wanted = dtype.c_name if dtype.c_name in FLOATING | INTEGERS else stored(dtype)
+            fitting = _fitting(matrices, problem.precision)
+            raise Error(
+                f"{kernel.name} takes `{parameter}`, and with {as_flags(problem.precision)} "
+                f"{name.upper()} holds {dtype}. Declare it as {wanted}"
+                + (f", or give {as_flags(fitting, problem.precision)}" if fitting else "")
+            )
 
 
-def _check_elements(
-    kernel: PlainKernel, matrix: launch_line.Matrix, parameter: Parameter, problem: Problem
-) -> None:
+def _type_of(matrix: str, precision: Precision) -> DType:
+    return precision.result if matrix == "c" else precision.inputs
+
+
+def _can_hold(parameter: Parameter, dtype: DType) -> bool:
     """Pointers to unsigned types and to vectors of integers are taken to be for raw bits."""
-    precision = problem.precision
-    dtype = precision.result if matrix.name == "c" else precision.inputs
     is_number = parameter.element in FLOATING or parameter.type in ("int", "long")
-    if not is_number or dtype.c_name in (parameter.type, parameter.element):
-        return
-    fitting = [name for name, each in PRECISIONS.items() if each.inputs.c_name == parameter.element]
-    wanted = dtype.c_name if dtype.c_name in FLOATING | INTEGERS else stored(dtype)
-    raise Error(
-        f"{kernel.name} takes `{parameter}`, and with --dtype {precision} {matrix.name.upper()} "
-        f"holds {dtype}. Declare it as {wanted}"
-        + "".join(f", or give --dtype {name}" for name in fitting[:1])
-    )
+    return not is_number or dtype.c_name in (parameter.type, parameter.element)
+
+
+def _fitting(matrices: list[tuple[str, Parameter]], given: Precision) -> Precision | None:
+    """One that suits all three. Raw bits suit any, so the inputs that were asked for come first."""
+    for precision in sorted(every_precision(), key=lambda each: each.usual is not given.usual):
+        if all(_can_hold(each, _type_of(name, precision)) for name, each in matrices):
+            return precision
+    return None
 
 
 def _scalar(

@@ -14,7 +14,7 @@ from clmatmul.core.description import Description
 from clmatmul.core.errors import Unsuitable
 from clmatmul.core.precisions import FLOAT16, FLOAT32, Precision
 from clmatmul.core.problem import Problem
-from clmatmul.own.kernel import PlainKernel, read_kernels
+from clmatmul.own.kernel import PlainKernel, as_flags, read_kernels
 from clmatmul.strategies.tensor import Mma, Tensor
 
 
@@ -69,7 +69,8 @@ class Sample:
         if reason := self.refusal(device):
             raise Unsuitable(reason)
         if problem.precision is not self.precision:
-            raise Unsuitable(f"it is for {self.precision}: give --dtype {self.precision}")
+            flags = as_flags(self.precision, instead_of=problem.precision)
+            raise Unsuitable(f"it is for {self.precision}: give {flags}")
         if (problem.trans, problem.order) != ("NN", "C"):
             raise Unsuitable("it is for row-major operands: give --trans NN --order C")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from clmatmul.core.ceilings import Ceiling, Ceilings, Key
 from clmatmul.core.dtypes import INT
-from clmatmul.core.precisions import FLOAT32, PRECISIONS
+from clmatmul.core.precisions import FLOAT32, PRECISIONS, precision_named
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import MATRIX_CORES, PLAIN, Row
 from clmatmul.plan.emulation.schemes import SCHEMES, SplitScheme
@@ -168,5 +168,6 @@ def _may_stay_cached(row: Row, ceiling: Ceiling) -> bool:
     """Whether repeats may find the operands in a cache, and never reach DRAM."""
     if ceiling.kind != "dram" or row.cache != "warm":
         return False
-    problem = Problem(row.m, row.n, row.k, PRECISIONS[row.dtype], row.batch, beta=row.factors[1])
+    precision = precision_named(row.dtype, row.result) or PRECISIONS[row.dtype]
+    problem = Problem(row.m, row.n, row.k, precision, row.batch, beta=row.factors[1])
     return problem.compulsory_bytes < (ceiling.working_set or 0) / 4

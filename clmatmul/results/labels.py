@@ -6,7 +6,7 @@ from typing import Any
 
 from clmatmul.core.records import Params, Row
 
-setting_of = attrgetter("dtype", "batch", "order", "factors", "cache")
+setting_of = attrgetter("dtype", "result", "batch", "order", "factors", "cache")
 shape_of = attrgetter("m", "n", "k", "trans")
 name_of = attrgetter("strategy", "variant")
 _LIBRARIES = {"cublas": "cuBLAS", "rocblas": "rocBLAS", "numpy": "NumPy", "clblast": "CLBlast"}
@@ -19,6 +19,11 @@ def device_title(device: dict[str, Any], among_others: bool) -> str:
     if among_others and device.get("pci_address"):  # all that tells identical cards apart
         parts.append(f"PCI {device['pci_address']}")
     return one_line(", ".join(parts))
+
+
+def dtype(name: str, result: str | None) -> str:
+    """As a `Precision` prints, but from stored names, which this version may not know."""
+    return one_line(f"{name} to {result}" if result else name)
 
 
 def size(row: Row) -> str:
@@ -38,7 +43,7 @@ def setting(rows: Sequence[Row]) -> str:
     batch = f", batch {row.batch}" if row.batch > 1 else ""
     trans = f", {row.trans}" if _one_trans(rows) else ""
     return one_line(
-        f"{row.dtype}{batch}{trans}, order {row.order}, "
+        f"{dtype(row.dtype, row.result)}{batch}{trans}, order {row.order}, "
         f"alpha {row.factors[0]:.15g}, beta {row.factors[1]:.15g}, {row.cache} cache"
     )
 

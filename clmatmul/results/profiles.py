@@ -198,6 +198,8 @@ def _merit(row: Row) -> tuple[float, bool]:
 def _departures(row: Row) -> Iterator[str]:
     if row.variant:
         yield f"variant {row.variant}"
+    if row.result:
+        yield f"result {row.result}"
     if row.cache != "cold":
         yield f"{row.cache} cache"
     alpha, beta = row.factors

@@ -1,7 +1,7 @@
 """The winners that `clmatmul tune` has stored. docs/tuning.md describes the format."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 from msgspec import Meta, convert
 
 from clmatmul.core.description import Description
-from clmatmul.core.precisions import FLOAT32, PRECISIONS
+from clmatmul.core.precisions import FLOAT32, precision_named
 from clmatmul.core.problem import ORDERS, WITH_CONJUGATES, Problem
 from clmatmul.core.records import AUTO, Extent, Params, Positive
 from clmatmul.core.views import Product
@@ -50,15 +50,20 @@ class Tuning:
     seconds: Positive
     speedup: Positive  # over what ran with no tuning
     driver: str
+    result: str | None = None  # the type of C, if it is not the usual one
 
     @cached_property
     def problem(self) -> Problem:
-        precision = PRECISIONS.get(self.dtype, FLOAT32)
+        precision = precision_named(self.dtype, self.result) or FLOAT32
         return Problem(self.m, self.n, self.k, precision, self.batch, self.trans, self.order)
 
     @cached_property
-    def key(self) -> tuple[str, Geometry]:
-        return self.dtype, Geometry.of(self.problem.product)
+    def geometry(self) -> Geometry:
+        return Geometry.of(self.problem.product)
+
+    @property
+    def key(self) -> Hashable:
+        return self.dtype, self.result, self.geometry
 
 
 def kind_of(tuned: str) -> str:
@@ -74,7 +79,7 @@ class TuningStore:
 
     def read(self) -> list[Tuning]:
         """One for each problem: from this driver, else from the last that was tuned with."""
-        found: dict[tuple[str, Geometry], Tuning] = {}
+        found: dict[Hashable, Tuning] = {}
         for entry in (self._entry, *self._entry.of_other_drivers()):
             for tuning in entry.read(_parse) or ():
                 found.setdefault(tuning.key, tuning)
@@ -83,9 +88,13 @@ class TuningStore:
     def save(self, tuning: Tuning) -> bool:
         def with_it(stored: list[Tuning] | None) -> list[dict[str, Any]]:
             others = (each for each in stored or () if each.key != tuning.key)
-            return [asdict(each) for each in (*others, tuning)]
+            return [_saved(each) for each in (*others, tuning)]
 
         return self._entry.update(_parse, with_it)
+
+
+def _saved(tuning: Tuning) -> dict[str, Any]:
+    return {name: value for name, value in asdict(tuning).items() if value is not None}
 
 
 def _parse(content: Any) -> list[Tuning]:

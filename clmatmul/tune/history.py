@@ -32,12 +32,12 @@ class _Unquoted(str):
 def _file_name(p: Problem, from_scratch: bool, tuned: str) -> str:
     # The name is a hash of this text, so stored searches are found only while it stays as it is.
     problem = _Unquoted(
-        f"Problem(m={p.m}, n={p.n}, k={p.k}, dtype={p.precision.name}, batch={p.batch}, "
+        f"Problem(m={p.m}, n={p.n}, k={p.k}, dtype={p.precision}, batch={p.batch}, "
         f"trans='{p.trans}', order='{p.order}', alpha={p.alpha}, beta={p.beta})"
     )
     # Times from other kernels are not comparable, so each of these starts another search.
     setting = problem, from_scratch, __version__, os.environ.get("PYOPENCL_BUILD_OPTIONS", "")
-    name = f"{p.precision.name} {p.m}x{p.n}x{p.k}"
+    name = f"{p.precision} {p.m}x{p.n}x{p.k}"
     return cache.file_name(name if tuned == AUTO else f"{name} {tuned}", *setting)
 
 

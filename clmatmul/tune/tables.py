@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from clmatmul.auto.tuned import configured
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.precisions import precision_named
 from clmatmul.results import figures, labels
 from clmatmul.results.labels import one_line
 from clmatmul.results.tables.blocks import Block, Column, columns_of
@@ -42,12 +43,11 @@ def listing(device: Description, stores: Mapping[str, Sequence[Tuning]]) -> str:
     for tuned, each in tunings:
         params = " ".join(f"{name}={value}" for name, value in each.params.items())
         remarks = [f"{each.strategy} {labels.tile(each.params)}", block.cite(params)]
-        if each.dtype != each.problem.precision.name or not configured(
-            device, each.problem.precision, each.strategy, each.params
-        ):
+        precision = precision_named(each.dtype, each.result)
+        if not (precision and configured(device, precision, each.strategy, each.params)):
             remarks.append(block.cite("passed over: this version or device cannot run it"))
         cells = speed(each.problem, each.seconds), f"{each.speedup:.2f}", each.driver
-        label = problem_label(each.problem, each.dtype)
+        label = problem_label(each.problem, labels.dtype(each.dtype, each.result))
         lines.append([label, tuned, *map(one_line, (*cells, " ".join(remarks)))])
     headings = "problem", "for", "GFLOP/s", "over\nuntuned", "driver", "configuration"
     return _table(block, columns_of(headings, lines, left=2), text_from=4)

@@ -95,6 +95,7 @@ class Tuner:
             dtype=p.precision.name, m=p.m, n=p.n, k=p.k, batch=p.batch, trans=p.trans,
             order=p.order, strategy=strategy.name, params=strategy.params, seconds=seconds,
             speedup=result.untuned.seconds / seconds, driver=self._runner.device.driver,
+            result=p.precision.unusual_result,
         )  # fmt: skip
 
 

@@ -75,6 +75,8 @@ def _readings(
         return _types("AB"), []
     if re.fullmatch("(out|output|result)(d|data)?type|(d|data)?typeout|outputprecision", name):
         return _types("D"), []
+    if name == "result":  # as in our own CSV; elsewhere it may hold a speed, a grade or "pass"
+        return None, [_types("D")._replace(looks_right=_is_spelt_out_type)]
     if re.fullmatch("(compute|acc|accum|accumulator)(d|data)?type|(d|data)?typeacc|accum", name):
         return _types(["sums"]), []
     if operand := _operand(name, "abcd", "(d|data)?type|element"):
@@ -189,6 +191,10 @@ def _word(text: str, meanings: dict[str, str], expected: str) -> str:
         if word in words.split():
             return meaning
     raise BadValue(f", not {expected}")
+
+
+def _is_spelt_out_type(text: str) -> bool:
+    return not (_is_letter(text) or NUMBER.fullmatch(text)) and bool(type_name(text))
 
 
 def _is_letter(text: str) -> bool:

@@ -21,6 +21,7 @@ LEADING_DIMENSIONS = {"lda", "ldb", "ldc"}
 # Beside one of these, a B or a batch size may be a model's, and so already a part of M.
 TOKEN_COUNTS = {"t", "s", "seq", "seqlen", "seqlength", "sequencelength", "tokens", "numtokens"}
 RIVALS_OF_BATCH = {"b": {"a", *TOKEN_COUNTS}, "bs": TOKEN_COUNTS, "batchsize": TOKEN_COUNTS}
+RESULT_TYPES = ("dtype", "C"), ("dtype", "D")
 MAX_SIZES = 10_000
 MAX_NAMED_LINES = 10
 CUT_NUMBER = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}(\.0*)?")
@@ -36,6 +37,7 @@ class Shape(NamedTuple):
     batch: int | None = None
     alpha: complex | None = None
     beta: complex | None = None
+    result: str | None = None  # if it is not the usual one
 
 
 class _Column(NamedTuple):
@@ -114,10 +116,12 @@ class _Interpreter:
         )
         facts = self._facts(record)
         settings = {}
+        if "result" in self._given and (("dtype", "A") in facts or ("dtype", "B") in facts):
+            facts = {key: facts[key] for key in facts if key not in RESULT_TYPES}
         for flag in sorted({flag for flag, _ in facts} | {"trans"}):
             if flag not in self._given:
                 try:
-                    settings[flag] = _setting(flag, facts)
+                    settings |= _settings(flag, facts)
                 except ValueError as error:
                     raise ValueError(f"line {record.line}: {error}{_advice([flag])}") from None
         return Shape((m, n, k), **settings)
@@ -164,6 +168,8 @@ class _Interpreter:
                 sources.append(f"{flag} from {_listed(names)}")
         if sources:
             yield f"reading {'; '.join(sources)}"
+        if "result" in self._given and any(shape.dtype for shape in shapes):
+            yield "--result is used, whatever type the file gives C"
         columns = enumerate(self._table.names)
         if others := [name for place, name in columns if name and place not in self._read]:
             yield f"these columns are not read: {_listed(others)}"
@@ -196,15 +202,14 @@ def _parsed(record: Record, place: int, name: str, parse: Callable[[str], T]) ->
         raise ValueError(f"line {record.line}: {name} is {shown}{fault}") from None
 
 
-def _setting(flag: str, facts: Facts) -> Any:
+def _settings(flag: str, facts: Facts) -> dict[str, Any]:
     if flag == "dtype":
-        return precision_of({part: name for (of, part), name in facts.items() if of == flag}).name
-    if flag == "order":
-        return _order(facts)
-    if flag == "trans":
-        return _transposes(facts)
-    value = facts.get((flag, ""))
-    return (value or 0) + 1j * imag if (imag := facts.get((flag, "imag"))) else value
+        precision = precision_of({part: name for (of, part), name in facts.items() if of == flag})
+        return {flag: precision.name, "result": precision.unusual_result}
+    if flag in ("order", "trans"):
+        return {flag: (_order if flag == "order" else _transposes)(facts)}
+    value, imag = facts.get((flag, "")), facts.get((flag, "imag"))
+    return {flag: (value or 0) + 1j * imag if imag else value}
 
 
 def _order(facts: Facts) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from clmatmul.core.precisions import PRECISIONS, Precision
+from clmatmul.core.precisions import PRECISIONS, Precision, every_precision
 
 # int32 is only ever the type of sums and results. The letters are BLAS's.
 ALIASES = {
@@ -51,7 +51,7 @@ def precision_of(types: Mapping[str, str]) -> Precision:
         raise ValueError(f"the type {name[:40]!r} is not one of {', '.join(PRECISIONS)}")
     if set(types.values()) == {name} and not ("sums" in types and len(types) > 1):
         return PRECISIONS[name]
-    for each in PRECISIONS.values():
+    for each in every_precision():
         inputs, result = {each.name, each.inputs.name}, {each.result.name}
         sums = {each.sums.name, each.name if each.rounds_inputs else each.sums.real.name}
         allowed = {"A": inputs, "B": inputs, "C": result, "D": result, "sums": sums}

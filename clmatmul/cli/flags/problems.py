@@ -1,7 +1,7 @@
 """The flags that say what to multiply."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from dataclasses import replace
+from collections.abc import Container
 from itertools import product
 from typing import Any
 
@@ -12,11 +12,12 @@ from clmatmul.bench.problems.table import read_table
 from clmatmul.cli.flags import values
 from clmatmul.cli.flags.values import SIZE_FORMS, parse_sizes
 from clmatmul.cli.shell.console import note
-from clmatmul.core.precisions import PRECISIONS
+from clmatmul.core.precisions import PRECISIONS, every_precision, precision_named
 from clmatmul.core.problem import ORDERS, WITH_CONJUGATES, Problem
 
 # Not argparse's defaults: a flag that was given overrules a --shapes file, and these do not.
-DEFAULTS = {"dtype": "float32", "trans": "NN", "order": "C", "batch": 1, "alpha": 1.0, "beta": 0.0}
+DEFAULTS = dict(dtype="float32", result=None, trans="NN", order="C", batch=1, alpha=1.0, beta=0.0)
+RESULTS = values.unique(each.result.name for each in every_precision())
 
 
 def add_problem_flags(parser: ArgumentParser) -> None:
@@ -49,6 +50,12 @@ def add_problem_flags(parser: ArgumentParser) -> None:
             type=values.list_of(choices),
             help=f"{meaning}: comma list of {', '.join(choices)} (default: {DEFAULTS[name]})",
         )
+    group.add_argument(
+        "--result",
+        type=values.list_of(RESULTS),
+        metavar="TYPE",
+        help="the type of C: float32 from float16 or bfloat16 (default: the usual one for --dtype)",
+    )
     group.add_argument("--alpha", type=_parse_scalar, help="such as 2 or 1+2j (default: 1)")
     group.add_argument("--beta", type=_parse_scalar, help="(default: 0)")
     group.add_argument("--batch", type=values.extent, help="products in one call (default: 1)")
@@ -63,20 +70,27 @@ def problems_from(flags: Namespace, default_size: int) -> tuple[Problem, ...]:
     problems = []
     for choice, shape in product(product(*choices), shapes):
         own = {name: value for name, value in shape._asdict().items() if value is not None}
-        problem = _problem(**dict(zip(DEFAULTS, choice, strict=True)) | own)
-        for name in ("alpha", "beta"):
-            source = f"{flags.shapes.path}: line {listed[shape]}: " if name in own else "--"
-            value = factor_in(problem.precision, source + name, getattr(problem, name))
-            problem = replace(problem, **{name: value})  # type: ignore[arg-type]
-        problems.append(problem)
+        settings = dict(zip(DEFAULTS, choice, strict=True)) | own
+        line = f"{flags.shapes.path}: line {listed[shape]}: " if shape in listed else ""
+        problems.append(_problem(settings, own, line))
     return values.unique(problems)
 
 
-def _problem(size: tuple[int, int, int], dtype: str, trans: str, **others: Any) -> Problem:
-    precision = PRECISIONS[dtype]
+def _problem(settings: dict[str, Any], in_file: Container[str], line: str) -> Problem:
+    """An error names the `line` if the setting at fault is `in_file`, and else the flag."""
+    size, dtype, result = (settings.pop(name) for name in ("size", "dtype", "result"))
+    if not (precision := precision_named(dtype, result)):
+        possible = " or ".join(each.name for each in PRECISIONS[dtype].results)
+        raise ValueError(
+            f"{line if 'dtype' in in_file else '--'}dtype {dtype} cannot have --result {result}: "
+            f"its C is {possible}"
+        )
     if not precision.inputs.is_complex:  # a real number is its own conjugate
-        trans = trans.replace("C", "T")
-    return Problem(*size, precision, trans=trans, **others)
+        settings["trans"] = settings["trans"].replace("C", "T")
+    for name in "alpha", "beta":
+        source = line if name in in_file else "--"
+        settings[name] = factor_in(precision, source + name, settings[name])
+    return Problem(*size, precision, **settings)
 
 
 def _parse_scalar(text: str) -> complex:

@@ -9,7 +9,7 @@ from clmatmul.cli.shell.console import Exit, complain, show, warn
 
 LONG_FLAG = re.compile(r"--[\w-]+")
 NEGATIVE = re.compile(r"-([\d.]|inf|nan|[ij]$)", re.IGNORECASE)
-LIST_FLAGS = "--size", "--suite", "--dtype", "--trans", "--order", "--strategy", "--peer"
+LIST_FLAGS = "size", "suite", "dtype", "result", "trans", "order", "strategy", "peer"
 
 
 class Parser(argparse.ArgumentParser):
@@ -40,7 +40,7 @@ def attach_negative_values(arguments: Sequence[str]) -> list[str]:
 def warn_of_repeats(arguments: Sequence[str]) -> None:
     """As usual the last one counts, which surprises those who meant both."""
     given = [argument.partition("=")[0] for argument in arguments]
-    for flag in *LIST_FLAGS, "--shapes":
-        if given.count(flag) > 1:
+    for flag in *LIST_FLAGS, "shapes":
+        if given.count(f"--{flag}") > 1:
             advice = "; for several values, give one comma list" * (flag in LIST_FLAGS)
-            warn(f"only the last {flag} counts{advice}")
+            warn(f"only the last --{flag} counts{advice}")

@@ -66,8 +66,9 @@ def selections(runs: Sequence[Run]) -> list[Selection]:
     found: list[Selection] = []
     names: Counter[str] = Counter()
     for rows in list(_settings(runs))[:MAX_SETTINGS]:
-        dtype = next(iter(rows.values()))[0].dtype
-        name = re.sub("[^a-z0-9]", "", dtype.lower())[:16] or "other"
+        row = next(iter(rows.values()))[0]
+        types = (re.sub("[^a-z0-9]", "", each.lower()) for each in (row.dtype, row.result or ""))
+        name = "-to-".join(each[:16] for each in types if each) or "other"
         names[name] += 1
         suffix = f"-{names[name]}" if names[name] > 1 else ""
         found.append(Selection(name + suffix, {run: _fastest(own) for run, own in rows.items()}))

@@ -25,5 +25,5 @@ def block(rows: list[Row]) -> Block:
 
 
 def _cells(row: Row) -> list[str]:
-    words = map(one_line, (row.dtype, row.trans, row.order))
+    words = map(one_line, (labels.dtype(row.dtype, row.result), row.trans, row.order))
     return [labels.size(row), *words, str(row.batch), *(f"{each:.15g}" for each in row.factors)]
