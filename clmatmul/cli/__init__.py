@@ -16,29 +16,22 @@ from clmatmul.cli.commands import (
     scorecard,
     tune,
 )
-from clmatmul.cli.shell import streams
+from clmatmul.cli.shell import console
 from clmatmul.cli.shell.console import BY_SIGNAL, BadInput, Exit, complain, note, warn
 from clmatmul.cli.shell.parser import Parser, attach_negative_values, warn_of_repeats
 from clmatmul.cli.shell.signals import stopping_on_signals
 from clmatmul.core.errors import Error, NoDevice
 
 COMMANDS = {
-    "devices": devices,
-    "bench": bench,
-    "scorecard": scorecard,
-    "limits": limits,
-    "kernel": kernel,
-    "samples": samples,
-    "tune": tune,
-    "compare": compare,
-    "report": report,
+    module.__name__.rpartition(".")[2]: module
+    for module in (devices, bench, scorecard, limits, kernel, samples, tune, compare, report)
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Without `argv` this is the process's program, and its standard streams are ours."""
     if argv is None:
-        streams.take_over()
+        console.take_over_streams()
     with stopping_on_signals() as stop, warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: warn(message)
         try:

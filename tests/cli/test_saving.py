@@ -11,7 +11,7 @@ from pretend_machine import GPU, PLAIN_GPU, ROW, bench, raising
 from saved_runs import CEILINGS, FORMAT_1, results, save
 
 from clmatmul.cli import main
-from clmatmul.cli.saving import checkpoints
+from clmatmul.cli.saving import recording
 from clmatmul.core.errors import Error
 from clmatmul.limits import shares
 from clmatmul.results import SUFFIXES, load
@@ -23,7 +23,7 @@ kernel void f(global const float *a, global const float *b, global float *c) {}"
 
 @pytest.fixture(autouse=True)
 def quick(machine, monkeypatch):
-    monkeypatch.setattr(checkpoints, "PAUSE_FACTOR", 0)
+    monkeypatch.setattr(recording, "PAUSE_FACTOR", 0)
     monkeypatch.setattr(shares, "add_shares", lambda *_: None)
 
 

@@ -11,11 +11,11 @@ from types import SimpleNamespace
 import pytest
 from pretend_machine import GPU, PLAIN_GPU, ROW, bench, raising
 
-from clmatmul.cli.saving import checkpoints
+from clmatmul.cli.saving import recording
 from clmatmul.cli.shell import signals
 from clmatmul.core.errors import Error
 from clmatmul.limits import shares
-from clmatmul.results import SUFFIXES, load
+from clmatmul.results import FORMATS, SUFFIXES, load
 from clmatmul.store import files as storage
 
 
@@ -72,7 +72,7 @@ def test_a_signal_cannot_cut_the_save_short(machine, default_signals, monkeypatc
         write(path, content)
 
     monkeypatch.setattr(signals, "GRACE_SECONDS", 0)
-    monkeypatch.setattr(checkpoints.Checkpoints, "update", lambda *_, **__: None)
+    monkeypatch.setattr(recording.Recording, "checkpoint", lambda *_, **__: None)
     monkeypatch.setattr(storage, "write_atomically", write)
     machine.endings = earlier
     assert bench("-o one.json -o two.json") == 143
@@ -108,13 +108,13 @@ def test_between_problems_the_file_already_has_the_rows(machine, monkeypatch, su
         left_by_a_kill.append(Path(f"run{suffix}").read_text())
 
     left_by_a_kill = []
-    monkeypatch.setattr(checkpoints, "PAUSE_FACTOR", 0)
+    monkeypatch.setattr(recording, "PAUSE_FACTOR", 0)
     monkeypatch.setattr(shares, "add_shares", lambda *_: None)
     machine.devices, machine.endings = [GPU, PLAIN_GPU], [go_on, go_on]
     assert bench(f"-o run{suffix} -o whole.json") == 0
     parse = json.loads if suffix == ".json" else str
     whole = load("whole.json").unfinished_but_for(())
-    assert parse(left_by_a_kill[-1]) == parse(SUFFIXES[suffix](whole))
+    assert parse(left_by_a_kill[-1]) == parse(FORMATS[SUFFIXES[suffix]](whole))
 
 
 def test_checkpoints_take_a_fixed_share_of_a_long_sweep(machine, monkeypatch):
@@ -130,7 +130,7 @@ def test_checkpoints_take_a_fixed_share_of_a_long_sweep(machine, monkeypatch):
             machine.bench.progress("another problem")
 
     now = SimpleNamespace(monotonic=lambda: clock.measuring + clock.saving)
-    monkeypatch.setattr(checkpoints, "time", now)
+    monkeypatch.setattr(recording, "time", now)
     monkeypatch.setattr(storage, "write_atomically", write)
     machine.endings = [sweep]
     assert bench("-o run.csv --format csv") == 0

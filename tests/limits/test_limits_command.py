@@ -160,8 +160,8 @@ def test_only_a_finished_run_replaces_earlier_ceilings(probes, name):
 
 
 def test_a_killed_run_would_leave_the_ceilings_so_far(probes, monkeypatch):
-    monkeypatch.setattr("clmatmul.cli.saving.checkpoints.PAUSE_FACTOR", 0)
-    monkeypatch.setattr("clmatmul.cli.saving.output.deliver", lambda *_: False)
+    monkeypatch.setattr("clmatmul.cli.saving.recording.PAUSE_FACTOR", 0)
+    monkeypatch.setattr("clmatmul.cli.saving.output.save", lambda *_: False)
     main(["limits", "-o", "run.json"])
     assert list(saved_ceilings()) == probes
 

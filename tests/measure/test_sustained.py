@@ -22,7 +22,7 @@ from clmatmul.measure.peers import host, vendor
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.plan.methods import NAMED
 from clmatmul.plan.plans import plan_product
-from clmatmul.results.tables.bench import to_table
+from clmatmul.results import to_table
 from clmatmul.vendors.meter import Meter
 from clmatmul.vendors.recording import NoFigure, Recording, Sensor, Window
 

@@ -4,7 +4,7 @@ import pytest
 
 from clmatmul.bench.runner import Bench
 from clmatmul.cli.commands import bench as command
-from clmatmul.cli.flags.bench import request_from
+from clmatmul.cli.commands.bench import request_from
 from clmatmul.cli.shell.parser import Parser
 from clmatmul.measure import measurement
 

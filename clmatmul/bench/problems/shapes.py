@@ -115,7 +115,7 @@ class _Interpreter:
             for side, place in zip(SIDES, self._sides, strict=True)
         )
         facts = self._facts(record)
-        settings = {}
+        settings: dict[str, Any] = {}
         if "result" in self._given and (("dtype", "A") in facts or ("dtype", "B") in facts):
             facts = {key: facts[key] for key in facts if key not in RESULT_TYPES}
         for flag in sorted({flag for flag, _ in facts} | {"trans"}):

@@ -1,6 +1,6 @@
 """Put saved results side by side, or check a run against an earlier one."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -47,7 +47,7 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--fail-slower",
-        type=_parse_percent,
+        type=values.number_in(0, 100, "a percentage from {} to {}", unit="%"),
         metavar="PERCENT",
         help="exit 1 if a row lost more than this much of its speed since its device's first "
         "file, or was ok and no longer is",
@@ -114,9 +114,3 @@ def _passes(check: RegressionCheck, percent: float) -> bool:
         f"rows checked {check.checked}, regressions {len(regressions)}"
     )
     return not regressions
-
-
-def _parse_percent(text: str) -> float:
-    if not 0 <= (percent := values.scalar(text.strip().removesuffix("%"))) <= 100:
-        raise ArgumentTypeError(f"{text!r} is not a percentage from 0 to 100")
-    return percent

@@ -1,22 +1,17 @@
 """List the devices and what each can run."""
 
-from __future__ import annotations
-
 import textwrap
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from clmatmul.cli.shell.console import Exit, note, show
+from clmatmul.cli.flags.devices import chosen_devices
+from clmatmul.cli.shell.console import Exit, show
 from clmatmul.core.description import Description
 from clmatmul.core.precisions import PRECISIONS
 from clmatmul.plan.emulation import Emulated
 from clmatmul.results.tables.blocks import WIDTH
 from clmatmul.strategies import STRATEGIES
-
-if TYPE_CHECKING:
-    import pyopencl as cl
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -27,24 +22,6 @@ def run(flags: Namespace) -> Exit:
     _, descriptions = chosen_devices("all")
     show("\n".join(_entry(index, device) for index, device in enumerate(descriptions)))
     return Exit.OK
-
-
-def add_device_flag(parser: ArgumentParser) -> None:
-    """For the other commands."""
-    parser.add_argument(
-        "--device",
-        help="0, 0,1, all, platform:device or part of a name (default: PYOPENCL_CTX, else 0)",
-    )
-
-
-def chosen_devices(spec: str | None) -> tuple[list[cl.Device], list[Description]]:
-    """Also tells of GPUs that OpenCL does not see. Raises `ValueError` for a bad choice."""
-    from clmatmul.devices import discovery, drivers, query
-
-    for hint in drivers.hints():
-        note(hint)
-    devices = discovery.select_devices(spec)
-    return devices, [query.describe(device) for device in devices]
 
 
 def _entry(index: int, device: Description) -> str:

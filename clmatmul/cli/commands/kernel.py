@@ -7,19 +7,20 @@ from clmatmul.auto.ranking import ranked
 from clmatmul.bench.request import Request, default_size
 from clmatmul.cli.commands.kernel_forms import FORMS, Live, Shown, ShownFile, ShownStrategy
 from clmatmul.cli.flags import values
-from clmatmul.cli.flags.bench import add_kernel_flags, build_options_from
-from clmatmul.cli.flags.kernels import add_plain_flags, plain_variants_from
+from clmatmul.cli.flags.kernels import add_kernel_flags, build_options_from, plain_variants_from
 from clmatmul.cli.flags.problems import add_problem_flags, problems_from
 from clmatmul.cli.flags.values import merge_overrides
 from clmatmul.cli.shell.console import Exit, checking_input, note, show
 from clmatmul.compile import offline
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Unsuitable
+from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO
 from clmatmul.devices.targets import ALL_TARGETS
-from clmatmul.measure.variant import check_options
+from clmatmul.measure.variant import Variant, check_options
 from clmatmul.plan.methods import NAMED
 from clmatmul.plan.plans import check_room, plan_product
+from clmatmul.strategies.base import Strategy
 
 _ONE_VALUE = "kernel shows one kernel, so give each flag one value"
 
@@ -44,9 +45,7 @@ def add_flags(parser: ArgumentParser) -> None:
         help=f"a chip, which need not be there: one of {', '.join(ALL_TARGETS)}",
     )
     add_problem_flags(parser)
-    group = parser.add_argument_group("kernels")
-    add_kernel_flags(group)
-    add_plain_flags(group)
+    add_kernel_flags(parser.add_argument_group("kernels"))
 
 
 def run(flags: Namespace) -> Exit:
@@ -81,33 +80,30 @@ def _choose_strategy(flags: Namespace, device: Description, live: Live | None) -
         raise ValueError(_ONE_VALUE)
     (entry,), (problem,) = entries, request.problems
     check_room(device, {name: view.nbytes for name, view in zip("ABC", problem.views, strict=True)})
-    product = problem.product
-    if entry.name != AUTO:
-        try:
-            strategy = entry.configure(device, problem.precision)
-        except Unsuitable as reason:
-            raise Unsuitable(f"{entry.name} cannot run on {device.name}: {reason}") from None
-        if len(entry.configurations(device, problem.precision)) > 1:
-            note(
-                "`bench --matched` times several loops and runs the fastest. This is the first. "
-                "To see a row's own, --set the unroll and prefetch or block_k of its results."
-            )
-    elif live:
+    strategy = _configured(entry, problem, device, live)
+    plan = entry.applied_to(plan_product(strategy, problem.product), device)
+    return ShownStrategy(device, problem, live, strategy, plan)
+
+
+def _configured(entry: Variant, p: Problem, device: Description, live: Live | None) -> Strategy:
+    emulate = entry.allow_emulation
+    if entry.name == AUTO and live:
         from clmatmul.runtime.choice import choose
 
-        strategy = choose(
-            live.session,
-            AUTO,
-            problem.precision,
-            product,
-            {},
-            allow_emulation=entry.allow_emulation,
+        return choose(live.session, AUTO, p.precision, p.product, {}, allow_emulation=emulate)
+    if entry.name == AUTO:
+        emulated = emulate and worth_emulating(device, p.precision, p.product)
+        return emulated or next(ranked(device, p.precision, p.product))
+    try:
+        first, *others = entry.configurations(device, p.precision)
+    except Unsuitable as reason:
+        raise Unsuitable(f"{entry.name} cannot run on {device.name}: {reason}") from None
+    if others:
+        note(
+            "`bench --matched` times several loops and runs the fastest. This is the first. "
+            "To see a row's own, --set the unroll and prefetch or block_k of its results."
         )
-    else:
-        emulated = entry.allow_emulation and worth_emulating(device, problem.precision, product)
-        strategy = emulated or next(ranked(device, problem.precision, product))
-    plan = entry.applied_to(plan_product(strategy, product), device)
-    return ShownStrategy(device, problem, live, strategy, plan)
+    return first
 
 
 def _choose_file(flags: Namespace, device: Description, live: Live | None) -> Shown:

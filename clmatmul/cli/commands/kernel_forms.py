@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from clmatmul.cli.commands.devices import chosen_devices
+from clmatmul.cli.flags.devices import chosen_devices
 from clmatmul.cli.shell.console import note
 from clmatmul.compile import offline
 from clmatmul.compile.readable import WIDTH, for_reading

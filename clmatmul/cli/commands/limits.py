@@ -2,40 +2,32 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from clmatmul.cli.commands.devices import add_device_flag, chosen_devices
 from clmatmul.cli.flags import values
-from clmatmul.cli.flags.bench import add_output_flags
+from clmatmul.cli.flags.devices import add_device_flag, chosen_devices
 from clmatmul.cli.saving import output
-from clmatmul.cli.saving.checkpoints import Checkpoints
+from clmatmul.cli.saving.output import add_output_flags
 from clmatmul.cli.saving.provenance import empty_results
+from clmatmul.cli.saving.recording import Recording
 from clmatmul.cli.shell.console import Exit, checking_input, note, progress_bar
-from clmatmul.results import to_json
+from clmatmul.results import formats_with
 from clmatmul.results.files.csv_format import ceilings_to_csv
 from clmatmul.results.tables.ceilings import ceiling_tables
-from clmatmul.results.tables.render import as_markdown, as_text
 
 if TYPE_CHECKING:
     import pyopencl as cl
 
-CLOCKS_MHZ = (10, 20_000)
-FORMATS = {
-    "table": lambda results: as_text(ceiling_tables(results)),
-    "markdown": lambda results: as_markdown(ceiling_tables(results)),
-    "csv": ceilings_to_csv,
-    "json": to_json,
-}
-SUFFIXES = {".json": to_json, ".csv": ceilings_to_csv, ".md": FORMATS["markdown"]}
+FORMATS = formats_with(ceiling_tables, ceilings_to_csv)
 
 
 def add_flags(parser: ArgumentParser) -> None:
     add_device_flag(parser)
     parser.add_argument(
         "--clock",
-        type=_parse_clock,
+        type=values.number_in(10, 20_000, "a clock in MHz, from {} to {}"),
         metavar="MHZ",
         help="the clock behind the theoretical and per-clock figures (default: the driver's)",
     )
@@ -47,22 +39,19 @@ def run(flags: Namespace) -> Exit:
 
     with checking_input():
         devices, descriptions = chosen_devices(flags.device)
-        destinations = output.plan_destinations(flags, [d.name for d in descriptions])
+        destinations = output.plan_destinations(flags, descriptions)
 
     results = empty_results(flags.arguments, descriptions, METHOD)
-    checkpoints = Checkpoints(results, destinations, SUFFIXES)
-    passed = []
-    try:
-        for device, entry in zip(devices, results.devices, strict=True):
-            passed.append(_measure(device, flags.clock, entry, checkpoints))
-    finally:  # Ctrl-C keeps the ceilings so far
-        results = results.unfinished_but_for(range(len(passed)))
-        saved = output.deliver(results, destinations, flags.format, FORMATS, SUFFIXES)
-    return Exit.OK if all(passed) and saved else Exit.FAILED
+    passed = True
+    with (recording := Recording(results, destinations, FORMATS, flags.format)):
+        for index, device in enumerate(devices):
+            passed &= _measure(device, flags.clock, results.devices[index], recording)
+            recording.finished.add(index)
+    return Exit.OK if passed and recording.is_saved else Exit.FAILED
 
 
 def _measure(
-    device: cl.Device, clock_mhz: float | None, entry: dict[str, Any], checkpoints: Checkpoints
+    device: cl.Device, clock_mhz: float | None, entry: dict[str, Any], recording: Recording
 ) -> bool:
     """Puts the ceilings in the device's entry, and returns whether no probe failed."""
     from clmatmul.limits.measure import Microbenchmarks
@@ -80,17 +69,10 @@ def _measure(
                 ceilings.append(benchmarks.measure(key))
                 completed = with_theory(ceilings[-1], benchmarks.description, clock_mhz)
                 entry["ceilings"].append(asdict(completed))
-                checkpoints.update()
+                recording.checkpoint()
     finally:
         timer = checked_timer(device)
         if timer.tick_ns != 1:
             entry["warnings"] = timer.remarks
         CeilingStore(benchmarks.description, note, timer.tick_ns).update(ceilings)
     return all(ceiling.status != "failed" for ceiling in ceilings)
-
-
-def _parse_clock(text: str) -> float:
-    low, high = CLOCKS_MHZ
-    if not low <= (clock := values.scalar(text)) <= high:
-        raise ArgumentTypeError(f"{text!r} is not a clock in MHz, from {low} to {high}")
-    return clock

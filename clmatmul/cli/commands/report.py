@@ -6,10 +6,10 @@ from pathlib import Path
 
 from clmatmul.cli.flags.result_files import add_file_arguments, list_files, read_runs
 from clmatmul.cli.saving import output
+from clmatmul.cli.saving.output import suffix_of
 from clmatmul.cli.shell.console import BadInput, Exit, checking_input, note
 from clmatmul.results.plots.selection import omissions
 
-KINDS = "html", "svg", "png"
 PLACEHOLDER = "{plot}"
 
 
@@ -38,17 +38,18 @@ def run(flags: Namespace) -> Exit:
 
     sections = report.plots(runs)
     plots = report.in_order_of_saving(sections)
-    if not plots and any(_kind(path.name) != "html" for path in flags.output):
+    if not plots and any(suffix_of(path) != ".html" for path in flags.output):
         raise BadInput("there is nothing to plot: no ok row, and no bandwidth staircase")
     for omission in omissions(runs):
         note(omission)
     files: dict[Path, str | bytes] = {}
     for path in flags.output:
-        if (kind := _kind(path.name)) == "html":
+        if (suffix := suffix_of(path)) == ".html":
             files[path] = report.page(runs, sections)
             continue
         for plot in plots if PLACEHOLDER in path.name else plots[:1]:
-            files[path.with_name(path.name.replace(PLACEHOLDER, plot.name))] = plot.saved(kind)
+            name = path.name.replace(PLACEHOLDER, plot.name)
+            files[path.with_name(name)] = plot.saved(suffix[1:])
     with checking_input():  # again, since only now are the plots' names known
         for path in files:
             output.check_writable(path, inputs)
@@ -58,13 +59,9 @@ def run(flags: Namespace) -> Exit:
 
 def _parse_output(text: str) -> Path:
     path = output.from_home(text)
-    if _kind(path.name) not in KINDS:
+    if not path.name.lower().endswith((".html", ".svg", ".png")):
         raise ArgumentTypeError(f"{text!r} must end in .html, .svg or .png")
-    name = path.name if _kind(path.name) == "html" else path.name.replace(PLACEHOLDER, "")
+    name = path.name if suffix_of(path) == ".html" else path.name.replace(PLACEHOLDER, "")
     if re.search("[{}]", str(path.parent / name)):
         raise ArgumentTypeError(f"{text!r} may have only {PLACEHOLDER}, in a plot's own name")
     return path
-
-
-def _kind(name: str) -> str:
-    return name.rpartition(".")[2].lower() if "." in name else ""

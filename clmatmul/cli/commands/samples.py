@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from clmatmul.cli.saving.existing_files import set_aside
+from clmatmul.cli.saving.output import set_aside
 from clmatmul.cli.shell.console import BadInput, Exit, note, show
 from clmatmul.core.errors import Error
 from clmatmul.export.samples import files

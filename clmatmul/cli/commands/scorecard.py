@@ -1,25 +1,24 @@
 """Measure a device in one standard run, and show it beside the reference devices."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from clmatmul.bench import scorecard as standard
-from clmatmul.cli.commands.devices import add_device_flag, chosen_devices
-from clmatmul.cli.flags.bench import add_output_flags
+from clmatmul.cli.flags.devices import add_device_flag, chosen_devices
 from clmatmul.cli.flags.result_files import add_target_flag, targets_from
 from clmatmul.cli.saving import output
 from clmatmul.cli.saving.bench_run import BenchRun
-from clmatmul.cli.saving.existing_files import suffix_of
+from clmatmul.cli.saving.output import add_output_flags, suffix_of
 from clmatmul.cli.shell.console import Exit, checking_input, note, warn
 from clmatmul.core.description import Description
-from clmatmul.results import FORMATS, SUFFIXES
+from clmatmul.results import formats_with
 from clmatmul.results.device_names import short_name
-from clmatmul.results.profiles import MAIN_CEILINGS, Profile
+from clmatmul.results.profiles import MAIN_CEILINGS
 from clmatmul.results.references import references
-from clmatmul.results.tables.render import as_markdown, as_text
 from clmatmul.results.tables.scorecard import scorecard
 
 
@@ -34,16 +33,15 @@ def run(flags: Namespace) -> Exit:
     with ExitStack() as stack:
         with checking_input():
             devices, descriptions = chosen_devices(flags.device)
-            destinations = output.plan_destinations(flags, [d.name for d in descriptions])
+            destinations = output.plan_destinations(flags, descriptions)
             if all(suffix_of(each.path) != ".json" for each in destinations):
                 for index, description in enumerate(descriptions):
                     path = stack.enter_context(_new_file(description))
                     destinations.append(output.Destination(path, [index], draft=path))
-        formats = _formats(references(warn), targets_from(flags))
-        suffixes = SUFFIXES | {".md": formats["markdown"]}
-        bench = BenchRun(flags.arguments, devices, descriptions, destinations, suffixes)
+        tables = partial(scorecard, references=references(warn), targets=targets_from(flags))
+        bench = BenchRun(flags, devices, descriptions, destinations, formats_with(tables))
         try:
-            with bench.delivering(flags.format, formats):
+            with bench:
                 for index, description in enumerate(descriptions):
                     note(f"measuring {short_name(vars(description))}; this takes a minute or two")
                     _measure(bench, index, description)
@@ -59,13 +57,6 @@ def _measure(bench: BenchRun, index: int, device: Description) -> None:
     if works:
         bench.measure(index, standard.sustained(device))
         bench.add_shares(index, also=MAIN_CEILINGS)
-
-
-def _formats(known: Sequence[Profile], targets: Sequence[Profile]) -> output.Writers:
-    return FORMATS | {
-        "table": lambda results: as_text(scorecard(results, known, targets)),
-        "markdown": lambda results: as_markdown(scorecard(results, known, targets)),
-    }
 
 
 @contextmanager

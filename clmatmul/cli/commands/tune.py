@@ -5,12 +5,13 @@ from __future__ import annotations
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from contextlib import closing
+from math import ulp
 from typing import TYPE_CHECKING
 
 from clmatmul.bench.request import default_size
-from clmatmul.cli.commands.devices import add_device_flag, chosen_devices
 from clmatmul.cli.flags import values
-from clmatmul.cli.flags.bench import parse_strategies
+from clmatmul.cli.flags.devices import add_device_flag, chosen_devices
+from clmatmul.cli.flags.kernels import parse_strategies
 from clmatmul.cli.flags.problems import add_problem_flags, problems_from
 from clmatmul.cli.shell.console import Exit, checking_input, note, show, warn
 from clmatmul.core.description import Description
@@ -42,7 +43,7 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     search.add_argument(
         "--budget",
-        type=_parse_budget,
+        type=values.number_in(ulp(0), MOST_SECONDS, "a time in seconds, above 0 and up to {1}"),
         metavar="SECONDS",
         help=f"for each device, shared among its searches (default: {SECONDS_A_PROBLEM} each)",
     )
@@ -146,11 +147,3 @@ def _parse_tunable(text: str) -> tuple[str, ...]:
             f"{other} cannot be tuned; compare its parameters with `bench --strategy {other} --set`"
         )
     return names
-
-
-def _parse_budget(text: str) -> float:
-    if not 0 < (seconds := values.scalar(text)) <= MOST_SECONDS:
-        raise ArgumentTypeError(
-            f"{text!r} is not a time in seconds, above 0 and up to {MOST_SECONDS}"
-        )
-    return seconds

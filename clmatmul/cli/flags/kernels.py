@@ -1,37 +1,69 @@
-"""The flags that name plain kernels, and the part of `--set` that is for their macros."""
+"""The flags that say which kernels run: strategies, templates, plain files, and their settings."""
 
 from argparse import Namespace, _ArgumentGroup
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from clmatmul.cli.flags import values
 from clmatmul.cli.flags.values import Values, merge_settings, unique
+from clmatmul.compile.render import UserTemplate
+from clmatmul.core.records import AUTO
 from clmatmul.own import text
 from clmatmul.own.kernel import PlainKernel, kernels_in
 from clmatmul.own.samples import SAMPLES
 from clmatmul.own.signature import read_signatures
 from clmatmul.own.variants import PlainVariant, swept, titled
 from clmatmul.plan.methods import NAMED
+from clmatmul.store.files import read_text
+from clmatmul.strategies import STRATEGIES
 
 Setting = tuple[str, Values]
 
 
-def add_plain_flags(group: _ArgumentGroup) -> None:
+def add_kernel_flags(group: _ArgumentGroup) -> None:
     group.add_argument(
-        "--kernel",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="your own OpenCL file, called as its `// launch:` line says; repeatable",
+        "--allow-emulation",
+        action="store_true",
+        help="let auto build float32 and float64 from narrower products, where that is faster",
     )
     group.add_argument(
-        "--launch",
-        action="append",
-        default=[],
-        metavar="TEXT",
-        help='the launch line of a file that has none: "sgemm(m, n, k, a, b, c) global=(n, m)"; '
-        "repeatable",
+        "--matched",
+        action="store_true",
+        help="give all blocked strategies the same block and register tile, and each its best loop",
     )
+
+    def repeatable(flag: str, metavar: str, parse: Callable[[str], object], help: str) -> None:
+        help += "; repeatable"
+        group.add_argument(
+            flag, type=parse, action="append", default=[], metavar=metavar, help=help
+        )
+
+    about = "override a strategy's parameter or a file's macro, a row per value"
+    repeatable("--set", "NAME=V[,V...]", values.parse_override, about)
+    about = "your edited copy of the strategy's template, from `clmatmul kernel --emit template`"
+    repeatable("--template", "FILE", values.file_for(_read_template), about)
+    about = "for the multiply kernel's compiler, such as -cl-nv-maxrregcount=128"
+    repeatable("--build-options", "OPTIONS", str, about)
+    about = "your own OpenCL file, called as its `// launch:` line says"
+    repeatable("--kernel", "FILE", Path, about)
+    about = 'the launch line of a file that has none: "sgemm(m, n, k, a, b, c) global=(n, m)"'
+    repeatable("--launch", "TEXT", str, about)
+
+
+def parse_strategies(text: str) -> tuple[str, ...]:
+    names = values.list_of([*NAMED, AUTO, "all"])(text)
+    groups = (STRATEGIES if name == "all" else [name] for name in names)
+    return values.unique(name for group in groups for name in group)
+
+
+def _read_template(path: str) -> UserTemplate:
+    template = UserTemplate(Path(path).name, read_text(path))
+    template.parse()
+    return template
+
+
+def build_options_from(flags: Namespace) -> str:
+    return " ".join(word for options in flags.build_options for word in options.split())
 
 
 def plain_variants_from(

@@ -78,7 +78,7 @@ def problems_from(flags: Namespace, default_size: int) -> tuple[Problem, ...]:
 
 def _problem(settings: dict[str, Any], in_file: Container[str], line: str) -> Problem:
     """An error names the `line` if the setting at fault is `in_file`, and else the flag."""
-    size, dtype, result = (settings.pop(name) for name in ("size", "dtype", "result"))
+    (m, n, k), dtype, result = (settings.pop(name) for name in ("size", "dtype", "result"))
     if not (precision := precision_named(dtype, result)):
         possible = " or ".join(each.name for each in PRECISIONS[dtype].results)
         raise ValueError(
@@ -90,7 +90,7 @@ def _problem(settings: dict[str, Any], in_file: Container[str], line: str) -> Pr
     for name in "alpha", "beta":
         source = line if name in in_file else "--"
         settings[name] = factor_in(precision, source + name, settings[name])
-    return Problem(*size, precision, **settings)
+    return Problem(m, n, k, precision, **settings)
 
 
 def _parse_scalar(text: str) -> complex:

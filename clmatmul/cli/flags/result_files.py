@@ -10,7 +10,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from clmatmul.cli.flags import values
-from clmatmul.cli.saving.existing_files import Content, content_of
+from clmatmul.cli.saving.output import Content, content_of
 from clmatmul.cli.shell.console import note
 from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.limits.targets import theoretical_profile
@@ -50,17 +50,17 @@ def targets_from(flags: Namespace) -> list[Profile]:
 
 
 def list_files(paths: Sequence[str]) -> list[str]:
-    return [file for path in _expanded(paths) for file in _listed([path]).get(path, [path])]
+    return [file for path, files in _listed(paths) for file in ([path] if files is None else files)]
 
 
 def read_runs(paths: Sequence[str], shows_folders: bool = True) -> list[Run]:
     """Raises `ValueError` with the file and the cause."""
-    listed = _listed(paths := _expanded(paths))
-    if sum(len(listed.get(path, [path])) for path in paths) > MAX_FILES:
+    listed = _listed(paths)
+    if sum(1 if files is None else len(files) for _, files in listed) > MAX_FILES:
         raise ValueError(f"more than {MAX_FILES} files")
     found, rows = [], 0
-    for given in paths:
-        loaded = _load_all(given, listed[given]) if given in listed else [(given, _load(given))]
+    for given, files in listed:
+        loaded = [(given, _load(given))] if files is None else _load_all(given, files)
         for path, results in loaded:
             if (rows := rows + len(results.rows)) > MAX_ROWS:
                 raise ValueError(f"the files hold more than {MAX_ROWS} rows")
@@ -70,16 +70,11 @@ def read_runs(paths: Sequence[str], shows_folders: bool = True) -> list[Run]:
     return [replace(run, shows_folders=shows_folders) for run in runs]
 
 
-def _expanded(paths: Sequence[str]) -> Sequence[str]:
-    """Windows' shells leave wildcards to the program."""
-    return (
-        [found for path in paths for found in _matches(path)] if sys.platform == "win32" else paths
-    )
-
-
-def _listed(paths: Sequence[str]) -> dict[str, list[str]]:
-    """The files of each folder."""
-    return {path: _search(path) for path in paths if os.path.isdir(path)}  # noqa: PTH112 (never raises)
+def _listed(paths: Sequence[str]) -> list[tuple[str, list[str] | None]]:
+    """Each path, with its files if it is a folder."""
+    if sys.platform == "win32":  # whose shells leave wildcards to the program
+        paths = [found for path in paths for found in _matches(path)]
+    return [(path, _search(path) if os.path.isdir(path) else None) for path in paths]  # noqa: PTH112 (never raises)
 
 
 def _load(path: str) -> Results:

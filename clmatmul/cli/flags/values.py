@@ -63,6 +63,17 @@ def scalar(text: str) -> float:
     return value
 
 
+def number_in(low: float, high: float, words: str, unit: str = "") -> Callable[[str], float]:
+    """`words` say what it must be, with a place for each end. The `unit` may follow the number."""
+
+    def parse(text: str) -> float:
+        if not low <= (value := scalar(text.strip().removesuffix(unit))) <= high:
+            raise ArgumentTypeError(f"{text!r} is not {words.format(low, high)}")
+        return value
+
+    return parse
+
+
 def time_limit(text: str) -> float:
     """In seconds; 0 and inf both mean no limit."""
     seconds = _number(text)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import warnings
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,49 +13,36 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from clmatmul.bench.request import Request
-from clmatmul.cli.saving import output
-from clmatmul.cli.saving.checkpoints import Checkpoints
+from clmatmul.cli.saving.output import Destination
 from clmatmul.cli.saving.provenance import empty_results
+from clmatmul.cli.saving.recording import Recording
 from clmatmul.cli.shell.console import Exit, complain, note, progress_bar, warn
 from clmatmul.core.ceilings import Key
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error
-from clmatmul.results import FORMATS, SUFFIXES
+from clmatmul.results import FORMATS, Formats
 from clmatmul.results.runs import add_warning
 
 if TYPE_CHECKING:
     import pyopencl as cl
 
 
-class BenchRun:
+class BenchRun(Recording):
     def __init__(
         self,
-        arguments: Sequence[str],
+        flags: Namespace,
         devices: Sequence[cl.Device],
         descriptions: Sequence[Description],
-        destinations: Sequence[output.Destination],
-        suffixes: output.Writers = SUFFIXES,
+        destinations: Sequence[Destination],
+        formats: Formats = FORMATS,
     ) -> None:
         from clmatmul.bench import runner
 
-        self.results = empty_results(arguments, descriptions, runner.METHOD)
+        results = empty_results(flags.arguments, descriptions, runner.METHOD)
+        super().__init__(results, destinations, formats, flags.format)
         self._devices, self._descriptions = devices, descriptions
-        self._destinations, self._suffixes = destinations, suffixes
-        self._checkpoints = Checkpoints(self.results, destinations, suffixes)
-        self._finished = [False] * len(devices)
-        self._complete: set[int] = set()  # the devices that also have their shares
-        self._saved = False
+        self._has_all_rows = [False] * len(devices)
         self._notes: set[tuple[int, str]] = set()
-
-    @contextmanager
-    def delivering(self, format: str, formats: output.Writers = FORMATS) -> Iterator[None]:
-        try:
-            yield
-        finally:  # whatever ends the run, Ctrl-C included, the rows so far are kept
-            results = self.results.unfinished_but_for(self._complete)
-            self._saved = output.deliver(
-                results, self._destinations, format, formats, self._suffixes
-            )
 
     def measure(self, index: int, requests: Sequence[Request], is_last: bool = True) -> bool:
         """Adds one device's rows, and returns whether it got to the end."""
@@ -71,16 +59,16 @@ class BenchRun:
         except (Error, cl.Error, MemoryError) as error:
             complain(f"{entry['name']}: {str(error) or 'out of host memory'}")
             works = False
-        self._finished[index] = works and is_last
-        self._checkpoints.update(at_once=True)
+        self._has_all_rows[index] = works and is_last
+        self.checkpoint(at_once=True)
         return works
 
     def add_shares(self, index: int, also: Iterable[Key] = ()) -> None:
         from clmatmul.limits.shares import add_shares
 
         add_shares(self.results, index, self._devices[index], self._descriptions[index], note, also)
-        if self._finished[index]:
-            self._complete.add(index)
+        if self._has_all_rows[index]:
+            self.finished.add(index)
 
     @property
     def tally(self) -> str:
@@ -90,13 +78,13 @@ class BenchRun:
             f"{counts['ok']} row{'s' * (counts['ok'] != 1)} verified, "
             f"{counts.total() - counts['ok']} not verified ({others})."
             + " The run did not finish, so rows are missing."
-            * (not all(self._finished))
+            * (not all(self._has_all_rows))
         )
 
     @property
     def status(self) -> Exit:
         all_ok = all(row.status in ("ok", "skipped") for row in self.results.rows)
-        return Exit.OK if all(self._finished) and self._saved and all_ok else Exit.FAILED
+        return Exit.OK if all(self._has_all_rows) and self.is_saved and all_ok else Exit.FAILED
 
     def _run(self, index: int, request: Request, start_problem: Callable[[str], None]) -> None:
         from clmatmul.bench import runner
@@ -112,7 +100,7 @@ class BenchRun:
 
         def between_problems(label: str) -> None:
             collect()
-            self._checkpoints.update()
+            self.checkpoint()
             start_problem(label)
 
         bench = runner.Bench(

@@ -1,29 +1,38 @@
-"""`--output`: where results are saved."""
+"""`--output`: where results are saved, and how a user's file at that path is kept."""
 
 import os
 import re
 import socket
-from argparse import ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from enum import Enum, auto
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from clmatmul.cli.saving.existing_files import (
-    Content,
-    content_of,
-    set_aside,
-    suffix_of,
-    unused_name,
-)
+from clmatmul.cli.flags import values
 from clmatmul.cli.saving.provenance import input_files
-from clmatmul.cli.shell.console import complain, note, show
+from clmatmul.cli.shell.console import complain, note
 from clmatmul.cli.shell.signals import uninterrupted
-from clmatmul.results import FORMATS, SUFFIXES, Results
-from clmatmul.results.files.folders import without_folders
+from clmatmul.core.description import Description
+from clmatmul.results import FORMATS, SUFFIXES, Formats, Results
 from clmatmul.results.runs import is_unfinished
 from clmatmul.store import files as storage
+
+_HEAD_BYTES = 1 << 20
+# How our files of each kind start.
+_SIGNATURES = {
+    ".json": rb'\s*\{\s*"format":\s*\d+,\s*"date"',
+    ".csv": rb"format,device_name,driver,",
+    ".md": rb"\*\*.*, driver .*, \d+ compute unit.*\*\*\r?\n|Devices side by side\. Speeds and ",
+    ".html": rb"(?s)<!DOCTYPE html>.{,400}'unsafe-inline'\">\s*<title>clmatmul report</title>",
+    # Matplotlib's, with our fonts and without its usual metadata.
+    ".svg": rb"(?s)<\?xml[^>]*>\s*<!DOCTYPE[^>]*>\s*<svg[^>]*>\s*<defs>.*'DejaVu Sans', 'Verdana'",
+    ".png": rb"(?s)\x89PNG.{,100}tEXtSoftware\0clmatmul",
+}
+_DRY_RUN = re.compile(rb'"reason": "dry run"|,skipped,dry run,|because this is a dry run')
 
 
 class Destination(NamedTuple):
@@ -32,14 +41,25 @@ class Destination(NamedTuple):
     draft: Path  # for an unfinished run: `path` itself, unless that holds something to lose
 
 
-Writer = Callable[[Results], str]
-Writers = Mapping[str, Writer]
-
 PLACEHOLDER = re.compile(r"\{(host|device)\}", re.IGNORECASE)
 MAX_NAME_PART = 80
 
 
-def parse_pattern(text: str) -> str:
+def add_output_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("output")
+    values.add_choice(group, "--format", FORMATS)
+    group.add_argument(
+        "-o",
+        "--output",
+        type=_parse_pattern,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help=f"also save as {', '.join(SUFFIXES)}; {{host}} and {{device}} expand; repeatable",
+    )
+
+
+def _parse_pattern(text: str) -> str:
     if not text.lower().endswith(tuple(SUFFIXES)):
         raise ArgumentTypeError(f"{text!r} must end in one of {', '.join(SUFFIXES)}")
     if re.search("[{}]", PLACEHOLDER.sub("", text)):
@@ -47,12 +67,12 @@ def parse_pattern(text: str) -> str:
     return text
 
 
-def plan_destinations(flags: Namespace, device_names: Sequence[str]) -> list[Destination]:
+def plan_destinations(flags: Namespace, descriptions: Sequence[Description]) -> list[Destination]:
     """Devices whose paths come out the same share a file, so that none overwrites another."""
     devices = defaultdict(set)
     for pattern in flags.output:
-        for index, name in enumerate(device_names):
-            devices[path := _expand(pattern, name)].add(index)
+        for index, device in enumerate(descriptions):
+            devices[path := _expand(pattern, device.name)].add(index)
             if PLACEHOLDER.search(pattern):  # in a plain path, a missing folder is likelier a typo
                 with suppress(OSError):  # the check below names the trouble
                     path.parent.mkdir(parents=True, exist_ok=True)
@@ -64,22 +84,7 @@ def plan_destinations(flags: Namespace, device_names: Sequence[str]) -> list[Des
     return destinations
 
 
-def deliver(
-    results: Results,
-    destinations: Iterable[Destination],
-    format: str,
-    formats: Writers = FORMATS,
-    suffixes: Writers = SUFFIXES,
-) -> bool:
-    """Saves and prints, and returns whether saving went well."""
-    results = without_folders(results)
-    try:  # saving comes first, because printing can block on a pager
-        return _save(results, destinations, suffixes)
-    finally:
-        show(formats[format](results))
-
-
-def _save(results: Results, destinations: Iterable[Destination], suffixes: Writers) -> bool:
+def save(results: Results, destinations: Iterable[Destination], formats: Formats) -> bool:
     """Try every file, and return whether all went well."""
     all_saved = True
     with uninterrupted():
@@ -88,7 +93,7 @@ def _save(results: Results, destinations: Iterable[Destination], suffixes: Write
                 note(f"nothing to save to {path}")
                 continue
             target = draft if any(map(is_unfinished, part.devices)) else path
-            saved = write(target, suffixes[suffix_of(path)](part))
+            saved = write(target, formats[format_of(path)](part))
             if target != path:
                 note(f"{path} is not changed, because this run is unfinished")
             elif saved and draft != path:
@@ -96,6 +101,10 @@ def _save(results: Results, destinations: Iterable[Destination], suffixes: Write
                     draft.unlink()
             all_saved &= saved
     return all_saved
+
+
+def format_of(path: Path) -> str:
+    return SUFFIXES[suffix_of(path)]
 
 
 def has_content(results: Results) -> bool:
@@ -138,3 +147,37 @@ def _expand(pattern: str, device_name: str) -> Path:
 
 def file_name_part(name: str) -> str:
     return "-".join(re.findall("[a-z0-9]+", name.lower()))[:MAX_NAME_PART] or "unnamed"
+
+
+class Content(Enum):
+    NOTHING = auto()  # no file, an empty one, or a dry run's list
+    RESULTS = auto()
+    FOREIGN = auto()
+
+
+def content_of(path: Path) -> Content:
+    try:
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+    except FileNotFoundError:
+        return Content.NOTHING
+    except OSError:
+        return Content.FOREIGN
+    if head and not re.match(_SIGNATURES[suffix_of(path)], head):
+        return Content.FOREIGN
+    return Content.RESULTS if head and not _DRY_RUN.search(head) else Content.NOTHING
+
+
+def suffix_of(path: Path) -> str:
+    return "." + path.name.rpartition(".")[2].lower()
+
+
+def unused_name(path: Path, word: str) -> Path:
+    """Such as run.old.json, then run.old2.json."""
+    names = (path.with_suffix(f".{word}{n if n > 1 else ''}{path.suffix}") for n in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def set_aside(path: Path, why: str) -> None:
+    path.rename(kept := unused_name(path, "old"))
+    note(f"{path} {why}, so your version is now {kept.name}")

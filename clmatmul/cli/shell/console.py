@@ -12,10 +12,13 @@ from typing import TextIO
 
 from tqdm import tqdm
 
-from clmatmul.cli.shell.streams import results_stream
 from clmatmul.core.errors import Error
 
 BY_SIGNAL = 128  # plus its number, as shells report it
+
+STDIN, STDOUT, STDERR = range(3)
+
+_results: TextIO | None = None
 
 
 class Exit(IntEnum):
@@ -40,7 +43,7 @@ def checking_input(*others: type[Exception]) -> Iterator[None]:
 
 
 def show(text: str) -> None:
-    stream = results_stream()
+    stream = _results or sys.stdout
     encoding = stream.encoding or "utf-8"  # which may lack a letter of a file's name
     try:
         print(text.encode(encoding, "replace").decode(encoding), end="", file=stream, flush=True)
@@ -83,3 +86,42 @@ def _silence(stream: TextIO) -> None:
     """Python flushes once more as it exits, and would report the same failure then."""
     with Path(os.devnull).open("w") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def take_over_streams() -> None:
+    """Sends to stderr whatever else prints: a kernel's printf, a driver, a template.
+
+    It lasts as long as the process, because drivers also print as it exits.
+    """
+    global _results  # noqa: PLW0603 (descriptors are the whole process's)
+    for descriptor in STDIN, STDOUT, STDERR:
+        _fill_if_closed(descriptor)
+    sys.stderr = sys.stderr or _open(os.open(os.devnull, os.O_WRONLY), "utf-8")
+    if sys.stdout is None:
+        _results = _open(os.open(os.devnull, os.O_WRONLY), "utf-8")
+    elif _descriptor_of(sys.stdout) == STDOUT:
+        sys.stdout.flush()
+        _results = _open(os.dup(STDOUT), sys.stdout.encoding)
+        os.dup2(STDERR, STDOUT)
+    else:  # a caller captures it
+        return
+    sys.stdout = sys.stderr
+
+
+def _fill_if_closed(descriptor: int) -> None:
+    """Or the next file to be opened would get the number, and with it all that is printed."""
+    try:
+        os.fstat(descriptor)
+    except OSError:
+        os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)  # the lowest free number
+
+
+def _descriptor_of(stream: TextIO) -> int | None:
+    try:
+        return stream.fileno()
+    except (OSError, ValueError):
+        return None
+
+
+def _open(descriptor: int, encoding: str) -> TextIO:
+    return open(descriptor, "w", encoding=encoding, errors="replace", closefd=False)

@@ -9,20 +9,11 @@ from clmatmul.results.runs import Results, grouped, runs_of
 from clmatmul.results.tables import dry_run, one_size, several_sizes, side_by_side, sustained
 from clmatmul.results.tables.blocks import Block, Heading, Part
 from clmatmul.results.tables.remarks import remarks
-from clmatmul.results.tables.render import as_markdown, as_text
 
 LEGEND = (
     "Times include packing. GB/s count every request, even a broadcast one. "
     "docs/results.md explains each column."
 )
-
-
-def to_table(results: Results) -> str:
-    return as_text(bench_tables(results))
-
-
-def to_markdown(results: Results) -> str:
-    return as_markdown(bench_tables(results))
 
 
 def bench_tables(results: Results) -> Iterator[Part]:

@@ -1,15 +1,16 @@
-"""Saves the `--output` files during a run, which a driver or SIGKILL can end without notice."""
+"""Saves a run as it goes, since a driver or SIGKILL can end it without notice, and at its end."""
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from clmatmul.cli.saving.existing_files import suffix_of
-from clmatmul.cli.saving.output import Destination, Writer, Writers, has_content
+from clmatmul.cli.saving import output
+from clmatmul.cli.saving.output import Destination, format_of, has_content
+from clmatmul.cli.shell.console import show
 from clmatmul.core.records import Row
-from clmatmul.results import SUFFIXES, Results, to_csv, to_json
+from clmatmul.results import Formats, Results, Writer, to_csv, to_json
 from clmatmul.results.files.folders import without_folders
 from clmatmul.results.files.json_format import saved_fields
 from clmatmul.store import files as storage
@@ -18,21 +19,33 @@ from clmatmul.store import files as storage
 PAUSE_FACTOR = 10
 
 
-class Checkpoints:
-    """For results whose rows are only added to. The final save tells of any trouble."""
+class Recording:
+    """Of results whose rows are only added to. Leaving it saves and prints them, even on Ctrl-C."""
 
     def __init__(
-        self, results: Results, destinations: Iterable[Destination], suffixes: Writers = SUFFIXES
+        self, results: Results, destinations: Sequence[Destination], formats: Formats, shown: str
     ) -> None:
-        self._files = [
-            _File(results, each, suffixes[suffix_of(each.path)]) for each in destinations
-        ]
+        self.results = results
+        self.finished: set[int] = set()  # the devices that lack nothing
+        self.is_saved = False
+        self._destinations, self._formats, self._shown = destinations, formats, shown
+        self._files = [_File(results, each, formats[format_of(each.path)]) for each in destinations]
 
-    def update(self, at_once: bool = False) -> None:
-        """Call it between timings, which the writing would disturb."""
+    def checkpoint(self, at_once: bool = False) -> None:
+        """Between timings, which the writing would disturb. The final save tells of any trouble."""
         for file in self._files:
             if at_once or time.monotonic() >= file.due:
                 file.save()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        results = without_folders(self.results.unfinished_but_for(self.finished))
+        try:  # saving comes first, because printing can block on a pager
+            self.is_saved = output.save(results, self._destinations, self._formats)
+        finally:
+            show(self._formats[self._shown](results))
 
 
 class _File:
