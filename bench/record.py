@@ -24,7 +24,7 @@ from clmatmul.devices.discovery import select_devices
 from clmatmul.devices.query import describe
 from clmatmul.results import Results, labels, load, references
 from clmatmul.results.comparison.changes import RegressionCheck
-from clmatmul.results.device_names import short_name
+from clmatmul.results.labels import short_name
 from clmatmul.results.runs import is_unfinished, runs_of
 from clmatmul.store.files import write_atomically
 

@@ -25,9 +25,8 @@ from clmatmul.measure.peers.host import let_blas_settle
 from clmatmul.measure.sustained import Sustainer
 from clmatmul.measure.variant import Variant
 from clmatmul.own.checks.further import FurtherChecks
-from clmatmul.own.checks.gemms import PlainGemm, TemplateGemm
 from clmatmul.own.checks.inspection import Inspection
-from clmatmul.own.checks.isolated import IsolatedGemm, Isolation
+from clmatmul.own.checks.isolated import IsolatedGemm, Isolation, PlainGemm, TemplateGemm
 from clmatmul.own.checks.watchdog import check_launch_time, has_watchdog
 from clmatmul.results import labels
 from clmatmul.runtime.builder import Builder

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from clmatmul.core.dtypes import FLOAT, HALF, DType
 from clmatmul.core.problem import Problem
-from clmatmul.export.driver import Driver
-from clmatmul.export.render import render
+from clmatmul.devices.targets import ALL_TARGETS
+from clmatmul.export.render import NOTICE, Driver, render
 from clmatmul.own.kernel import PlainKernel
 from clmatmul.own.launch_line import (
     Argument,
@@ -17,12 +18,17 @@ from clmatmul.own.launch_line import (
     Matrix,
     ScaleFactor,
 )
-from clmatmul.own.operands import junk
-from clmatmul.own.signature import FLOATING, INTEGERS, Parameter
+from clmatmul.own.plans import junk
+from clmatmul.own.samples import Sample
+from clmatmul.own.signature import FLOATING, INTEGERS, Parameter, read_signatures
 from clmatmul.own.text import macro_names
 from clmatmul.vendors.nvidia.ptx import register_cap
 
 _SIZES = ("m", "n", "k")
+
+# Small enough for the naive kernel on a laptop's GPU, whose watchdog allows two seconds.
+GPU_SIZE, CPU_SIZE = 2048, 512
+_IN_DEVICE_NAMES = {"nvidia": "NVIDIA", "amd": "gfx"}
 
 
 def script(
@@ -150,3 +156,24 @@ def _integer_type(kind: str) -> str:
 
 def _channel(dtype: DType) -> str:
     return {FLOAT: "FLOAT", HALF: "HALF_FLOAT"}.get(dtype, f"UNSIGNED_INT{dtype.channel_bits}")
+
+
+def sample_files(sample: Sample) -> dict[str, str]:
+    """The text of its kernel and of the script that runs it, by their names."""
+    kernel, source = sample.kernel, sample.path.read_text(encoding="utf-8")
+    if "MIT licence" not in source:  # at the end, so that the line numbers stay
+        source += f"\n// {NOTICE}\n"
+    parameters = read_signatures(kernel.text)[kernel.launch.kernel]
+    problem = Problem(GPU_SIZE, GPU_SIZE, GPU_SIZE, sample.precision)
+    maker, reason = _only_maker(sample)
+    driver, needs = Driver(_IN_DEVICE_NAMES.get(maker, "")), reason and f"It {reason}."
+    runner = script(kernel, parameters, problem, driver, cpu_size=CPU_SIZE, needs=needs)
+    return {f"{sample.name}.cl": source, f"{sample.name}.py": runner}
+
+
+def _only_maker(sample: Sample) -> tuple[str, str]:
+    """If only one maker's cards can run it: that maker, and what the others are told."""
+    able = [card for card in ALL_TARGETS.values() if not sample.refusal(card)]
+    if len({card.maker for card in able}) > 1:
+        return "", ""
+    return able[0].maker, sample.refusal(replace(able[0], maker="other")) or ""

@@ -1,10 +1,12 @@
 """Renders a template of templates/host into Python, and writes text and numbers for it."""
 
 import re
+from dataclasses import dataclass
 
 from mako.lookup import TemplateLookup
 
 from clmatmul.compile.render import FOLDERS
+from clmatmul.core.description import Description
 from clmatmul.core.problem import Problem
 from clmatmul.core.verify import SMALLEST_INPUT
 
@@ -63,3 +65,15 @@ def _tolerance(problem: Problem) -> str:
 
 def _at_least(value: float) -> str:
     return f"{1.005 * value:.3g}"
+
+
+@dataclass(frozen=True)
+class Driver:
+    device_name: str = ""  # as OpenCL gives it, or a part of that; AMD's is the chip's
+    prelude: str = ""  # before every source
+    set_up: str = ""  # Python, to run once `device` is chosen
+
+    @staticmethod
+    def of_target(target: Description) -> "Driver":
+        """ROCm names a device by its chip. NVIDIA's names do not tell the chip."""
+        return Driver(target.architecture if target.maker == "amd" else target.name)

@@ -9,8 +9,7 @@ from clmatmul.compile.render import Source
 from clmatmul.core.description import Description
 from clmatmul.core.problem import Problem
 from clmatmul.core.views import View
-from clmatmul.export.driver import Driver
-from clmatmul.export.render import render
+from clmatmul.export.render import Driver, render
 from clmatmul.plan.emulation.steps import is_fallback
 from clmatmul.plan.launches import Factor, Launch, Scalar
 from clmatmul.plan.plans import Plan

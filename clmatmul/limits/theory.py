@@ -4,7 +4,10 @@ from dataclasses import replace
 
 from clmatmul.core.ceilings import Ceiling, Key
 from clmatmul.core.description import Description
+from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.probes.on_chip import BANK_ROW_BYTES
+from clmatmul.results.labels import short_name
+from clmatmul.results.profiles import MAIN_CEILINGS, THEORY, Profile
 from clmatmul.vendors.chips import (
     Architecture,
     architecture_of,
@@ -50,3 +53,10 @@ def _rate(facts: Architecture, key: Key) -> int | None:
         case "l1", []:
             return facts.l1
     return None
+
+
+def theoretical_profile(chip: str) -> Profile:
+    """Named after the card too, since a chip is sold with several sizes and clocks."""
+    card = ALL_TARGETS[chip]
+    ceilings = {key: with_theory(Ceiling.of(key), card) for key in MAIN_CEILINGS}
+    return Profile(f"{short_name(vars(card))} ({chip})", THEORY, ceilings=ceilings)

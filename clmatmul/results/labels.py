@@ -1,6 +1,8 @@
 """How tables and plots name a device, a problem and whatever ran on it."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -10,6 +12,14 @@ setting_of = attrgetter("dtype", "result", "batch", "order", "factors", "cache")
 shape_of = attrgetter("m", "n", "k", "trans")
 name_of = attrgetter("strategy", "variant")
 _LIBRARIES = {"cublas": "cuBLAS", "rocblas": "rocBLAS", "numpy": "NumPy", "clblast": "CLBlast"}
+
+_NOISE = re.compile(
+    r"""^(pthread|cpu|basic)-([a-z0-9_]+-)*  # PoCL's driver, and LLVM's name for the processor
+    | \((R|TM|tm)\) | \ \((radeonsi|LLVM).*
+    | \ (CPU|Processor|\d+-Cores?|with\ Radeon.*Graphics)\b | \ @\ [\d.]+\ ?GHz
+    | \b\d+th\ Gen\  | (?<=NVIDIA)\ GeForce | (?<=AMD)\ (Radeon(?=\ RX)|Instinct)""",
+    re.VERBOSE,
+)
 
 
 def device_title(device: dict[str, Any], among_others: bool) -> str:
@@ -78,3 +88,24 @@ def one_line(text: str) -> str:
 
 def _one_trans(rows: Sequence[Row]) -> bool:
     return all(row.trans == rows[0].trans for row in rows)
+
+
+def short_name(device: Mapping[str, Any]) -> str:
+    """A CPU's has its threads, since a virtual machine may get any part of the chip."""
+    whole = one_line(device["name"])
+    name = one_line(_NOISE.sub("", whole)) or whole or "unnamed"
+    threads = device.get("kind") == "cpu" and device.get("compute_units")
+    return f"{name}, {threads} thread{'s' * (threads > 1)}" if threads else name
+
+
+def distinct_names(devices: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Where short names are equal, what tells the devices apart is added."""
+    names = list(map(short_name, devices))
+    for fact, pattern in ("driver", "driver {}"), ("compute_units", "{} units"), ("name", "{}"):
+        values = [one_line(str(device.get(fact))) for device in devices]
+        kinds = Counter(name for name, _ in set(zip(names, values, strict=True)))
+        names = [
+            f"{name}, {pattern.format(value)}" if kinds[name] > 1 else name
+            for name, value in zip(names, values, strict=True)
+        ]
+    return names

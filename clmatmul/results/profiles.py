@@ -14,7 +14,7 @@ from clmatmul.core.records import AUTO, PEERS, PLAIN, Row
 from clmatmul.plan.methods import NAMED
 from clmatmul.results import figures, labels
 from clmatmul.results.bounds import with_bounds
-from clmatmul.results.device_names import distinct_names
+from clmatmul.results.labels import distinct_names
 from clmatmul.results.runs import Run, grouped, key_of, problem_of, reference_peer
 from clmatmul.strategies import STRATEGIES
 

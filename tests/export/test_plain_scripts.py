@@ -9,7 +9,7 @@ import pytest
 
 from clmatmul.cli import main
 from clmatmul.compile import offline
-from clmatmul.export import samples
+from clmatmul.export import plain as samples
 from clmatmul.own.samples import SAMPLES
 
 # For a column-major C. It has every kind of argument, and a kernel that is not meant.

@@ -10,7 +10,7 @@ from saved_runs import CEILINGS, FORMAT_1, ROW, command, results, save
 
 from clmatmul.cli.commands import compare as compare_command
 from clmatmul.cli.flags import result_files
-from clmatmul.results.device_names import distinct_names, short_name
+from clmatmul.results.labels import distinct_names, short_name
 
 RECORDED = Path(__file__).parents[2] / "bench" / "results"
 

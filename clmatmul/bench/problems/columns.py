@@ -5,9 +5,15 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from clmatmul.bench.problems.cells import BadValue, Notations, number, real_number, whole_number
+from clmatmul.bench.problems.cells import (
+    BadValue,
+    Notations,
+    number,
+    real_number,
+    type_name,
+    whole_number,
+)
 from clmatmul.bench.problems.table import NUMBER
-from clmatmul.bench.problems.type_names import type_name
 from clmatmul.core.precisions import PRECISIONS
 
 # By flag and part, such as ("trans", "A"). The part is empty for a fact about the whole product.

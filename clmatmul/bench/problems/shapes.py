@@ -7,10 +7,9 @@ from functools import lru_cache
 from itertools import chain, product
 from typing import Any, NamedTuple, TypeVar
 
-from clmatmul.bench.problems.cells import BadValue, fitting_notations, whole_number
+from clmatmul.bench.problems.cells import BadValue, fitting_notations, precision_of, whole_number
 from clmatmul.bench.problems.columns import Facts, Reading, plain, reading_of
 from clmatmul.bench.problems.table import SIDES, Record, Table
-from clmatmul.bench.problems.type_names import precision_of
 from clmatmul.core.problem import Size
 from clmatmul.results.runs import grouped
 

@@ -29,7 +29,7 @@ from clmatmul.plan.methods import NAMED
 from clmatmul.results import FORMATS
 from clmatmul.results.bounds import VENDOR_PEERS
 from clmatmul.results.files.folders import without_folders
-from clmatmul.results.tables import dry_run
+from clmatmul.results.tables.bench import dry_row
 from clmatmul.results.tables.explain import explanation
 from clmatmul.results.tables.render import as_markdown, as_text
 from clmatmul.strategies import STRATEGIES
@@ -89,7 +89,7 @@ def _list(
     results = empty_results(flags.arguments, descriptions, method={})
     with (recording := Recording(results, destinations, FORMATS, flags.format)):
         for index, each in enumerate(requests):
-            results.rows.extend(dry_run.row_of(p, index, each.cache) for p in each.problems)
+            results.rows.extend(dry_row(p, index, each.cache) for p in each.problems)
             recording.finished.add(index)
     return Exit.OK if recording.is_saved else Exit.FAILED
 

@@ -13,10 +13,9 @@ from clmatmul.cli.flags.result_files import (
 )
 from clmatmul.cli.shell.console import Exit, checking_input, note, show
 from clmatmul.results import Results
-from clmatmul.results.comparison.changes import RegressionCheck
+from clmatmul.results.comparison.changes import RegressionCheck, compares_only_devices
 from clmatmul.results.comparison.findings import comparison, comparison_csv
 from clmatmul.results.comparison.provenance import marks
-from clmatmul.results.comparison.purpose import compares_only_devices
 from clmatmul.results.files.csv_format import ceilings_to_csv
 from clmatmul.results.profiles import profiles_of
 from clmatmul.results.runs import Run

@@ -22,7 +22,7 @@ from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.export import plain as plain_script
 from clmatmul.export import strategy as strategy_script
-from clmatmul.export.driver import Driver
+from clmatmul.export.render import Driver
 from clmatmul.own.kernel import PlainKernel
 from clmatmul.own.launch_line import LocalBytes
 from clmatmul.own.plans import check_signature, plan_kernel

@@ -8,7 +8,7 @@ from tabulate import tabulate
 from clmatmul.cli.saving.output import set_aside
 from clmatmul.cli.shell.console import BadInput, Exit, note, show
 from clmatmul.core.errors import Error
-from clmatmul.export.samples import files
+from clmatmul.export.plain import sample_files
 from clmatmul.own.samples import SAMPLES
 from clmatmul.store.files import check_writable, write_atomically
 
@@ -30,7 +30,7 @@ def run(flags: Namespace) -> Exit:
         note("`clmatmul samples DIR` writes them into a folder, each with a script that runs it.")
         return Exit.OK
     folder = Path(flags.folder)
-    texts = {folder / name: text for each in SAMPLES for name, text in files(each).items()}
+    texts = {folder / name: text for each in SAMPLES for name, text in sample_files(each).items()}
     _check(folder, list(texts))
     for path, text in texts.items():
         try:

@@ -16,10 +16,10 @@ from clmatmul.cli.saving.output import add_output_flags, suffix_of
 from clmatmul.cli.shell.console import Exit, checking_input, note, warn
 from clmatmul.core.description import Description
 from clmatmul.results import formats_with
-from clmatmul.results.device_names import short_name
+from clmatmul.results.labels import short_name
 from clmatmul.results.profiles import MAIN_CEILINGS
 from clmatmul.results.references import references
-from clmatmul.results.tables.scorecard import scorecard
+from clmatmul.results.tables.by_device import scorecard
 
 
 def add_flags(parser: ArgumentParser) -> None:

@@ -13,7 +13,7 @@ from clmatmul.cli.flags import values
 from clmatmul.cli.saving.output import Content, content_of
 from clmatmul.cli.shell.console import note
 from clmatmul.devices.targets import ALL_TARGETS
-from clmatmul.limits.targets import theoretical_profile
+from clmatmul.limits.theory import theoretical_profile
 from clmatmul.results import Results, load
 from clmatmul.results.files.folders import without_folders
 from clmatmul.results.profiles import Profile

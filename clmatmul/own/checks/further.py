@@ -16,8 +16,7 @@ from clmatmul.core.problem import Problem
 from clmatmul.core.verify import INT8_TERMS_IN_FLOAT, Inputs
 from clmatmul.core.views import round_up
 from clmatmul.measure.measurement import Measurement, WrongResult
-from clmatmul.own.checks.gemms import PlainGemm
-from clmatmul.own.checks.isolated import IsolatedGemm
+from clmatmul.own.checks.isolated import IsolatedGemm, PlainGemm
 
 _UNITS = range(48, 257)  # of the sides; it must be a multiple of the kernel's block
 _MOST_UNITS = 4  # that are tried

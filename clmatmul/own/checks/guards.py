@@ -13,7 +13,7 @@ from clmatmul.core.verify import Inputs
 from clmatmul.core.views import round_up
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.stopwatch import Result, Stopwatch
-from clmatmul.own.operands import junk
+from clmatmul.own.plans import junk
 from clmatmul.runtime.session import Session
 
 CHECKSUM = Source.of("probes/checksum")

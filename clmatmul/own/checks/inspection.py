@@ -23,11 +23,10 @@ from clmatmul.measure.gemm import PlanGemm
 from clmatmul.measure.measurement import Measurement
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.own.checks import oclgrind
-from clmatmul.own.checks.gemms import PlainGemm
-from clmatmul.own.checks.isolated import IsolatedGemm
+from clmatmul.own.checks.isolated import IsolatedGemm, PlainGemm
 from clmatmul.own.checks.scaling import Scheme, block_side, safest_size, schemes
 from clmatmul.own.evaluation import evaluate
-from clmatmul.own.operands import junk
+from clmatmul.own.plans import junk
 from clmatmul.own.text import macro_names
 from clmatmul.plan.plans import Plan
 from clmatmul.strategies.base import Traffic

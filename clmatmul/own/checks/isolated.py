@@ -14,21 +14,25 @@ import numpy as np
 import pyopencl as cl
 
 from clmatmul.core.dtypes import DType, HostArray, as_bytes
-from clmatmul.core.errors import BrokenConstraint, Error
+from clmatmul.core.errors import BrokenConstraint, Error, Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import Params
 from clmatmul.core.verify import Inputs, Verdict, poison_of
 from clmatmul.devices.query import describe
-from clmatmul.measure.buffers import buffer_sizes
+from clmatmul.measure.buffers import Buffers, buffer_sizes
 from clmatmul.measure.gemm import Gemm, Timing
 from clmatmul.measure.load import AFTERWARDS
 from clmatmul.measure.measurement import WrongResult, require_right
+from clmatmul.measure.variant import Variant, check_options
 from clmatmul.own.checks import isolated_jobs as jobs
 from clmatmul.own.checks.causes import likely_cause
 from clmatmul.own.checks.guards import guard_bytes
-from clmatmul.own.operands import junk
-from clmatmul.plan.plans import Plan, check_room
+from clmatmul.own.evaluation import evaluate_for, examine
+from clmatmul.own.plans import TooLarge, junk, plan_kernel
+from clmatmul.own.variants import PlainVariant
+from clmatmul.plan.plans import Plan, check_room, plan_product
 from clmatmul.runtime.worker import Worker
+from clmatmul.strategies.base import Strategy, Traffic
 from clmatmul.vendors.recording import Window
 
 Result = TypeVar("Result")
@@ -176,3 +180,56 @@ class IsolatedGemm(Gemm):
             "It is right if C holds zeros beforehand, so it seems to add to C. "
             "With beta 0, C holds anything: store the sum with =, not +="
         )
+
+
+class PlainGemm(IsolatedGemm):
+    def __init__(self, isolation: Isolation, variant: PlainVariant, buffers: Buffers) -> None:
+        sample, device, problem = variant.sample, isolation.device, buffers.problem
+        self.kernel = kernel = variant.kernel.built_for(problem)
+        self.sample, self.takes_any_factors = sample, not kernel.launch.restricted_factors
+        if sample:
+            sample.check(device, problem)
+        kernel.check(problem)
+        if problem.precision.is_double and not device.float64:
+            raise Unsuitable("the device has no float64")
+        check_options(kernel.options, device)
+        self.model = tuple(sample.model_on(device)) if sample else ()
+        self._compiled = isolation.call(problem, examine, kernel, self.model)
+        super().__init__(isolation, problem, variant.params)
+
+    def _plan(self, problem: Problem) -> Plan:
+        self.kernel.check(problem)
+        values = self.isolation.call(problem, evaluate_for, self.kernel, problem, self.model)
+        if self.model:
+            self.traffic = Traffic(*(values[each] for each in self.model))
+        kernel = self.kernel.built_for(problem)
+        try:
+            return plan_kernel(kernel, self._compiled, values, problem, self.isolation.device)
+        except TooLarge as error:
+            if self.sample or kernel.macros:
+                raise Unsuitable(error.cause) from None
+            raise
+
+    def _blank(self, dtype: DType) -> float:
+        return junk(dtype)  # the usual kernel ends with `beta * c`, which NaN would spoil
+
+
+class TemplateGemm(IsolatedGemm):
+    def __init__(
+        self, isolation: Isolation, strategy: Strategy, variant: Variant, problem: Problem
+    ) -> None:
+        self._strategy, self._variant = strategy, variant
+        self._sources: set[object] = set()
+        super().__init__(isolation, problem, strategy.params)
+
+    def _plan(self, problem: Problem) -> Plan:
+        plan = plan_product(self._strategy, problem.product)
+        plan = self._variant.applied_to(plan, self.isolation.device)
+        sources: set[object] = {each.source for each in plan.launches if each.product}
+        self._sources = self._sources or sources
+        if not sources <= self._sources:
+            raise Unsuitable("a saved source holds only for the layouts that it was printed for")
+        return plan
+
+    def _blank(self, dtype: DType) -> float:
+        return poison_of(dtype)

@@ -14,7 +14,7 @@ from clmatmul.core.verify import Inputs
 from clmatmul.measure.gemm import PlanGemm, Timing
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.own.checks.guards import GuardedBuffers
-from clmatmul.own.operands import junk
+from clmatmul.own.plans import junk
 from clmatmul.plan.plans import Plan
 from clmatmul.runtime.scratch import ScratchPool
 from clmatmul.runtime.session import Session

@@ -9,8 +9,8 @@ from mako.lookup import TemplateLookup
 from clmatmul import __version__
 from clmatmul.compile.render import FOLDERS
 from clmatmul.results.comparison import provenance
+from clmatmul.results.comparison.changes import compares_only_devices
 from clmatmul.results.comparison.findings import findings
-from clmatmul.results.comparison.purpose import compares_only_devices
 from clmatmul.results.labels import one_line
 from clmatmul.results.plots import overview, roofline, selection, speed, staircase
 from clmatmul.results.plots.style import Plot, styled

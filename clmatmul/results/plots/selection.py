@@ -8,7 +8,7 @@ from functools import cached_property
 
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
-from clmatmul.results.comparison.purpose import compares_only_devices
+from clmatmul.results.comparison.changes import compares_only_devices
 from clmatmul.results.profiles import profiles_of
 from clmatmul.results.runs import Run, grouped
 

@@ -21,8 +21,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from clmatmul.core.records import Row
 from clmatmul.results import labels
-from clmatmul.results.device_names import short_name
-from clmatmul.results.labels import one_line
+from clmatmul.results.labels import one_line, short_name
 from clmatmul.results.runs import Run, grouped, is_unfinished
 
 INK, FAINT = "#222222", "#dddddd"

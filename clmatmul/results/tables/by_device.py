@@ -1,5 +1,6 @@
 """The table of `scorecard` and `compare --by-device`, with a column for each device."""
 
+import math
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -10,7 +11,16 @@ from clmatmul.core.precisions import PRECISIONS
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
 from clmatmul.results.labels import one_line
-from clmatmul.results.profiles import MAIN_CEILINGS, MEMORY_STRATEGIES, THEORY, Profile, types_of
+from clmatmul.results.profiles import (
+    MAIN_CEILINGS,
+    MEASURED,
+    MEMORY_STRATEGIES,
+    THEORY,
+    Profile,
+    profiles_of,
+    types_of,
+)
+from clmatmul.results.runs import Results, runs_of
 from clmatmul.results.tables.blocks import Block, Column, Part, split_to_fit
 from clmatmul.results.tables.verdicts import verdicts
 
@@ -20,6 +30,8 @@ MAX_DESCRIBED = 6  # devices
 _PATHS = {"local_gbs": "local memory", "texture_gbs": "texture", "global_gbs": "caches"}
 
 Cell = str | tuple[str, str, str]  # text, or three figures that line up with those above
+
+_PEAK = Key("fma", "float32")
 
 
 class Line(NamedTuple):
@@ -210,3 +222,25 @@ def _legend(profiles: Sequence[Profile]) -> Iterator[str]:
         yield "Theory is calculated from published rates; real ceilings are lower."
     if any(len(profile.runs) > 1 for profile in profiles):
         yield "Of repeated rows, the median is shown."
+
+
+def scorecard(
+    results: Results, references: Sequence[Profile], targets: Sequence[Profile]
+) -> list[Part]:
+    """Identical cards in one machine get a column each, since their owner wants to see both."""
+    own = [profiles_of([run], MEASURED)[0] for run in runs_of([("", results)])]
+    shown: list[Profile] = []
+    pages = len(blocks([*own, *targets]))
+    for reference in sorted(references, key=lambda each: _distance(own[0], each)):
+        if len(blocks([*own, *shown, reference, *targets])) > pages:
+            break
+        shown.append(reference)
+    parts = by_device([*own, *shown, *targets], described=own)
+    if len(shown) < len(references):
+        parts[-1] = f"{parts[-1]} Of {len(references)} references, the nearest in speed are shown."
+    return parts
+
+
+def _distance(own: Profile, reference: Profile) -> float:
+    mine, theirs = (each.ceiling(_PEAK) for each in (own, reference))
+    return abs(math.log(mine / theirs)) if mine and theirs else math.inf

@@ -8,8 +8,7 @@ from statistics import geometric_mean
 
 from clmatmul.core.records import PEERS, Row
 from clmatmul.results import figures, labels
-from clmatmul.results.device_names import short_name
-from clmatmul.results.labels import one_line
+from clmatmul.results.labels import one_line, short_name
 from clmatmul.results.profiles import profiles_of
 from clmatmul.results.runs import Run, fastest, grouped, key_of, problem_of
 from clmatmul.results.tables.blocks import NAME_WIDTH, Block, Column, Heading, Part, split_to_fit
