@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clmatmul.compile.render import UserTemplate
 from clmatmul.core.description import Description
@@ -51,15 +51,8 @@ class Request:
     def variants(self) -> Iterator[Variant]:
         for name in self.strategies:
             if name == AUTO:  # it has no parameters of its own
-                yield Variant(
-                    name,
-                    {},
-                    False,
-                    None,
-                    self.build_options,
-                    untuned=self.untuned,
-                    allow_emulation=self.allow_emulation,
-                )
+                variant = Variant(name, {}, matched=False, build_options=self.build_options)
+                yield replace(variant, untuned=self.untuned, allow_emulation=self.allow_emulation)
                 continue
             strategy = NAMED[name]
             own = {

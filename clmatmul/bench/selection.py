@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
 
 import pyopencl as cl
 
@@ -26,11 +25,6 @@ from clmatmul.strategies.base import Strategy
 _TRIAL_ROUNDS = 3
 
 
-class Chosen(NamedTuple):
-    strategy: Strategy
-    origin: Origin
-
-
 class Selector:
     def __init__(self, stopwatch: Stopwatch, builder: Builder) -> None:
         self._stopwatch, self._builder = stopwatch, builder
@@ -38,32 +32,25 @@ class Selector:
         self._stored = cache(lambda name: TuningStore(stopwatch.device, tuned=name).read())
         self._fastest: dict[tuple[str, str, Problem], Strategy] = {}
 
-    def select(self, variant: Variant, problem: Problem) -> Chosen:
+    def select(self, variant: Variant, problem: Problem) -> tuple[Strategy, Origin]:
         session, device, precision = self._session, self._session.device, problem.precision
         usual: Origin = "measured" if was_measured(device) else "guessed"
         if variant.name == AUTO:
-            strategy = choice.choose(
-                session,
-                AUTO,
-                precision,
-                problem.product,
-                {},
-                variant.untuned,
-                variant.allow_emulation,
-            )
+            options = variant.untuned, variant.allow_emulation
+            strategy = choice.choose(session, AUTO, precision, problem.product, {}, *options)
             is_tuned = not variant.untuned and strategy == self._winner(AUTO, problem)
-            return Chosen(strategy, "tuned" if is_tuned else usual)
+            return strategy, "tuned" if is_tuned else usual
         if variant.matched:
             # A template must get the same parameters as the original beside it.
             original = replace(variant, template=None)
             small = problem.shrunk(2 * default_size(device) ** 3)
             if (key := (variant.name, original.label, small)) not in self._fastest:
                 self._fastest[key] = self._trial(original, small)
-            return Chosen(self._fastest[key], "tried")
+            return self._fastest[key], "tried"
         winner = self._winner(variant.name, problem) if variant.tuned else None
         params = (winner.params if winner else {}) | variant.overrides
         strategy = choice.choose(session, variant.name, precision, problem.product, params)
-        return Chosen(strategy, "tuned" if winner else usual)
+        return strategy, "tuned" if winner else usual
 
     def _winner(self, name: str, problem: Problem) -> Strategy | None:
         live, device = self._session.programs.device, self._session.device

@@ -20,7 +20,7 @@ from clmatmul.own.launch_line import (
 )
 from clmatmul.own.plans import junk
 from clmatmul.own.samples import Sample
-from clmatmul.own.signature import FLOATING, INTEGERS, Parameter, read_signatures
+from clmatmul.own.signature import FLOATING, INTEGERS, Parameter, integer_type, read_signatures
 from clmatmul.own.text import macro_names
 from clmatmul.vendors.nvidia.ptx import register_cap
 
@@ -138,20 +138,16 @@ def _value(argument: Argument, kind: str, problem: Problem, numbers: _Numbers) -
     if isinstance(argument, ScaleFactor):
         name = f"float{8 * FLOATING[kind]}" if kind in FLOATING else problem.precision.sums.real
         return f"np.{name}({argument.name})"
+    integer = f"np.{integer_type(kind if kind in INTEGERS else 'int')}"
     if isinstance(argument, Integers):
         values = ", ".join(map(numbers.of, argument.expressions))
         name = re.sub(r"\W+", "_", str(argument))  # which keeps the buffer alive
-        return f"({name} := cl.Buffer(context, flags, hostbuf={_integer_type(kind)}([{values}])))"
+        return f"({name} := cl.Buffer(context, flags, hostbuf={integer}([{values}])))"
     assert isinstance(argument, Integer | LocalBytes)
     value = numbers.of(argument.expression)
     if isinstance(argument, LocalBytes):
         return f"cl.LocalMemory(int({value}))"
-    return f"{_integer_type(kind)}({value})"
-
-
-def _integer_type(kind: str) -> str:
-    kind = kind if kind in INTEGERS else "int"
-    return f"np.{'u' * kind.startswith('u')}int{8 * INTEGERS[kind]}"
+    return f"{integer}({value})"
 
 
 def _channel(dtype: DType) -> str:

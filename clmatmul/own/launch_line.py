@@ -5,6 +5,7 @@ Expressions stay text here. The device's compiler works them out: see `evaluatio
 
 import re
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 MAX_LENGTH = 4000
@@ -144,23 +145,19 @@ def parse(text: str) -> LaunchLine:
 
 def split(text: str) -> list[str]:
     """At the commas that are outside all brackets."""
-    items, depth = [""], 0
-    for char in text:
-        depth += (char in "([") - (char in ")]")
-        if char == "," and not depth:
-            items.append("")
-        else:
-            items[-1] += char
-    return [item.strip() for item in items] if text.strip() else []
+    commas = (at for at, depth in enumerate(_depths(text)) if text[at] == "," and not depth)
+    ends = pairwise([-1, *commas, len(text)])
+    return [text[start + 1 : end].strip() for start, end in ends] if text.strip() else []
+
+
+def _depths(text: str) -> list[int]:
+    """How many brackets are open after each character."""
+    return list(accumulate((char in "([") - (char in ")]") for char in text))
 
 
 def _is_balanced(text: str) -> bool:
-    depth = 0
-    for char in text:
-        depth += (char in "([") - (char in ")]")
-        if depth < 0:
-            return False
-    return depth == 0
+    depths = [0, *_depths(text)]
+    return min(depths) == depths[-1] == 0
 
 
 def _expression(text: str) -> str:

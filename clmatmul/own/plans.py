@@ -22,6 +22,7 @@ from clmatmul.own.signature import (
     Parameter,
     advice,
     dimensions_used,
+    integer_type,
     misfit,
     offer,
 )
@@ -85,7 +86,7 @@ def plan_kernel(
             argument = LocalMemory(size)
         elif isinstance(given, launch_line.Integers):
             numbers = [_integer(each, parameter, values) for each in given.expressions]
-            argument = Constants(np.array(numbers, _integer_type(parameter)))
+            argument = Constants(np.array(numbers, integer_type(parameter.element)))
         else:
             argument = _scalar(kernel, given, parameter, values, problem.precision.sums)
         arguments[parameter.name or str(place)] = argument
@@ -151,15 +152,11 @@ def _scalar(
         return Scalar(Factor[given.name.upper()], sums.numpy)
     if isinstance(given, launch_line.ScaleFactor) or parameter.type not in INTEGERS:
         raise Error(f"{kernel.name} takes `{parameter}`, and a launch line can give only scalars")
-    return Scalar(_integer(given.expression, parameter, values), _integer_type(parameter))
-
-
-def _integer_type(parameter: Parameter) -> np.dtype[np.integer]:
-    return np.dtype(f"{'u' if parameter.element[0] == 'u' else 'i'}{INTEGERS[parameter.element]}")
+    return Scalar(_integer(given.expression, parameter, values), integer_type(parameter.element))
 
 
 def _integer(expression: str, parameter: Parameter, values: Values) -> int:
-    limits = np.iinfo(_integer_type(parameter))
+    limits = np.iinfo(integer_type(parameter.element))
     if not limits.min <= (value := values[expression]) <= limits.max:
         raise Unsuitable(f"`{expression}` is {value}, which does not fit `{parameter}`")
     return value

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from clmatmul.own.launch_line import (
     FACTORS,
     Argument,
@@ -61,6 +63,10 @@ class Parameter(NamedTuple):
 
 
 Signatures = dict[str, tuple[Parameter, ...]]  # by the kernel's name
+
+
+def integer_type(name: str) -> np.dtype[np.integer]:
+    return np.dtype(f"{'u' if name[0] == 'u' else 'i'}{INTEGERS[name]}")
 
 
 def type_name(spelling: str) -> str:

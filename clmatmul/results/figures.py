@@ -8,11 +8,10 @@ from clmatmul.core.records import Row
 ABSENT = "-"
 
 
-def speed(row: Row | None) -> float | None:
-    """In GFLOP/s. Only a verified row has one."""
-    if row and row.status == "ok" and row.gflops and math.isfinite(row.gflops):
-        return row.gflops
-    return None
+def speed(row: Row | None) -> float:
+    """In GFLOP/s. Only a verified row has one, and any other has 0."""
+    gflops = row.gflops if row and row.status == "ok" else None
+    return gflops if gflops and math.isfinite(gflops) else 0
 
 
 def rate(value: float | None) -> str:

@@ -48,9 +48,8 @@ class Profile:
     @cached_property
     def rows(self) -> list[Row]:
         """One for each set of repeats, with the most standard first."""
-        rows = (_with_setting(row, run) for run in self.runs for row in run.rows)
-        typical = (self._with_shares(_typical(each)) for each in grouped(rows, key_of).values())
-        return sorted(typical, key=self._remoteness)
+        typical = map(_typical, grouped(self._every_row, key_of).values())
+        return sorted(map(self._with_shares, typical), key=self._remoteness)
 
     @cached_property
     def ours(self) -> list[Row]:
@@ -131,16 +130,16 @@ class Profile:
         return Run(number, self.name, first.source, device, rows, is_merged=True)
 
     @cached_property
+    def _every_row(self) -> list[Row]:
+        return [_with_setting(row, run) for run in self.runs for row in run.rows]
+
+    @cached_property
     def _sustained(self) -> list[Row]:
-        rows = (_with_setting(row, run) for run in self.runs for row in run.rows)
-        rows = (row for row in rows if row.sustained_gflops and figures.speed(row))
-        rows = (
-            row for row in rows if row.strategy not in (*PEERS, PLAIN) or row.strategy == self.peer
-        )
-        repeats = grouped(rows, key_of).values()
-        return sorted(
-            (_typical(each, "sustained_gflops") for each in repeats), key=self._remoteness
-        )
+        others = {*PEERS, PLAIN} - {self.peer}
+        held = (row for row in self._every_row if row.sustained_gflops and figures.speed(row))
+        repeats = grouped((row for row in held if row.strategy not in others), key_of).values()
+        typical = (_typical(each, "sustained_gflops") for each in repeats)
+        return sorted(typical, key=self._remoteness)
 
     def _remoteness(self, row: Row) -> tuple[bool, int, bool, float, int]:
         side = _GPU_SIDE if self.kind == "gpu" else _CPU_SIDE
@@ -192,7 +191,7 @@ def _typical(repeats: list[Row], figure: str = "gflops") -> Row:
 
 
 def _merit(row: Row) -> tuple[float, bool]:
-    return figures.speed(row) or 0, row.status != "skipped"
+    return figures.speed(row), row.status != "skipped"
 
 
 def _departures(row: Row) -> Iterator[str]:
@@ -204,11 +203,8 @@ def _departures(row: Row) -> Iterator[str]:
         yield f"{row.cache} cache"
     alpha, beta = row.factors
     found = dict(batch=row.batch, trans=row.trans, order=row.order, alpha=alpha, beta=beta)
-    for (name, value), usual in zip(
-        found.items(), (1, standard_trans(row.dtype), "C", 1, 0), strict=True
-    ):
-        if value != usual:
-            yield f"{name} {value}"
+    usual = dict(batch=1, trans=standard_trans(row.dtype), order="C", alpha=1, beta=0)
+    yield from (f"{name} {value}" for name, value in found.items() if value != usual[name])
 
 
 def standard_trans(dtype: str) -> str:

@@ -11,8 +11,8 @@ from clmatmul.core.ceilings import Ceilings, ceilings_of
 from clmatmul.core.description import lasting_name
 from clmatmul.core.precisions import PRECISIONS
 from clmatmul.core.records import PEERS, PLAIN, Row
-from clmatmul.results import figures
 from clmatmul.results.bounds import with_bounds
+from clmatmul.results.figures import speed
 from clmatmul.results.labels import one_line
 
 FORMAT = 1
@@ -119,7 +119,7 @@ class Run:
         rows: dict[RowKey, Row] = {}
         for row in self.rows:
             held = rows.setdefault(key_of(row), row)
-            if held is not row and _speed(row) < _speed(held):
+            if held is not row and speed(row) < speed(held):
                 rows[key_of(row)] = row
         return rows
 
@@ -146,16 +146,16 @@ def runs_of(files: Iterable[tuple[str, Results]]) -> list[Run]:
 
 def fastest(rows: Sequence[Row]) -> Row | None:
     """The winning strategy. A peer is none. `auto` and `emulated` count only beside no other."""
-    ours = [row for row in rows if figures.speed(row) and row.strategy not in PEERS]
+    ours = [row for row in rows if speed(row) and row.strategy not in PEERS]
     ours = [row for row in ours if not row.is_emulated] or ours
     if any(row.strategy not in ("auto", PLAIN) for row in ours):
         ours = [row for row in ours if row.strategy != "auto"]
-    return max(ours, key=_speed, default=None)
+    return max(ours, key=speed, default=None)
 
 
 def reference_peer(rows: Iterable[Row]) -> str | None:
     """The peer that ratios are to."""
-    timed = {row.strategy for row in rows if figures.speed(row)}
+    timed = {row.strategy for row in rows if speed(row)}
     return next((name for name in PEERS if name in timed), None)
 
 
@@ -165,10 +165,6 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for item in items:
         groups[key(item)].append(item)
     return dict(groups)
-
-
-def _speed(row: Row) -> float:
-    return figures.speed(row) or 0
 
 
 def _joined(run: Run, limits_runs: list[Run]) -> Run:

@@ -61,9 +61,8 @@ def _outcome(task: Task, result: TuningResult, block: Block) -> str:
     is_lost = result.saved is False
     words = ["not saved" if is_lost else "replaced" if result.replaces else "unchanged"]
     if is_lost:
-        words.append(
-            block.cite(f"cannot write to {cache.folder()}; set CLMATMUL_CACHE to a folder")
-        )
+        advice = f"cannot write to {cache.folder()}; set CLMATMUL_CACHE to a folder"
+        words.append(block.cite(advice))
     if result.current != result.before:
         strategy, seconds = result.current
         current = f"{_short(strategy)}, at {speed(task.problem, seconds)} GFLOP/s"

@@ -9,7 +9,7 @@ import pytest
 
 from clmatmul.cli import main
 from clmatmul.compile import offline
-from clmatmul.export import plain as samples
+from clmatmul.export import plain
 from clmatmul.own.samples import SAMPLES
 
 # For a column-major C. It has every kind of argument, and a kernel that is not meant.
@@ -52,7 +52,7 @@ def command(capsys, monkeypatch):
 @pytest.fixture
 def written(command, tmp_path, monkeypatch):
     """The samples' folder, written with no device and with a size that a CPU does at once."""
-    monkeypatch.setattr(samples, "CPU_SIZE", 128)
+    monkeypatch.setattr(plain, "CPU_SIZE", 128)
     with monkeypatch.context() as patch:
         patch.setattr("pyopencl.get_platforms", None)
         assert command("samples", tmp_path / "new" / "my samples")[0] == 0

@@ -29,6 +29,8 @@ def test_format_1_is_found_and_read(problem, from_scratch, monkeypatch):
     (saved,) = FORMAT_1.glob(f"{problem.precision.name}-*.json")
 
     outcomes = history.SearchHistory(RDNA, problem, from_scratch, pytest.fail).read()
-    by_label = {history.label(strategy): outcome for strategy, outcome in outcomes.items()}
-    assert by_label == json.loads(saved.read_bytes())["content"]
+    stored = json.loads(saved.read_bytes())["content"]
+    assert list(outcomes.values()) == list(stored.values())
+    for strategy, label in zip(outcomes, stored, strict=True):  # which may lack later parameters
+        assert set(label.split()) <= set(history.label(strategy).split())
     assert {type(outcome) for outcome in outcomes.values()} == {float, str}

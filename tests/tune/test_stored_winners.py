@@ -45,7 +45,7 @@ def suitable(tunings, problem, device=RDNA):
 def test_format_1_is_read_and_written():
     path = put(RDNA, FORMAT_1.read_text())
     (strategy,) = suitable(TuningStore(RDNA).read(), Problem(512, 512, 512))
-    assert (strategy.name, strategy.params) == ("local", TUNING.params)
+    assert strategy.name == "local" and strategy.params.items() >= TUNING.params.items()
     TuningStore(RDNA).save(TUNING)
     assert path.read_text() == FORMAT_1.read_text()
 

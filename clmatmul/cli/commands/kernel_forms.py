@@ -76,20 +76,11 @@ class Live:
 
 @dataclass
 class Shown(ABC):
-    """Has a method for each of FORMS."""
+    """Each kind has a method for each of FORMS."""
 
     device: Description
     problem: Problem
     live: Live | None
-
-    @abstractmethod
-    def source(self) -> str: ...
-
-    @abstractmethod
-    def template(self) -> str: ...
-
-    @abstractmethod
-    def host(self) -> str: ...
 
     @property
     @abstractmethod

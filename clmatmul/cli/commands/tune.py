@@ -20,6 +20,7 @@ from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO
 from clmatmul.store import cache
 from clmatmul.store import files as storage
+from clmatmul.store.tunings import TuningStore, kind_of
 from clmatmul.strategies import NATIVE
 
 if TYPE_CHECKING:
@@ -92,20 +93,18 @@ def _warn_of_unwritable_cache() -> None:
 
 
 def _list(device: Description) -> None:
-    from clmatmul.store.tunings import TuningStore
     from clmatmul.tune.tables import listing
 
     show(listing(device, {name: TuningStore(device, warn, name).read() for name in TUNABLE}))
 
 
 def _clear(device: Description) -> None:
-    from clmatmul.store import tunings
     from clmatmul.tune import history
 
-    stores = (tunings.TuningStore(device, lambda message: None, name) for name in TUNABLE)
+    stores = (TuningStore(device, lambda message: None, name) for name in TUNABLE)
     count = sum(len(store.read()) for store in stores)
     try:
-        for kind in *map(tunings.kind_of, TUNABLE), history.KIND:
+        for kind in *map(kind_of, TUNABLE), history.KIND:
             cache.clear(kind, device)
     except OSError as error:
         raise Error(f"cannot clear the entries in {cache.folder()}: {error}") from None

@@ -46,6 +46,11 @@ class _Bench:
         self.buffers = GuardedBuffers(_stopwatch(queue), job.problem)
         self.gemms: dict[int, PlanGemm] = {}
 
+    def first_run(self, job: Job, blank: float) -> None:
+        self.buffers.blank = blank
+        self.gemms[job.row] = PlanGemm(job.plan, self.buffers)
+        self.gemms[job.row].compute(self.inputs)
+
     def outcome(self, expected: bytes = b"") -> Readback:
         if (fingerprint := self.buffers.fingerprint()) == expected:
             return Readback(fingerprint)
@@ -60,53 +65,6 @@ def build(queue: cl.CommandQueue, plan: Plan) -> None:
     Session.of(queue).build(plan)
 
 
-def compute(queue: cl.CommandQueue, job: Job, blank: float) -> Readback:
-    """`blank` is what C holds beforehand, if beta is 0."""
-    with _explained():
-        bench = _bench(queue, job)
-        _first_run(bench, job, blank)
-        return bench.outcome()
-
-
-def get_ready(queue: cl.CommandQueue, job: Job) -> None:
-    """Another row may have cost the last worker, and a driver may compile in a first launch."""
-    with _explained():
-        bench, blank = _bench(queue, job), junk(job.problem.precision.result)
-        if job.row not in bench.gemms:
-            _first_run(bench, job, blank)
-        bench.buffers.blank = blank
-
-
-def time(queue: cl.CommandQueue, job: Job, cold: bool, expected: bytes) -> tuple[Timing, Readback]:
-    get_ready(queue, job)
-    with _explained():
-        bench = _bench(queue, job)
-        return bench.gemms[job.row].time(cold), bench.outcome(expected)
-
-
-def sustain(
-    queue: cl.CommandQueue, job: Job, seconds: float, product_seconds: float
-) -> tuple[Window, Readback]:
-    get_ready(queue, job)
-    with _explained():
-        bench = _bench(queue, job)
-        window, _ = bench.gemms[job.row].sustain(seconds, product_seconds)
-        return window, bench.outcome()
-
-
-def _bench(queue: cl.CommandQueue, job: Job) -> _Bench:
-    if (key := (job.problem, job.exact, job.large_sums)) not in _benches:
-        _benches.clear()  # first, to make room
-        _benches[key] = _Bench(queue, job)
-    return _benches[key]
-
-
-def _first_run(bench: _Bench, job: Job, blank: float) -> None:
-    bench.buffers.blank = blank
-    bench.gemms[job.row] = PlanGemm(job.plan, bench.buffers)
-    bench.gemms[job.row].compute(bench.inputs)
-
-
 @contextmanager
 def _explained() -> Iterator[None]:
     try:
@@ -119,3 +77,44 @@ def _explained() -> Iterator[None]:
             "buffers, a work-group too large for its registers or local memory, and a launch of "
             "more than about 2 s on a GPU that drives a display (try a smaller --size)"
         ) from None
+
+
+@_explained()
+def compute(queue: cl.CommandQueue, job: Job, blank: float) -> Readback:
+    """`blank` is what C holds beforehand, if beta is 0."""
+    bench = _bench(queue, job)
+    bench.first_run(job, blank)
+    return bench.outcome()
+
+
+@_explained()
+def get_ready(queue: cl.CommandQueue, job: Job) -> None:
+    """Another row may have cost the last worker, and a driver may compile in a first launch."""
+    bench, blank = _bench(queue, job), junk(job.problem.precision.result)
+    if job.row not in bench.gemms:
+        bench.first_run(job, blank)
+    bench.buffers.blank = blank
+
+
+@_explained()
+def time(queue: cl.CommandQueue, job: Job, cold: bool, expected: bytes) -> tuple[Timing, Readback]:
+    get_ready(queue, job)
+    bench = _bench(queue, job)
+    return bench.gemms[job.row].time(cold), bench.outcome(expected)
+
+
+@_explained()
+def sustain(
+    queue: cl.CommandQueue, job: Job, seconds: float, product_seconds: float
+) -> tuple[Window, Readback]:
+    get_ready(queue, job)
+    bench = _bench(queue, job)
+    window, _ = bench.gemms[job.row].sustain(seconds, product_seconds)
+    return window, bench.outcome()
+
+
+def _bench(queue: cl.CommandQueue, job: Job) -> _Bench:
+    if (key := (job.problem, job.exact, job.large_sums)) not in _benches:
+        _benches.clear()  # first, to make room
+        _benches[key] = _Bench(queue, job)
+    return _benches[key]

@@ -24,6 +24,7 @@ from clmatmul.results.tables.blocks import (
 
 MAX_UNMATCHED_LINES = 12  # for each run
 WIDEST_CEILING = 48
+CSV_COLUMNS = "run", "file", *COLUMNS, "runs_alike", "ratio", "verdict"
 CHANGE_LEGEND = (
     "Change is in speed. Spread combines the two runs' interquartile ranges, and a change within "
     "it counts as the same."
@@ -64,9 +65,7 @@ def findings(runs: Sequence[Run], has_overview: bool = False) -> Iterator[Part]:
 
 def comparison_csv(runs: Sequence[Run]) -> str:
     """Every run's rows, each with how it compares with the others."""
-    return as_csv(
-        ("run", "file", *COLUMNS, "runs_alike", "ratio", "verdict"), _compared_cells(runs)
-    )
+    return as_csv(CSV_COLUMNS, _compared_cells(runs))
 
 
 def _compared_cells(runs: Sequence[Run]) -> Iterator[dict[str, object]]:
@@ -106,7 +105,8 @@ def _change_blocks(pair: Pair) -> Iterator[Block]:
         block = table.block(runs)
         found = [None if wins else pair.changes.get(key_of(row)) for row, wins in table.lines]
         cells = [_change_cells(change) for change in found]
-        cells += [(_mean_change(*means), "", "", "") for _, means in table.means.values()]
+        means = (each for _, each in table.means.values())
+        cells += [(_percent_change(old and new and new / old), "", "", "") for old, new in means]
         headings = "change", "spread", "verdict", "kernel\nchanged"
         change, spread, verdict, kernel = columns_of(headings, cells, left=0)
         verdict.align = kernel.align = "left"
@@ -134,17 +134,13 @@ def _change_cells(change: Change | None) -> tuple[str, str, str, str]:
     return _percent_change(change.ratio), noise, change.verdict, kernel
 
 
-def _mean_change(before: float | None, after: float | None) -> str:
-    return _percent_change(before and after and after / before)
-
-
 def _kernel_change(before: Row, after: Row) -> str:
     if before.picked != after.picked:
         return one_line(f"{before.picked} to {after.picked}")
-    names = [
-        name for name, value in before.params.items() if after.params.get(name, value) != value
-    ]
-    return one_line(", ".join(f"{n} {before.params[n]} to {after.params[n]}" for n in names))
+    # Releases list different parameters for one kernel, so only those that both rows name count.
+    old, new = before.params, after.params
+    changed = (name for name in old if name in new and old[name] != new[name])
+    return one_line(", ".join(f"{name} {old[name]} to {new[name]}" for name in changed))
 
 
 def _summary_of_changes(pairs: Sequence[Pair]) -> Block:
@@ -154,14 +150,9 @@ def _summary_of_changes(pairs: Sequence[Pair]) -> Block:
         counts = Counter(change.verdict for change in pair.changes.values())
         ratios = [change.ratio for change in pair.changes.values() if change.ratio]
         summary = (geometric_mean(ratios), min(ratios)) if ratios else (None, None)
-        lines.append(
-            (
-                f"{pair.before.mark} to {pair.after.mark}",
-                one_line(pair.after.file),
-                *(str(counts[verdict]) for verdict in verdicts),
-                *map(_percent_change, summary),
-            )
-        )
+        names = f"{pair.before.mark} to {pair.after.mark}", one_line(pair.after.file)
+        tally = (str(counts[verdict]) for verdict in verdicts)
+        lines.append((*names, *tally, *map(_percent_change, summary)))
     headings = "runs", "file", *verdicts, "mean change", "worst"
     title = "Rows before and after; the geometric mean is over those that are ok in both"
     return listing(title, headings, lines, left=2)

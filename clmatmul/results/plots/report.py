@@ -55,23 +55,18 @@ def in_order_of_saving(sections: Sections) -> list[Plot]:
 
 
 def page(runs: Sequence[Run], sections: Sections) -> str:
+    has_overview = OVERVIEW in sections
     is_compared = len(runs) > 1 and not compares_only_devices(runs)
-    return str(
-        _LOOKUP.get_template("page.html.mako").render(
-            version=__version__,
-            run_table=provenance.run_table(runs),
-            warnings=list(provenance.warnings(runs)),
-            omissions=list(selection.omissions(runs)),
-            sections={
-                title: [(_inline_svg(plot), plot.caption) for plot in found]
-                for title, found in sections.items()
-            },
-            tables={OVERVIEW: by_device(profiles_of(runs))} if OVERVIEW in sections else {},
-            comparison=list(findings(runs, has_overview=OVERVIEW in sections))
-            if is_compared
-            else [],
-            details={_summary(run, runs): list(_details(run)) for run in runs},
-        )
+    drawn = {title: [(_inline_svg(p), p.caption) for p in own] for title, own in sections.items()}
+    return _LOOKUP.get_template("page.html.mako").render(
+        version=__version__,
+        run_table=provenance.run_table(runs),
+        warnings=list(provenance.warnings(runs)),
+        omissions=list(selection.omissions(runs)),
+        sections=drawn,
+        tables={OVERVIEW: by_device(profiles_of(runs))} if has_overview else {},
+        comparison=list(findings(runs, has_overview)) if is_compared else [],
+        details={_summary(run, runs): list(_details(run)) for run in runs},
     )
 
 

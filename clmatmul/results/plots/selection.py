@@ -103,7 +103,7 @@ def _fastest(rows: list[Row]) -> list[Row]:
     """Peers and the strategies' own defaults stay, however slow."""
 
     def rank(own: list[Row]) -> tuple[bool, float]:
-        return not own[0].variant, max(figures.speed(row) or 0 for row in own)
+        return not own[0].variant, max(figures.speed(row) for row in own)
 
     ranked = sorted(grouped(rows, labels.name).values(), key=rank, reverse=True)
     kept = {labels.name(own[0]) for own in ranked[:MAX_NAMES]}

@@ -70,7 +70,7 @@ def _bar(rows: list[Row], shapes: Collection[object]) -> Bar:
     timed = [row for row in rows if figures.speed(row) and labels.shape_of(row) in shapes]
     if _fault(rows) or len(timed) < len(shapes):
         return Bar(rows[0], 0, _fault(rows) or "skipped")
-    gflops = geometric_mean(row.gflops or 0 for row in timed)
+    gflops = geometric_mean(map(figures.speed, timed))
     # Across sizes `auto` changes units, so a mean of shares would mix their peaks.
     fraction = timed[0].peak_share if len(timed) == 1 else None
     share = f" ({figures.share(fraction)})" if fraction else ""
@@ -150,13 +150,13 @@ def _dots(axes: Axes, rows: Sequence[Row], looks: dict[str, Look]) -> None:
 
 def _ratio_to_peer(rows: list[Row], peer: str) -> str:
     ours = figures.speed(fastest(rows))
-    theirs = max((figures.speed(row) or 0 for row in rows if row.strategy == peer), default=0)
+    theirs = max((figures.speed(row) for row in rows if row.strategy == peer), default=0)
     return figures.ratio(ours / theirs) if ours and theirs else ""
 
 
 def _top_speed(shown: dict[Run, list[Row]], kind: str) -> float:
     rows = (row for run, own in shown.items() if run.kind == kind for row in own)
-    return max(figures.speed(row) or 0 for row in rows)
+    return max(figures.speed(row) for row in rows)
 
 
 def _scatter(axes: Axes, rows: Sequence[Row], looks: dict[str, Look]) -> None:

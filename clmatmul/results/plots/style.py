@@ -163,14 +163,9 @@ def add_legend(figure: Figure, entries: dict[str, Look]) -> None:
 def plain_log_ticks(axis: Axis, is_short: bool = False) -> None:
     """Call once the limits are set."""
     low, high = axis.get_view_interval()
-    steps = (
-        (1,)
-        if high > (20 if is_short else 300) * low
-        else (1, 2, 5)
-        if high > 5 * low
-        else range(1, 10)
-    )
-    axis.set_major_locator(LogLocator(subs=list(steps)))
+    is_wide = high > (20 if is_short else 300) * low
+    steps = [1] if is_wide else [1, 2, 5] if high > 5 * low else list(range(1, 10))
+    axis.set_major_locator(LogLocator(subs=steps))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.7g}"))
     axis.set_minor_locator(NullLocator())
 

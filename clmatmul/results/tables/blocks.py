@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
+from clmatmul.core.ceilings import Ceiling
 from clmatmul.core.records import Row
 from clmatmul.results.labels import one_line
 
@@ -44,8 +45,8 @@ class Block:
     def cite(self, text: str) -> str:
         return self.notes.setdefault(one_line(text), f"({len(self.notes) + 1})")
 
-    def status(self, row: Row) -> str:
-        return f"{row.status} {self.cite(row.reason)}" if row.reason else row.status
+    def status(self, of: Row | Ceiling) -> str:
+        return f"{of.status} {self.cite(of.reason)}" if of.reason else of.status
 
     def shorten(self, column: Column, room: int) -> None:
         """Cells longer than `room` become notes."""

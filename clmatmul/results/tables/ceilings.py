@@ -29,9 +29,10 @@ def ceiling_tables(results: Results) -> Iterator[Part]:
 
 def _block(title: str, ceilings: list[Ceiling]) -> Block:
     block = Block(title)
+    measured = [block.status(c) if c.reason else figures.rate(c.measured) for c in ceilings]
     block.columns = [
         Column(("", "ceiling"), [one_line(_label(each)) for each in ceilings], "left"),
-        Column(("measured", ceilings[0].unit), [_measured(each, block) for each in ceilings]),
+        Column(("measured", ceilings[0].unit), measured),
         *(column for column in _details(ceilings) if set(column.cells) != {figures.ABSENT}),
     ]
     return block
@@ -53,12 +54,6 @@ def _label(ceiling: Ceiling) -> str:
     if ceiling.kind in ("l1", "l2", "dram") and ceiling.working_set:
         return f"{ceiling.key} ({size_label(ceiling.working_set)})"
     return f"{ceiling.key} ({ceiling.instruction})" if ceiling.instruction else str(ceiling.key)
-
-
-def _measured(ceiling: Ceiling, block: Block) -> str:
-    if ceiling.reason:
-        return f"{ceiling.status} {block.cite(ceiling.reason)}"
-    return figures.rate(ceiling.measured)
 
 
 def _share(ceiling: Ceiling) -> str:

@@ -62,7 +62,7 @@ def _speed_columns(rows: list[Row], block: Block) -> Iterator[Column]:
     yield overall
     yield _rates(("kernel", "GFLOP/s"), rows, "kernel_gflops")
     if peer := reference_peer(rows):
-        speed = max(figures.speed(row) or 0 for row in rows if row.strategy == peer)
+        speed = max(figures.speed(row) for row in rows if row.strategy == peer)
         yield _rates(("ratio to", peer), rows, "gflops", unit=speed)
     yield _rates(("LDS", "GB/s"), rows, "local_gbs")
     yield _rates(("texture", "GB/s"), rows, "texture_gbs")

@@ -74,10 +74,7 @@ class _Sweep:
             ratios = [own / peer if own and peer else None for own, peer in pairs]
         timed, matched = list(filter(None, speeds)), list(filter(None, ratios))
         cells = [
-            (
-                block.status(row) if row and row.status != "ok" else figures.rate(speed),
-                ratio,
-            )
+            (block.status(row) if row and row.status != "ok" else figures.rate(speed), ratio)
             for row, speed, ratio in zip(series, speeds, map(figures.ratio, ratios), strict=True)
         ]
         summary = {"geometric mean": (figures.ABSENT, ""), "lowest ratio": ("", "")}

@@ -95,7 +95,7 @@ class SharedTable:
     def _add_mean(self, name: str, examples: list[Row]) -> None:
         """Over the same sizes for every run: one that skips its slow sizes gains nothing."""
         keys = list(map(key_of, examples))
-        speeds: list[list[float | None]] = []
+        speeds = []
         for run in self.runs:
             rows = list(map(run.by_key.get, keys))
             all_ran = not any(row and row.status in ("wrong", "failed") for row in rows)
@@ -103,9 +103,7 @@ class SharedTable:
         timed = list(filter(any, speeds))
         common = [i for i in range(len(keys)) if all(own[i] for own in timed)]
         if timed and common:
-            means = [
-                geometric_mean(own[i] or 0 for i in common) if any(own) else None for own in speeds
-            ]
+            means = [geometric_mean(own[i] for i in common) if any(own) else None for own in speeds]
             part = "" if len(common) == len(keys) else f" of {len(common)}/{len(keys)}"
             self.means[name] = f"geometric mean{part}", means
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from clmatmul.core.precisions import FLOAT32, PRECISIONS
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
+from clmatmul.results.figures import speed
 from clmatmul.results.labels import one_line
 from clmatmul.results.profiles import MEMORY_STRATEGIES, Profile
 from clmatmul.results.runs import grouped
@@ -29,25 +30,19 @@ def verdicts(profile: Profile) -> Iterator[str]:
 
 
 def _standard(profile: Profile, rows: list[Row | None]) -> list[Row]:
-    return [row for row in rows if row and figures.speed(row) and not profile.departures(row)]
-
-
-def _speed(row: Row) -> float:
-    return figures.speed(row) or 0
+    return [row for row in rows if row and speed(row) and not profile.departures(row)]
 
 
 def _strategies(rows: list[Row]) -> Iterator[str]:
     if len(rows) < 2:
         return
-    first, *others = sorted(rows, key=_speed, reverse=True)
-    level = [row for row in others if _speed(first) / _speed(row) <= 1 + _noise(first, row)]
+    first, *others = sorted(rows, key=speed, reverse=True)
+    level = [row for row in others if speed(first) / speed(row) <= 1 + _noise(first, row)]
     if level:
         names = _listed([row.strategy for row in (first, *level)])
         yield f"In float32, {names} are the fastest, and about equal."
     else:
-        lead = (
-            f"{figures.ratio(_speed(first) / _speed(others[0]))} the speed of {others[0].strategy}"
-        )
+        lead = f"{figures.ratio(speed(first) / speed(others[0]))} the speed of {others[0].strategy}"
         near = f", near {_BOUNDS[first.bound]}" if first.bound in _BOUNDS else ""
         yield f"In float32, {first.strategy} wins with {lead}{near}."
     if any(row.params_origin == "guessed" for row in rows):
@@ -67,17 +62,15 @@ def _types(best: list[Row]) -> Iterator[str]:
     else:
         each = (f"{name} in {_listed([row.dtype for row in own])}" for name, own in winners.items())
         yield f"The best kernel is {'; '.join(each)}."
-    top = max(best, key=_speed)
+    top = max(best, key=speed)
     usual = next((row for row in best if row.dtype == FLOAT32.name), top)
-    if (gain := _speed(top) / _speed(usual)) > 1 + _noise(top, usual):
+    if (gain := speed(top) / speed(usual)) > 1 + _noise(top, usual):
         yield f"{top.dtype} has {figures.ratio(gain)} the speed of float32."
 
 
 def _library(profile: Profile, best: list[Row]) -> Iterator[str]:
     ratios = {
-        row.dtype: _speed(row) / theirs
-        for row in best
-        if (theirs := figures.speed(profile.beside(row)))
+        row.dtype: speed(row) / theirs for row in best if (theirs := speed(profile.beside(row)))
     }
     if not ratios:
         return
@@ -90,7 +83,7 @@ def _library(profile: Profile, best: list[Row]) -> Iterator[str]:
 
 def _sustained(rows: list[Row]) -> Iterator[str]:
     kept = [
-        f"{row.dtype} runs at {figures.share((row.sustained_gflops or 0) / _speed(row))}"
+        f"{row.dtype} runs at {figures.share((row.sustained_gflops or 0) / speed(row))}"
         + " of its burst speed" * (row is rows[0])
         + (f" ({row.running_mhz:.0f} MHz)" if row.running_mhz else "")
         for row in rows
