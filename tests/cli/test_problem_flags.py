@@ -4,6 +4,8 @@ from clmatmul.cli.flags.problems import add_problem_flags, problems_from
 from clmatmul.cli.saving.provenance import empty_results
 from clmatmul.cli.shell.parser import Parser
 
+WIDE = "float16 to float32"
+
 
 def problems(*arguments):
     parser = Parser()
@@ -69,3 +71,41 @@ def test_results_record_the_name_of_a_shapes_file_but_not_its_folder():
 def test_results_record_every_template():
     saved = empty_results(["bench", "--template", "/a/one.mako", "--template=/a/two.mako"], [], {})
     assert saved.arguments == ["bench", "--template", "one.mako", "--template", "two.mako"]
+
+
+def test_result_is_the_type_of_c():
+    found = problems("--dtype", "float16,bfloat16,float32", "--result", "float32")
+    names = "float16 to float32", "bfloat16 to float32", "float32"
+    assert tuple(str(each.precision) for each in found) == names
+    assert {each.views[2].dtype.name for each in found} == {"float32"}
+    assert problems("--dtype", "int8", "--result", "int32") == problems("--dtype", "int8")
+
+
+def test_an_impossible_result_is_refused_with_the_possible_ones(tmp_path):
+    with pytest.raises(ValueError, match=r"^--dtype float16 cannot .* is float16 or float32"):
+        problems("--dtype", "float16", "--result", "bfloat16")
+    (path := tmp_path / "mine.csv").write_text("m,n,k,dtype\n1,2,3,f16\n1,2,3,f64\n")
+    with pytest.raises(ValueError, match="line 3: dtype float64 cannot have --result float32"):
+        problems("--shapes", str(path), "--result", "float32")
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "flags", "precision"),
+    [
+        ("a_type,b_type,c_type,d_type,compute_type", "f16_r,f16_r,f32_r,f32_r,f32_r", "", WIDE),
+        ("in_dtype,out_dtype", "torch.bfloat16,torch.float32", "", f"b{WIDE}"),
+        ("A,B,C,D", "f16:row,f16:row,void:row,f32:row", "", WIDE),
+        ("dtype,result", "float16,float32", "", WIDE),
+        ("dtype,result", "float16,", "", "float16"),
+        ("dtype,result", "float16,32", "", "float16"),
+        ("dtype,result", "float16,pass", "", "float16"),
+        ("dtype", "float16", "--result float32", WIDE),
+        ("a_type,d_type", "f16,f32", "--result float16", "float16"),
+        ("a_type,d_type", "f16,f64", "--result float32", WIDE),
+        ("a_type,d_type", "f16,f32", "--dtype float64", "float64"),
+    ],
+)
+def test_a_list_gives_the_type_of_c_unless_a_flag_does(tmp_path, columns, cells, flags, precision):
+    (path := tmp_path / "mine.csv").write_text(f"m,n,k,{columns}\n1,2,3,{cells}\n")
+    (problem,) = problems("--shapes", str(path), *flags.split())
+    assert str(problem.precision) == precision

@@ -304,3 +304,22 @@ def test_a_samples_name_never_becomes_a_note(compare, sizes, files):
     out = compare(*[results(*rows)] * files)[1]
     assert "6_local_register.cl" in out and not re.search(r"(?m)^\(\d\) .*6_local", out)
     assert max(map(len, out.splitlines())) <= 120
+
+
+def test_rows_that_differ_in_the_type_of_c_are_different_problems(compare):
+    usual, wide = at(500, dtype="float16"), at(900, dtype="float16", result="float32")
+    status, out, _ = compare(results(usual, wide), results(wide), flags="--fail-slower 1")
+    assert status == 1 and "64x64x64 float16 to float32, NN" in out
+    assert "64x64x64 float16, NN" in out.partition("Not matched")[2]
+    cells = csv.DictReader(io.StringIO(compare(results(usual, wide), flags="--format csv")[1]))
+    assert [each["result"] for each in cells] == ["", "float32"]
+    assert (
+        line(compare(results(usual, wide), flags="--by-device")[1], "float16") == "float16 500 - -"
+    )
+    assert "result float32" in compare(results(wide), flags="--by-device")[1]
+
+
+def test_a_type_of_c_from_a_later_version_is_shown(compare):
+    row = at(500, dtype="float16", result="float128", cache="warm")
+    status, out, _ = compare(results(row, ceilings=CEILINGS), flags="--explain")
+    assert status == 0 and "Why: 64x64x64 float16 to float128" in out

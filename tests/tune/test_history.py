@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 from descriptions import RDNA
 
+from clmatmul.core.dtypes import FLOAT, HALF
 from clmatmul.core.precisions import FLOAT16
 from clmatmul.core.problem import Problem
+from clmatmul.plan.methods import NAMED
 from clmatmul.store import cache
 from clmatmul.tune import history
 
@@ -34,3 +36,12 @@ def test_format_1_is_found_and_read(problem, from_scratch, monkeypatch):
     for strategy, label in zip(outcomes, stored, strict=True):  # which may lack later parameters
         assert set(label.split()) <= set(history.label(strategy).split())
     assert {type(outcome) for outcome in outcomes.values()} == {float, str}
+
+
+def test_each_type_of_c_has_its_own_search():
+    def search(result):
+        problem = Problem(64, 64, 64, FLOAT16.storing(result=result))
+        return history.SearchHistory(RDNA, problem, False, pytest.fail)
+
+    search(HALF).add(NAMED["naive"].configure(RDNA, FLOAT16), 1.0)
+    assert search(HALF).read() and not search(FLOAT).read()

@@ -208,3 +208,21 @@ def test_a_stored_tensor_kernel_still_needs_sound_instructions(queue, monkeypatc
     monkeypatch.setattr(selfcheck, "fault", lambda device, strategy: "smoke")
     with pytest.warns(choice.FallbackWarning, match="wmma failed its self-check"):
         assert choice.choose(session, "auto", FLOAT16, product, {}).name == "local"
+
+
+@pytest.mark.parametrize("result", [None, "float32"])
+def test_a_winner_is_only_for_its_own_type_of_c(store_naive, new_queue, result):
+    store_naive(m=128, n=112, k=96, dtype="float16", result=result)
+    a, b = np.ones((128, 96), np.float16), np.ones((96, 112), np.float16)
+    for dtype in "float16", "float32":
+        assert (matmul(a, b, out=np.empty((128, 112), dtype), queue=new_queue) == 96).all()
+        assert (picked(new_queue) == "naive") == (dtype == (result or "float16"))
+
+
+def test_winners_for_two_types_of_c_are_both_kept_and_named():
+    half = replace(TUNING, dtype="float16")
+    tunings = [replace(half, result=result) for result in (None, "float32", "float128")]
+    assert all(map(TuningStore(RDNA).save, tunings)) and TuningStore(RDNA).read() == tunings
+    text = listing(RDNA, {"auto": tunings})
+    assert all(f"512 float16 {each}" in text for each in ("NN", "to float32", "to float128"))
+    assert "passed over" in text and "passed over" not in listing(RDNA, {"auto": tunings[:2]})
