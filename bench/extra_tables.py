@@ -6,7 +6,7 @@ from typing import Any
 
 from bench.record import EXTRAS
 from bench.tables import grid
-from clmatmul.results.tables.render import escape
+from clmatmul.results.tables.blocks import escape
 
 
 def _extra(name: str) -> Any:

@@ -11,7 +11,7 @@ from clmatmul.core.ceilings import Key, ceilings_of
 from clmatmul.core.records import PEERS, Row
 from clmatmul.own.samples import SAMPLES, Sample
 from clmatmul.results import Results, figures, labels, load, to_table
-from clmatmul.results.tables.render import escape
+from clmatmul.results.tables.blocks import escape
 
 SHORTEST_SECONDS = 20e-6  # below this a launch is most of the peer's time
 ALIGNED, UNALIGNED = (4096, 8192), (3125, 4882, 6102)

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import pyopencl as cl
 
-from clmatmul.bench.occupancy import Occupancy
 from clmatmul.bench.request import DEFAULT_TIME_LIMIT, Request, default_size
 from clmatmul.bench.selection import Selector
+from clmatmul.compile.resources import Resources
+from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO, PLAIN, Row
@@ -28,8 +29,10 @@ from clmatmul.own.checks.further import FurtherChecks
 from clmatmul.own.checks.inspection import Inspection
 from clmatmul.own.checks.isolated import IsolatedGemm, Isolation, PlainGemm, TemplateGemm
 from clmatmul.own.checks.watchdog import check_launch_time, has_watchdog
+from clmatmul.plan.launches import Launch, LocalMemory
 from clmatmul.results import labels
 from clmatmul.runtime.builder import Builder
+from clmatmul.runtime.driver_output import resources
 from clmatmul.runtime.session import Session
 from clmatmul.strategies import NATIVE
 
@@ -71,7 +74,7 @@ class Bench:
         self._usual_flops = 2 * default_size(self._session.device) ** 3
         self._isolation = Isolation(self._device, self._worker_seconds, self._note)
         self._builder = Builder(self._session.programs)
-        self._occupancy = Occupancy(self._session)
+        self._resources = cache(partial(resources, self._session.programs, self._session.device))
         self._selector = Selector(self._stopwatch, self._builder)
         self._sustainer = Sustainer(self._session.device, self._request.sustain, self._note)
         try:
@@ -123,7 +126,7 @@ class Bench:
                 if not (each.ended or self._request.inspect):
                     self._note(_RACES)
         if self._session.device.maker != "other":
-            list(self._builder.threads.map(self._occupancy.add_to, _running(rows)))
+            list(self._builder.threads.map(self._add_occupancy, _running(rows)))
         if self._request.sustain and inputs and _running(rows):
             self._sustainer.run(_running(rows), inputs)
 
@@ -177,6 +180,19 @@ class Bench:
         except Error as reason:
             if not each.ended:
                 self._note(f"--inspect could not finish with {each.row.variant}: {reason}")
+
+    def _add_occupancy(self, each: Measurement) -> None:
+        """Registers, spills and waves may explain a slow row. `auto` builds too many kernels."""
+        gemm = each.gemm
+        if each.row.strategy == AUTO or not isinstance(gemm, StrategyGemm | IsolatedGemm):
+            return
+        launch = next(launch for launch in gemm.plan.launches if launch.product)
+        with suppress(Error, cl.Error):
+            used = self._resources(launch.source, launch.work_items)
+            waves = used.waves if _fills(launch, used, self._session.device) else None
+            each.row = replace(
+                each.row, registers=used.registers, spilled_bytes=used.spilled_bytes, waves=waves
+            )
 
     def _skip_the_slow(self, problem: Problem, rows: list[Measurement]) -> None:
         """Times a smaller problem of the same shape first, if this one is above the default."""
@@ -233,3 +249,11 @@ class Bench:
 
 def _running(rows: list[Measurement]) -> list[Measurement]:
     return [each for each in rows if not each.ended]
+
+
+def _fills(launch: Launch, used: Resources, device: Description) -> bool:
+    """Whether the compiler saw all that a work-group takes, and there are more than can fit."""
+    is_dynamic = any(isinstance(each, LocalMemory) for each in launch.arguments.values())
+    if is_dynamic or not (used.groups and launch.grid.local_size):
+        return False
+    return launch.groups >= used.groups * device.compute_units

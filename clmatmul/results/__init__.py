@@ -9,8 +9,7 @@ from clmatmul.results.files.csv_format import to_csv
 from clmatmul.results.files.json_format import load, to_json
 from clmatmul.results.runs import Results
 from clmatmul.results.tables.bench import bench_tables
-from clmatmul.results.tables.blocks import Part
-from clmatmul.results.tables.render import as_markdown, as_text
+from clmatmul.results.tables.blocks import Part, as_markdown, as_text
 
 Writer = Callable[[Results], str]
 Formats = dict[str, Writer]

@@ -8,12 +8,11 @@ from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.precisions import precision_named
 from clmatmul.results import figures, labels
 from clmatmul.results.labels import one_line
-from clmatmul.results.tables.blocks import Block, Column, columns_of
-from clmatmul.results.tables.render import as_text
+from clmatmul.results.tables.blocks import Block, Column, as_text, columns_of
 from clmatmul.store import cache
 from clmatmul.store.tunings import Tuning
 from clmatmul.strategies.base import Strategy
-from clmatmul.tune.comparison import TuningResult
+from clmatmul.tune.evaluator import TuningResult
 from clmatmul.tune.progress import Task, problem_label, speed
 
 

@@ -17,8 +17,7 @@ from clmatmul.runtime import choice
 from clmatmul.store.tunings import Tuning, TuningStore
 from clmatmul.strategies.base import Strategy
 from clmatmul.tune.candidate_runner import CandidateRunner
-from clmatmul.tune.comparison import FEWEST_ROUNDS, TuningResult, compare
-from clmatmul.tune.evaluator import Evaluator
+from clmatmul.tune.evaluator import FEWEST_ROUNDS, Evaluator, TuningResult, compare
 from clmatmul.tune.history import SearchHistory
 from clmatmul.tune.progress import Progress, Task
 from clmatmul.tune.search import Search

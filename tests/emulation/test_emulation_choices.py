@@ -27,8 +27,8 @@ from clmatmul.results import load
 from clmatmul.results.bounds import with_bounds
 from clmatmul.results.comparison.findings import comparison
 from clmatmul.results.runs import fastest, runs_of
+from clmatmul.results.tables.blocks import as_text
 from clmatmul.results.tables.remarks import remarks
-from clmatmul.results.tables.render import as_text
 from clmatmul.runtime import choice, selfcheck
 from clmatmul.runtime.session import Session
 

@@ -8,8 +8,8 @@ from clmatmul.core.ceilings import Ceiling, Key, ceilings_of
 from clmatmul.core.records import Row
 from clmatmul.results import Results
 from clmatmul.results.bounds import peak_keys, with_bounds
+from clmatmul.results.tables.blocks import as_text
 from clmatmul.results.tables.explain import explanation
-from clmatmul.results.tables.render import as_text
 
 RATES = {
     Key("fma", "float32"): 1000,

@@ -12,7 +12,7 @@ from clmatmul.core.verify import Inputs
 from clmatmul.measure.gemm import Timing
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.own.checks import isolated, isolated_jobs
-from clmatmul.own.checks.guards import GuardedBuffers, guard_bytes
+from clmatmul.own.checks.isolated_jobs import GuardedBuffers, guard_bytes
 
 FILE = """// launch: mm(m, n, k, a, b, c) global=(n, m) local=(4, 4)
 kernel void mm(int m, int n, int k, global float *a, global float *b, global float *c) {

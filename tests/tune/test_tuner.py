@@ -14,7 +14,7 @@ from clmatmul.core.problem import Problem
 from clmatmul.core.views import Product
 from clmatmul.plan.methods import NAMED
 from clmatmul.store.tunings import TuningStore
-from clmatmul.tune import comparison, progress, tuner
+from clmatmul.tune import evaluator, progress, tuner
 from clmatmul.tune.history import SearchHistory
 from clmatmul.tune.tables import before_and_after
 
@@ -35,7 +35,7 @@ def first_pick(device, shipped=True):
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    for module in comparison, progress, tuner:
+    for module in evaluator, progress, tuner:
         monkeypatch.setattr(module, "time", clock)
     return clock
 
@@ -175,7 +175,7 @@ def test_a_rerun_gets_to_the_problems_that_the_budget_missed(tune_all, clock):
     missed = [problem for problem, result in first.items() if isinstance(result, Unsuitable)]
     assert missed and "budget ran out" in table_of(RDNA, first)
     second = tune_all(FakeRunner(RDNA, clock), 8, problems)
-    assert isinstance(second[missed[0]], comparison.TuningResult)
+    assert isinstance(second[missed[0]], evaluator.TuningResult)
 
 
 def test_a_problem_that_cannot_be_done_ends_no_other(tune_all, clock):

@@ -30,8 +30,8 @@ from clmatmul.results import FORMATS
 from clmatmul.results.bounds import VENDOR_PEERS
 from clmatmul.results.files.folders import without_folders
 from clmatmul.results.tables.bench import dry_row
+from clmatmul.results.tables.blocks import as_markdown, as_text
 from clmatmul.results.tables.explain import explanation
-from clmatmul.results.tables.render import as_markdown, as_text
 from clmatmul.strategies import STRATEGIES
 
 MAX_ROWS_PER_STRATEGY = 250_000

@@ -20,11 +20,10 @@ from clmatmul.results.files.csv_format import ceilings_to_csv
 from clmatmul.results.profiles import profiles_of
 from clmatmul.results.runs import Run
 from clmatmul.results.tables.bench import bench_tables
-from clmatmul.results.tables.blocks import Part
+from clmatmul.results.tables.blocks import Part, as_markdown, as_text
 from clmatmul.results.tables.by_device import by_device
 from clmatmul.results.tables.ceilings import ceiling_tables
 from clmatmul.results.tables.explain import explanation
-from clmatmul.results.tables.render import as_markdown, as_text
 
 FORMATS = "table", "markdown", "csv"
 MAX_LISTED = 20

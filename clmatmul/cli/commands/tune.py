@@ -114,7 +114,7 @@ def _clear(device: Description) -> None:
 def _tune(device: cl.Device, problems: Sequence[Problem], flags: Namespace) -> bool:
     """Prints the device's table, and returns whether no problem failed."""
     from clmatmul.tune.candidate_runner import CandidateRunner
-    from clmatmul.tune.comparison import TuningResult
+    from clmatmul.tune.evaluator import TuningResult
     from clmatmul.tune.progress import Progress
     from clmatmul.tune.tables import before_and_after
     from clmatmul.tune.tuner import Tuner, tune_all

@@ -26,7 +26,7 @@ from clmatmul.measure.measurement import WrongResult, require_right
 from clmatmul.measure.variant import Variant, check_options
 from clmatmul.own.checks import isolated_jobs as jobs
 from clmatmul.own.checks.causes import likely_cause
-from clmatmul.own.checks.guards import guard_bytes
+from clmatmul.own.checks.isolated_jobs import guard_bytes
 from clmatmul.own.evaluation import evaluate_for, examine
 from clmatmul.own.plans import TooLarge, junk, plan_kernel
 from clmatmul.own.variants import PlainVariant

@@ -12,7 +12,7 @@ from clmatmul.results.comparison import provenance
 from clmatmul.results.comparison.changes import compares_only_devices
 from clmatmul.results.comparison.findings import findings
 from clmatmul.results.labels import one_line
-from clmatmul.results.plots import overview, roofline, selection, speed, staircase
+from clmatmul.results.plots import ceilings, overview, selection, speed
 from clmatmul.results.plots.style import Plot, styled
 from clmatmul.results.profiles import profiles_of
 from clmatmul.results.runs import Results, Run
@@ -42,8 +42,8 @@ def plots(runs: Sequence[Run]) -> Sections:
         sections |= {
             "Strategies by device": map(speed.by_device, selections),
             "Speed against size": map(speed.by_size, selections),
-            "Roofline": map(roofline.roofline, selections),
-            "Bandwidth staircase": [staircase.by_working_set(shown)],
+            "Roofline": map(ceilings.roofline, selections),
+            "Bandwidth staircase": [ceilings.staircase(shown)],
         }
         return {title: list(filter(None, found)) for title, found in sections.items()}
 
