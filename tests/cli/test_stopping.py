@@ -72,7 +72,7 @@ def test_a_signal_cannot_cut_the_save_short(machine, default_signals, monkeypatc
         write(path, content)
 
     monkeypatch.setattr(signals, "GRACE_SECONDS", 0)
-    monkeypatch.setattr(recording.Recording, "checkpoint", lambda *_, **__: None)
+    monkeypatch.setattr(recording.Recorder, "checkpoint", lambda *_, **__: None)
     monkeypatch.setattr(storage, "write_atomically", write)
     machine.endings = earlier
     assert bench("-o one.json -o two.json") == 143

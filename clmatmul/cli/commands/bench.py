@@ -18,7 +18,7 @@ from clmatmul.cli.saving import output
 from clmatmul.cli.saving.bench_run import BenchRun
 from clmatmul.cli.saving.output import Content, add_output_flags, content_of
 from clmatmul.cli.saving.provenance import empty_results
-from clmatmul.cli.saving.recording import Recording
+from clmatmul.cli.saving.recording import Recorder
 from clmatmul.cli.shell.console import Exit, checking_input, note, show
 from clmatmul.core.description import Description
 from clmatmul.core.problem import Problem
@@ -87,11 +87,11 @@ def _list(
     destinations: list[output.Destination],
 ) -> Exit:
     results = empty_results(flags.arguments, descriptions, method={})
-    with (recording := Recording(results, destinations, FORMATS, flags.format)):
+    with (recorder := Recorder(results, destinations, FORMATS, flags.format)):
         for index, each in enumerate(requests):
             results.rows.extend(dry_row(p, index, each.cache) for p in each.problems)
-            recording.finished.add(index)
-    return Exit.OK if recording.is_saved else Exit.FAILED
+            recorder.finished.add(index)
+    return Exit.OK if recorder.is_saved else Exit.FAILED
 
 
 def _show_paragraph(text: str) -> None:

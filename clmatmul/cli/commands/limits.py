@@ -11,7 +11,7 @@ from clmatmul.cli.flags.devices import add_device_flag, chosen_devices
 from clmatmul.cli.saving import output
 from clmatmul.cli.saving.output import add_output_flags
 from clmatmul.cli.saving.provenance import empty_results
-from clmatmul.cli.saving.recording import Recording
+from clmatmul.cli.saving.recording import Recorder
 from clmatmul.cli.shell.console import Exit, checking_input, note, progress_bar
 from clmatmul.results import formats_with
 from clmatmul.results.files.csv_format import ceilings_to_csv
@@ -43,15 +43,15 @@ def run(flags: Namespace) -> Exit:
 
     results = empty_results(flags.arguments, descriptions, METHOD)
     passed = True
-    with (recording := Recording(results, destinations, FORMATS, flags.format)):
+    with (recorder := Recorder(results, destinations, FORMATS, flags.format)):
         for index, device in enumerate(devices):
-            passed &= _measure(device, flags.clock, results.devices[index], recording)
-            recording.finished.add(index)
-    return Exit.OK if passed and recording.is_saved else Exit.FAILED
+            passed &= _measure(device, flags.clock, results.devices[index], recorder)
+            recorder.finished.add(index)
+    return Exit.OK if passed and recorder.is_saved else Exit.FAILED
 
 
 def _measure(
-    device: cl.Device, clock_mhz: float | None, entry: dict[str, Any], recording: Recording
+    device: cl.Device, clock_mhz: float | None, entry: dict[str, Any], recorder: Recorder
 ) -> bool:
     """Puts the ceilings in the device's entry, and returns whether no probe failed."""
     from clmatmul.limits.measure import Microbenchmarks
@@ -69,7 +69,7 @@ def _measure(
                 ceilings.append(benchmarks.measure(key))
                 completed = with_theory(ceilings[-1], benchmarks.description, clock_mhz)
                 entry["ceilings"].append(asdict(completed))
-                recording.checkpoint()
+                recorder.checkpoint()
     finally:
         timer = checked_timer(device)
         if timer.tick_ns != 1:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from clmatmul.bench.request import Request
 from clmatmul.cli.saving.output import Destination
 from clmatmul.cli.saving.provenance import empty_results
-from clmatmul.cli.saving.recording import Recording
+from clmatmul.cli.saving.recording import Recorder
 from clmatmul.cli.shell.console import Exit, complain, note, progress_bar, warn
 from clmatmul.core.ceilings import Key
 from clmatmul.core.description import Description
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import pyopencl as cl
 
 
-class BenchRun(Recording):
+class BenchRun(Recorder):
     def __init__(
         self,
         flags: Namespace,

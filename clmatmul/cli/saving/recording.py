@@ -19,7 +19,7 @@ from clmatmul.store import files as storage
 PAUSE_FACTOR = 10
 
 
-class Recording:
+class Recorder:
     """Of results whose rows are only added to. Leaving it saves and prints them, even on Ctrl-C."""
 
     def __init__(
