@@ -6,7 +6,7 @@ from typing import Any
 
 from bench.record import EXTRAS
 from bench.tables import grid
-from clmatmul.results.tables.render import escape
+from clmatmul.results.tables.blocks import escape
 
 # The files have more cases. These show the usual one, the best and the worst.
 EMULATED_DATA = {(4096, "normal"), (4096, "log-normal, sigma 4"), (1024, "log-normal, sigma 4")}

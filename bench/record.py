@@ -17,14 +17,14 @@ from pathlib import Path
 
 from bench import against_numpy, counters, emulation, library
 from clmatmul import Error, cli
-from clmatmul.cli.console import BY_SIGNAL, Exit, complain, note, warn
-from clmatmul.cli.output import file_name_part
+from clmatmul.cli.saving.output import file_name_part
+from clmatmul.cli.shell.console import BY_SIGNAL, Exit, complain, note, warn
 from clmatmul.core.ceilings import Key, ceilings_of
 from clmatmul.devices.discovery import select_devices
 from clmatmul.devices.query import describe
 from clmatmul.results import Results, labels, load, references
 from clmatmul.results.comparison.changes import RegressionCheck
-from clmatmul.results.device_names import short_name
+from clmatmul.results.labels import short_name
 from clmatmul.results.runs import is_unfinished, runs_of
 from clmatmul.store.files import write_atomically
 

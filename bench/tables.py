@@ -11,7 +11,7 @@ from clmatmul.core.ceilings import Key, ceilings_of
 from clmatmul.core.records import PEERS, Row
 from clmatmul.own.samples import SAMPLES
 from clmatmul.results import Results, figures, labels, load, to_table
-from clmatmul.results.tables.render import escape
+from clmatmul.results.tables.blocks import escape
 
 ALIGNED, UNALIGNED = (4096, 8192), (3125, 4882, 6102)
 TENSOR_TYPES = ("float16", "bfloat16", "tf32", "float64")

@@ -4,16 +4,18 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import pyopencl as cl
 
-from clmatmul.bench.occupancy import Occupancy
 from clmatmul.bench.request import DEFAULT_TIME_LIMIT, Request, default_size
 from clmatmul.bench.selection import Selector
+from clmatmul.compile.resources import Resources
+from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO, PLAIN, Row
+from clmatmul.core.vendor import vendor_of
 from clmatmul.core.verify import SMALLEST_INPUT, Inputs, passes
 from clmatmul.devices.queues import new_queue
 from clmatmul.measure import stopwatch
@@ -25,10 +27,10 @@ from clmatmul.measure.peers.host import let_blas_settle
 from clmatmul.measure.sustained import Sustainer
 from clmatmul.measure.variant import Variant
 from clmatmul.own.checks.further import FurtherChecks
-from clmatmul.own.checks.gemms import PlainGemm, TemplateGemm
 from clmatmul.own.checks.inspection import Inspection
-from clmatmul.own.checks.isolated import IsolatedGemm, Isolation
+from clmatmul.own.checks.isolated import IsolatedGemm, Isolation, PlainGemm, TemplateGemm
 from clmatmul.own.checks.watchdog import check_launch_time, has_watchdog
+from clmatmul.plan.launches import Launch, LocalMemory
 from clmatmul.results import labels
 from clmatmul.runtime.builder import Builder
 from clmatmul.runtime.session import Session
@@ -72,7 +74,8 @@ class Bench:
         self._usual_flops = 2 * default_size(self._session.device) ** 3
         self._isolation = Isolation(self._device, self._worker_seconds, self._note)
         self._builder = Builder(self._session.programs)
-        self._occupancy = Occupancy(self._session)
+        ask = vendor_of(self._session.device).resources
+        self._resources = cache(partial(ask, self._session.programs)) if ask else None
         self._selector = Selector(self._stopwatch, self._builder)
         self._sustainer = Sustainer(self._session.device, self._request.sustain, self._note)
         try:
@@ -84,7 +87,7 @@ class Bench:
                 finally:
                     self.rows += filter(None, (each.result(problem) for each in rows))
         finally:
-            self._isolation.close()
+            self._isolation.worker.close()
             self._builder.close()
 
     @cached_property
@@ -123,7 +126,7 @@ class Bench:
                 FurtherChecks(each, gemm).run()
                 if not (each.ended or self._request.inspect):
                     self._note(_RACES)
-        list(self._builder.threads.map(self._occupancy.add_to, _running(rows)))
+        list(self._builder.threads.map(self._add_occupancy, _running(rows)))
         if self._request.sustain and inputs and _running(rows):
             self._sustainer.run(_running(rows), inputs)
 
@@ -160,7 +163,8 @@ class Bench:
             each.row = replace(row, variant=f"tuned {row.variant}".strip())
         elif gemm.origin and self._request.tuned and row.strategy in NATIVE:
             self._note(
-                f"{row.strategy} runs its defaults on {labels.size(row)} {row.dtype} {row.trans}: "
+                f"{row.strategy} runs its defaults on {labels.size(row)} "
+                f"{buffers.problem.precision} {row.trans}: "
                 f"`clmatmul tune --strategy {row.strategy}` has stored nothing for such a problem"
             )
 
@@ -176,6 +180,21 @@ class Bench:
         except Error as reason:
             if not each.ended:
                 self._note(f"--inspect could not finish with {each.row.variant}: {reason}")
+
+    def _add_occupancy(self, each: Measurement) -> None:
+        """Registers, spills and waves may explain a slow row. `auto` builds too many kernels."""
+        gemm = each.gemm
+        if each.row.strategy == AUTO or not isinstance(gemm, StrategyGemm | IsolatedGemm):
+            return
+        if not self._resources:
+            return
+        launch = next(launch for launch in gemm.plan.launches if launch.product)
+        with suppress(Error, cl.Error):
+            used = self._resources(launch.source, launch.work_items)
+            waves = used.waves if _fills(launch, used, self._session.device) else None
+            each.row = replace(
+                each.row, registers=used.registers, spilled_bytes=used.spilled_bytes, waves=waves
+            )
 
     def _skip_the_slow(self, problem: Problem, rows: list[Measurement]) -> None:
         """Times a smaller problem of the same shape first, if this one is above the default."""
@@ -232,3 +251,11 @@ class Bench:
 
 def _running(rows: list[Measurement]) -> list[Measurement]:
     return [each for each in rows if not each.ended]
+
+
+def _fills(launch: Launch, used: Resources, device: Description) -> bool:
+    """Whether the compiler saw all that a work-group takes, and there are more than can fit."""
+    is_dynamic = any(isinstance(each, LocalMemory) for each in launch.arguments.values())
+    if is_dynamic or not (used.groups and launch.grid.local_size):
+        return False
+    return launch.groups >= used.groups * device.compute_units

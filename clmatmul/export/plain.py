@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from clmatmul.core.dtypes import FLOAT, HALF, DType
 from clmatmul.core.problem import Problem
-from clmatmul.export.driver import Driver
-from clmatmul.export.render import render
+from clmatmul.core.vendor import vendor_of
+from clmatmul.devices.targets import ALL_TARGETS
+from clmatmul.export.render import NOTICE, Driver, render
 from clmatmul.own.kernel import PlainKernel
 from clmatmul.own.launch_line import (
     Argument,
@@ -17,12 +19,16 @@ from clmatmul.own.launch_line import (
     Matrix,
     ScaleFactor,
 )
-from clmatmul.own.operands import junk
-from clmatmul.own.signature import FLOATING, INTEGERS, Parameter
+from clmatmul.own.plans import junk
+from clmatmul.own.samples import Sample
+from clmatmul.own.signature import FLOATING, INTEGERS, Parameter, integer_type, read_signatures
 from clmatmul.own.text import macro_names
 from clmatmul.vendors.nvidia.ptx import register_cap
 
 _SIZES = ("m", "n", "k")
+
+# Small enough for the naive kernel on a laptop's GPU, whose watchdog allows two seconds.
+GPU_SIZE, CPU_SIZE = 2048, 512
 
 
 def script(
@@ -132,21 +138,39 @@ def _value(argument: Argument, kind: str, problem: Problem, numbers: _Numbers) -
     if isinstance(argument, ScaleFactor):
         name = f"float{8 * FLOATING[kind]}" if kind in FLOATING else problem.precision.sums.real
         return f"np.{name}({argument.name})"
+    integer = f"np.{integer_type(kind if kind in INTEGERS else 'int')}"
     if isinstance(argument, Integers):
         values = ", ".join(map(numbers.of, argument.expressions))
         name = re.sub(r"\W+", "_", str(argument))  # which keeps the buffer alive
-        return f"({name} := cl.Buffer(context, flags, hostbuf={_integer_type(kind)}([{values}])))"
+        return f"({name} := cl.Buffer(context, flags, hostbuf={integer}([{values}])))"
     assert isinstance(argument, Integer | LocalBytes)
     value = numbers.of(argument.expression)
     if isinstance(argument, LocalBytes):
         return f"cl.LocalMemory(int({value}))"
-    return f"{_integer_type(kind)}({value})"
-
-
-def _integer_type(kind: str) -> str:
-    kind = kind if kind in INTEGERS else "int"
-    return f"np.{'u' * kind.startswith('u')}int{8 * INTEGERS[kind]}"
+    return f"{integer}({value})"
 
 
 def _channel(dtype: DType) -> str:
     return {FLOAT: "FLOAT", HALF: "HALF_FLOAT"}.get(dtype, f"UNSIGNED_INT{dtype.channel_bits}")
+
+
+def sample_files(sample: Sample) -> dict[str, str]:
+    """The text of its kernel and of the script that runs it, by their names."""
+    kernel, source = sample.kernel, sample.path.read_text(encoding="utf-8")
+    if "MIT licence" not in source:  # at the end, so that the line numbers stay
+        source += f"\n// {NOTICE}\n"
+    parameters = read_signatures(kernel.text)[kernel.launch.kernel]
+    problem = Problem(GPU_SIZE, GPU_SIZE, GPU_SIZE, sample.precision)
+    in_name, reason = _only_maker(sample)
+    driver, needs = Driver(in_name), reason and f"It {reason}."
+    runner = script(kernel, parameters, problem, driver, cpu_size=CPU_SIZE, needs=needs)
+    return {f"{sample.name}.cl": source, f"{sample.name}.py": runner}
+
+
+def _only_maker(sample: Sample) -> tuple[str, str]:
+    """If only one maker's cards can run it: a part of their names, and what the others are told."""
+    able = [card for card in ALL_TARGETS.values() if not sample.refusal(card)]
+    if len({card.maker for card in able}) > 1:
+        return "", ""
+    unknown = replace(able[0], maker="other", architecture="")
+    return vendor_of(able[0]).in_device_names, sample.refusal(unknown) or ""

@@ -1,15 +1,25 @@
 """How tables and plots name a device, a problem and whatever ran on it."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
 from clmatmul.core.records import Params, Row
 
-setting_of = attrgetter("dtype", "batch", "order", "factors", "cache")
+setting_of = attrgetter("dtype", "result", "batch", "order", "factors", "cache")
 shape_of = attrgetter("m", "n", "k", "trans")
 name_of = attrgetter("strategy", "variant")
 _LIBRARIES = {"cublas": "cuBLAS", "rocblas": "rocBLAS", "numpy": "NumPy", "clblast": "CLBlast"}
+
+_NOISE = re.compile(
+    r"""^(pthread|cpu|basic)-([a-z0-9_]+-)*  # PoCL's driver, and LLVM's name for the processor
+    | \((R|TM|tm)\) | \ \((radeonsi|LLVM).*
+    | \ (CPU|Processor|\d+-Cores?|with\ Radeon.*Graphics)\b | \ @\ [\d.]+\ ?GHz
+    | \b\d+th\ Gen\  | (?<=NVIDIA)\ GeForce | (?<=AMD)\ (Radeon(?=\ RX)|Instinct)""",
+    re.VERBOSE,
+)
 
 
 def device_title(device: dict[str, Any], among_others: bool) -> str:
@@ -19,6 +29,11 @@ def device_title(device: dict[str, Any], among_others: bool) -> str:
     if among_others and device.get("pci_address"):  # all that tells identical cards apart
         parts.append(f"PCI {device['pci_address']}")
     return one_line(", ".join(parts))
+
+
+def dtype(name: str, result: str | None) -> str:
+    """As a `Precision` prints, but from stored names, which this version may not know."""
+    return one_line(f"{name} to {result}" if result else name)
 
 
 def size(row: Row) -> str:
@@ -38,7 +53,7 @@ def setting(rows: Sequence[Row]) -> str:
     batch = f", batch {row.batch}" if row.batch > 1 else ""
     trans = f", {row.trans}" if _one_trans(rows) else ""
     return one_line(
-        f"{row.dtype}{batch}{trans}, order {row.order}, "
+        f"{dtype(row.dtype, row.result)}{batch}{trans}, order {row.order}, "
         f"alpha {row.factors[0]:.15g}, beta {row.factors[1]:.15g}, {row.cache} cache"
     )
 
@@ -73,3 +88,24 @@ def one_line(text: str) -> str:
 
 def _one_trans(rows: Sequence[Row]) -> bool:
     return all(row.trans == rows[0].trans for row in rows)
+
+
+def short_name(device: Mapping[str, Any]) -> str:
+    """A CPU's has its threads, since a virtual machine may get any part of the chip."""
+    whole = one_line(device["name"])
+    name = one_line(_NOISE.sub("", whole)) or whole or "unnamed"
+    threads = device.get("kind") == "cpu" and device.get("compute_units")
+    return f"{name}, {threads} thread{'s' * (threads > 1)}" if threads else name
+
+
+def distinct_names(devices: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Where short names are equal, what tells the devices apart is added."""
+    names = list(map(short_name, devices))
+    for fact, pattern in ("driver", "driver {}"), ("compute_units", "{} units"), ("name", "{}"):
+        values = [one_line(str(device.get(fact))) for device in devices]
+        kinds = Counter(name for name, _ in set(zip(names, values, strict=True)))
+        names = [
+            f"{name}, {pattern.format(value)}" if kinds[name] > 1 else name
+            for name, value in zip(names, values, strict=True)
+        ]
+    return names

@@ -17,8 +17,7 @@ from clmatmul.store.tunings import Tuning, TuningStore
 from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Strategy
 from clmatmul.tune.candidate_runner import CandidateRunner
-from clmatmul.tune.comparison import FEWEST_ROUNDS, TuningResult, compare
-from clmatmul.tune.evaluator import Evaluator
+from clmatmul.tune.evaluator import FEWEST_ROUNDS, Evaluator, TuningResult, compare
 from clmatmul.tune.history import SearchHistory
 from clmatmul.tune.progress import Progress, Task
 from clmatmul.tune.search import Search
@@ -95,6 +94,7 @@ class Tuner:
             dtype=p.precision.name, m=p.m, n=p.n, k=p.k, batch=p.batch, trans=p.trans,
             order=p.order, strategy=strategy.name, params=strategy.params, seconds=seconds,
             speedup=result.untuned.seconds / seconds, driver=self._runner.device.driver,
+            result=p.precision.unusual_result,
         )  # fmt: skip
 
 

@@ -1,14 +1,12 @@
-from argparse import ArgumentTypeError
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clmatmul.cli.shapes_file import Shape, shapes_of
-from clmatmul.cli.shapes_table import read_table
+from clmatmul.bench.problems.shapes import Shape, shapes_of
+from clmatmul.bench.problems.table import read_table
+from clmatmul.cli.shell.console import note
 from clmatmul.core.precisions import PRECISIONS
 
-REFUSALS = ArgumentTypeError, ValueError
 SIZE = 8, 16, 32
 
 
@@ -18,7 +16,7 @@ def read(tmp_path_factory):
 
     def read(content, *given):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return tuple(shapes_of(read_table(str(path)), frozenset(given)))
+        return tuple(shapes_of(read_table(str(path)), frozenset(given), note))
 
     return read
 
@@ -229,7 +227,8 @@ def test_sizes_that_pass_for_totals_or_comments_are_named(read, capsys):
         (with_size("type", "fp16", "mixed"), "line 3: type is 'mixed'.*--dtype overrules"),
         (with_size("precision", "16"), "line 2: the type '16'"),
         (with_size("a_type,b_type", "f16_r,f32_r"), "no dtype has A in float16, B in float32"),
-        (with_size("a_type,d_type", "f16_r,f32_r"), "no dtype has A in float16, D in float32"),
+        (with_size("a_type,d_type", "f16_r,f64_r"), "no dtype has A in float16, D in float64"),
+        (with_size("a_type,c_type,d_type", "f16,f16,f32"), "C in float16, D in float32"),
         (with_size("a_type,compute_type", "f16_r,f16_r"), "sums in float16"),
         (with_size("transA", "maybe"), "line 2: transA is 'maybe'"),
         (with_size("T", "true"), "what holds for A and what for B"),
@@ -250,12 +249,12 @@ def test_sizes_that_pass_for_totals_or_comments_are_named(read, capsys):
     ],
 )
 def test_a_doubtful_file_is_refused_with_the_cause(read, content, cause):
-    with pytest.raises(REFUSALS, match=f"mine.csv: .*{cause}"):
+    with pytest.raises(ValueError, match=f"mine.csv: .*{cause}"):
         read(content)
 
 
 def test_a_missing_file_is_refused(tmp_path):
-    with pytest.raises(ArgumentTypeError, match=r"cannot read .*absent"):
+    with pytest.raises(ValueError, match=r"cannot read .*absent"):
         read_table(str(tmp_path / "absent"))
 
 
@@ -263,6 +262,6 @@ def test_a_missing_file_is_refused(tmp_path):
 def test_any_text_is_refused_or_gives_positive_sizes(read, header, body):
     try:
         shapes = read(header + body)
-    except REFUSALS:
+    except ValueError:
         return
     assert shapes and all(0 < side < 2**31 for shape in shapes for side in shape.size)

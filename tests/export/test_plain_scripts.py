@@ -9,7 +9,7 @@ import pytest
 
 from clmatmul.cli import main
 from clmatmul.compile import offline
-from clmatmul.export import samples
+from clmatmul.export import plain
 from clmatmul.own.samples import SAMPLES
 from clmatmul.vendors.amd import compiler
 
@@ -53,7 +53,7 @@ def command(capsys, monkeypatch):
 @pytest.fixture
 def written(command, tmp_path, monkeypatch):
     """The samples' folder, written with no device and with a size that a CPU does at once."""
-    monkeypatch.setattr(samples, "CPU_SIZE", 128)
+    monkeypatch.setattr(plain, "CPU_SIZE", 128)
     with monkeypatch.context() as patch:
         patch.setattr("pyopencl.get_platforms", None)
         assert command("samples", tmp_path / "new" / "my samples")[0] == 0

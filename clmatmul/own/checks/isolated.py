@@ -7,29 +7,33 @@ the kernel's reach.
 import copy
 import itertools
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 import pyopencl as cl
 
 from clmatmul.core.dtypes import DType, HostArray, as_bytes
-from clmatmul.core.errors import BrokenConstraint, Error
+from clmatmul.core.errors import BrokenConstraint, Error, Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import Params
 from clmatmul.core.verify import Inputs, Verdict, poison_of
 from clmatmul.devices.query import describe
-from clmatmul.measure.buffers import buffer_sizes
+from clmatmul.measure.buffers import Buffers, buffer_sizes
 from clmatmul.measure.gemm import Gemm, Timing
 from clmatmul.measure.load import AFTERWARDS
 from clmatmul.measure.measurement import WrongResult, require_right
+from clmatmul.measure.variant import Variant, check_options
 from clmatmul.own.checks import isolated_jobs as jobs
 from clmatmul.own.checks.causes import likely_cause
-from clmatmul.own.checks.guards import guard_bytes
-from clmatmul.own.operands import junk
-from clmatmul.plan.plans import Plan, check_room
+from clmatmul.own.checks.isolated_jobs import guard_bytes
+from clmatmul.own.evaluation import evaluate_for, examine
+from clmatmul.own.plans import TooLarge, junk, plan_kernel
+from clmatmul.own.variants import PlainVariant
+from clmatmul.plan.methods import Method
+from clmatmul.plan.plans import Plan, check_room, plan_product
 from clmatmul.runtime.worker import Worker
+from clmatmul.strategies.base import Traffic
 from clmatmul.vendors.recording import Window
 
 Result = TypeVar("Result")
@@ -39,14 +43,13 @@ _rows = itertools.count()
 
 
 class Isolation:
-    """One worker for all such rows, started when it is needed and replaced after any fault."""
+    """One worker for all such rows, with their time limit and a place for what they print."""
 
     def __init__(
         self, device: cl.Device, seconds: Callable[[Problem], float], note: Callable[[str], None]
     ) -> None:
         self.device = describe(device)
-        self._device, self._seconds, self._note = device, seconds, note
-        self._worker: Worker | None = None
+        self.worker, self._seconds, self._note = Worker(device), seconds, note
 
     def call(
         self,
@@ -57,30 +60,14 @@ class Isolation:
         seconds: float | None = None,
     ) -> Result:
         """`seconds` takes the place of the usual time limit, and keeps the job's printf quiet."""
-        if not (self._worker and self._worker.is_alive):
-            self.close()
-            self._worker = Worker(self._device)
+        self.worker.start()
         try:
             limit = seconds or self._seconds(problem) + extra_seconds
-            return self._worker.call(limit, job, *arguments)
+            return self.worker.call(limit, job, *arguments)
         finally:
-            printed = self._worker.take_output(MAX_PRINTED).rstrip()
+            printed = self.worker.take_output(MAX_PRINTED).rstrip()
             if printed and job is jobs.compute and not seconds:
                 self._note(printed)
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        """A kernel that went wrong may have spoilt anything in its process."""
-        try:
-            yield
-        except Error:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        if self._worker:
-            self._worker.close()
-        self._worker = None
 
 
 class IsolatedGemm(Gemm):
@@ -116,7 +103,7 @@ class IsolatedGemm(Gemm):
         return other
 
     def compute(self, inputs: Inputs) -> HostArray:
-        with self.isolation.running():
+        with self.isolation.worker.replaced_on_error():
             return self.verify(inputs)
 
     def verify(self, inputs: Inputs, seconds: float | None = None) -> HostArray:
@@ -135,19 +122,19 @@ class IsolatedGemm(Gemm):
 
     def time_unchecked(self) -> Timing:
         """A wrong kernel holds the device as long as a right one."""
-        with self.isolation.running():
+        with self.isolation.worker.replaced_on_error():
             timing, outcome = self.isolation.call(self.problem, jobs.time, self._job, True, b"")
         if outcome.stray_write:
-            self.isolation.close()
+            self.isolation.worker.close()
         return timing
 
     def get_ready(self) -> None:
-        with self.isolation.running():
+        with self.isolation.worker.replaced_on_error():
             self.isolation.call(self.problem, jobs.get_ready, self._job)
 
     def time(self, cold: bool) -> Timing:
         problem, when = self._inputs.problem, "in a timed launch, "
-        with self.isolation.running():
+        with self.isolation.worker.replaced_on_error():
             timing, outcome = self.isolation.call(
                 problem, jobs.time, self._job, cold, self._verified
             )
@@ -157,7 +144,7 @@ class IsolatedGemm(Gemm):
 
     def sustain(self, seconds: float, product_seconds: float) -> tuple[Window, HostArray]:
         arguments, longest = (self._job, seconds, product_seconds), seconds + 4 * product_seconds
-        with self.isolation.running():
+        with self.isolation.worker.replaced_on_error():
             window, outcome = self.isolation.call(
                 self._inputs.problem, jobs.sustain, *arguments, extra_seconds=longest
             )
@@ -194,3 +181,56 @@ class IsolatedGemm(Gemm):
             "It is right if C holds zeros beforehand, so it seems to add to C. "
             "With beta 0, C holds anything: store the sum with =, not +="
         )
+
+
+class PlainGemm(IsolatedGemm):
+    def __init__(self, isolation: Isolation, variant: PlainVariant, buffers: Buffers) -> None:
+        sample, device, problem = variant.sample, isolation.device, buffers.problem
+        self.kernel = kernel = variant.kernel.built_for(problem)
+        self.sample, self.takes_any_factors = sample, not kernel.launch.restricted_factors
+        if sample:
+            sample.check(device, problem)
+        kernel.check(problem)
+        if problem.precision.is_double and not device.float64:
+            raise Unsuitable("the device has no float64")
+        check_options(kernel.options, device)
+        self.model = tuple(sample.model_on(device)) if sample else ()
+        self._compiled = isolation.call(problem, examine, kernel, self.model)
+        super().__init__(isolation, problem, variant.params)
+
+    def _plan(self, problem: Problem) -> Plan:
+        self.kernel.check(problem)
+        values = self.isolation.call(problem, evaluate_for, self.kernel, problem, self.model)
+        if self.model:
+            self.traffic = Traffic(*(values[each] for each in self.model))
+        kernel = self.kernel.built_for(problem)
+        try:
+            return plan_kernel(kernel, self._compiled, values, problem, self.isolation.device)
+        except TooLarge as error:
+            if self.sample or kernel.macros:
+                raise Unsuitable(error.cause) from None
+            raise
+
+    def _blank(self, dtype: DType) -> float:
+        return junk(dtype)  # the usual kernel ends with `beta * c`, which NaN would spoil
+
+
+class TemplateGemm(IsolatedGemm):
+    def __init__(
+        self, isolation: Isolation, strategy: Method, variant: Variant, problem: Problem
+    ) -> None:
+        self._strategy, self._variant = strategy, variant
+        self._sources: set[object] = set()
+        super().__init__(isolation, problem, strategy.params)
+
+    def _plan(self, problem: Problem) -> Plan:
+        plan = plan_product(self._strategy, problem.product)
+        plan = self._variant.applied_to(plan, self.isolation.device)
+        sources: set[object] = {each.source for each in plan.launches if each.product}
+        self._sources = self._sources or sources
+        if not sources <= self._sources:
+            raise Unsuitable("a saved source holds only for the layouts that it was printed for")
+        return plan
+
+    def _blank(self, dtype: DType) -> float:
+        return poison_of(dtype)

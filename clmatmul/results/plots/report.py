@@ -9,10 +9,10 @@ from mako.lookup import TemplateLookup
 from clmatmul import __version__
 from clmatmul.compile.render import FOLDERS
 from clmatmul.results.comparison import provenance
+from clmatmul.results.comparison.changes import compares_only_devices
 from clmatmul.results.comparison.findings import findings
-from clmatmul.results.comparison.purpose import compares_only_devices
 from clmatmul.results.labels import one_line
-from clmatmul.results.plots import overview, roofline, selection, speed, staircase
+from clmatmul.results.plots import ceilings, overview, selection, speed
 from clmatmul.results.plots.style import Plot, styled
 from clmatmul.results.profiles import profiles_of
 from clmatmul.results.runs import Results, Run
@@ -42,8 +42,8 @@ def plots(runs: Sequence[Run]) -> Sections:
         sections |= {
             "Strategies by device": map(speed.by_device, selections),
             "Speed against size": map(speed.by_size, selections),
-            "Roofline": map(roofline.roofline, selections),
-            "Bandwidth staircase": [staircase.by_working_set(shown)],
+            "Roofline": map(ceilings.roofline, selections),
+            "Bandwidth staircase": [ceilings.staircase(shown)],
         }
         return {title: list(filter(None, found)) for title, found in sections.items()}
 
@@ -55,23 +55,18 @@ def in_order_of_saving(sections: Sections) -> list[Plot]:
 
 
 def page(runs: Sequence[Run], sections: Sections) -> str:
+    has_overview = OVERVIEW in sections
     is_compared = len(runs) > 1 and not compares_only_devices(runs)
-    return str(
-        _LOOKUP.get_template("page.html.mako").render(
-            version=__version__,
-            run_table=provenance.run_table(runs),
-            warnings=list(provenance.warnings(runs)),
-            omissions=list(selection.omissions(runs)),
-            sections={
-                title: [(_inline_svg(plot), plot.caption) for plot in found]
-                for title, found in sections.items()
-            },
-            tables={OVERVIEW: by_device(profiles_of(runs))} if OVERVIEW in sections else {},
-            comparison=list(findings(runs, has_overview=OVERVIEW in sections))
-            if is_compared
-            else [],
-            details={_summary(run, runs): list(_details(run)) for run in runs},
-        )
+    drawn = {title: [(_inline_svg(p), p.caption) for p in own] for title, own in sections.items()}
+    return _LOOKUP.get_template("page.html.mako").render(
+        version=__version__,
+        run_table=provenance.run_table(runs),
+        warnings=list(provenance.warnings(runs)),
+        omissions=list(selection.omissions(runs)),
+        sections=drawn,
+        tables={OVERVIEW: by_device(profiles_of(runs))} if has_overview else {},
+        comparison=list(findings(runs, has_overview)) if is_compared else [],
+        details={_summary(run, runs): list(_details(run)) for run in runs},
     )
 
 

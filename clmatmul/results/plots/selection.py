@@ -8,7 +8,7 @@ from functools import cached_property
 
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
-from clmatmul.results.comparison.purpose import compares_only_devices
+from clmatmul.results.comparison.changes import compares_only_devices
 from clmatmul.results.profiles import profiles_of
 from clmatmul.results.runs import Run, grouped
 
@@ -66,8 +66,9 @@ def selections(runs: Sequence[Run]) -> list[Selection]:
     found: list[Selection] = []
     names: Counter[str] = Counter()
     for rows in list(_settings(runs))[:MAX_SETTINGS]:
-        dtype = next(iter(rows.values()))[0].dtype
-        name = re.sub("[^a-z0-9]", "", dtype.lower())[:16] or "other"
+        row = next(iter(rows.values()))[0]
+        types = (re.sub("[^a-z0-9]", "", each.lower()) for each in (row.dtype, row.result or ""))
+        name = "-to-".join(each[:16] for each in types if each) or "other"
         names[name] += 1
         suffix = f"-{names[name]}" if names[name] > 1 else ""
         found.append(Selection(name + suffix, {run: _fastest(own) for run, own in rows.items()}))
@@ -102,7 +103,7 @@ def _fastest(rows: list[Row]) -> list[Row]:
     """Peers and the strategies' own defaults stay, however slow."""
 
     def rank(own: list[Row]) -> tuple[bool, float]:
-        return not own[0].variant, max(figures.speed(row) or 0 for row in own)
+        return not own[0].variant, max(figures.speed(row) for row in own)
 
     ranked = sorted(grouped(rows, labels.name).values(), key=rank, reverse=True)
     kept = {labels.name(own[0]) for own in ranked[:MAX_NAMES]}

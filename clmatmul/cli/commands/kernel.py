@@ -1,0 +1,122 @@
+"""Show a kernel: its source, template, assembly or resources, or a script that runs it."""
+
+from argparse import ArgumentParser, Namespace
+
+from clmatmul.auto.emulation import worth_emulating
+from clmatmul.auto.ranking import ranked
+from clmatmul.bench.request import Request, default_size
+from clmatmul.cli.commands.kernel_forms import FORMS, Live, Shown, ShownFile, ShownStrategy
+from clmatmul.cli.flags import values
+from clmatmul.cli.flags.kernels import add_kernel_flags, build_options_from, plain_variants_from
+from clmatmul.cli.flags.problems import add_problem_flags, problems_from
+from clmatmul.cli.flags.values import merge_overrides
+from clmatmul.cli.shell.console import Exit, checking_input, note, show
+from clmatmul.compile import offline
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Unsuitable
+from clmatmul.core.problem import Problem
+from clmatmul.core.records import AUTO
+from clmatmul.devices.targets import ALL_TARGETS
+from clmatmul.measure.variant import Variant, check_options
+from clmatmul.plan.methods import NAMED, Method
+from clmatmul.plan.plans import check_room, plan_product
+
+_ONE_VALUE = "kernel shows one kernel, so give each flag one value"
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.epilog = (
+        "It shows one kernel, so the flags that take lists in bench take one value here."
+    )
+    names = [*NAMED, AUTO]
+    parser.add_argument(
+        "strategy",
+        nargs="?",
+        type=values.one_of(names),
+        help=f"one of {', '.join(names)}; or give --kernel instead",
+    )
+    values.add_choice(parser, "--emit", FORMS)
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--device", help="0, platform:device or part of a name, as for bench")
+    where.add_argument(
+        "--target",
+        type=values.one_of(ALL_TARGETS),
+        help=f"a chip, which need not be there: one of {', '.join(ALL_TARGETS)}",
+    )
+    add_problem_flags(parser)
+    add_kernel_flags(parser.add_argument_group("kernels"))
+
+
+def run(flags: Namespace) -> Exit:
+    with checking_input(Unsuitable, offline.MissingToolchain):
+        show(getattr(_choose(flags), flags.emit)())
+    return Exit.OK
+
+
+def _choose(flags: Namespace) -> Shown:
+    if bool(flags.strategy) == bool(flags.kernel):
+        raise ValueError(f"give either --kernel FILE or a strategy: {', '.join([*NAMED, AUTO])}")
+    live = None if flags.target else Live(flags.device)
+    device = live.description if live else ALL_TARGETS[flags.target]
+    return (_choose_strategy if flags.strategy else _choose_file)(flags, device, live)
+
+
+def _choose_strategy(flags: Namespace, device: Description, live: Live | None) -> Shown:
+    if flags.launch:
+        raise ValueError("--launch is for a file, and needs --kernel")
+    request = Request(
+        problems=problems_from(flags, default_size(device)),
+        strategies=(flags.strategy,),
+        overrides=merge_overrides(flags.set),
+        matched=flags.matched,
+        templates=tuple(flags.template),
+        build_options=build_options_from(flags),
+        allow_emulation=flags.allow_emulation,
+    )
+    request.check(device)
+    entries = [each for each in request.variants() if each.template or not request.templates]
+    if len(entries) > 1 or len(request.problems) > 1:
+        raise ValueError(_ONE_VALUE)
+    (entry,), (problem,) = entries, request.problems
+    check_room(device, {name: view.nbytes for name, view in zip("ABC", problem.views, strict=True)})
+    strategy = _configured(entry, problem, device, live)
+    plan = entry.applied_to(plan_product(strategy, problem.product), device)
+    return ShownStrategy(device, problem, live, strategy, plan)
+
+
+def _configured(entry: Variant, p: Problem, device: Description, live: Live | None) -> Method:
+    emulate = entry.allow_emulation
+    if entry.name == AUTO and live:
+        from clmatmul.runtime.choice import choose
+
+        return choose(live.session, AUTO, p.precision, p.product, {}, allow_emulation=emulate)
+    if entry.name == AUTO:
+        emulated = emulate and worth_emulating(device, p.precision, p.product)
+        return emulated or next(ranked(device, p.precision, p.product))
+    try:
+        first, *others = entry.configurations(device, p.precision)
+    except Unsuitable as reason:
+        raise Unsuitable(f"{entry.name} cannot run on {device.name}: {reason}") from None
+    if others:
+        note(
+            "`bench --matched` times several loops and runs the fastest. This is the first. "
+            "To see a row's own, --set the unroll and prefetch or block_k of its results."
+        )
+    return first
+
+
+def _choose_file(flags: Namespace, device: Description, live: Live | None) -> Shown:
+    if flags.matched or flags.template:
+        raise ValueError("--matched and --template are for strategies, not for --kernel")
+    problem, *others = problems_from(flags, default_size(device))
+    options = build_options_from(flags)
+    check_options(options, device)
+    variants, _ = plain_variants_from(flags, (), options)
+    kernel, *more = (each.kernel for each in variants)
+    if others or len(flags.kernel) > 1 or any(each.macros != kernel.macros for each in more):
+        raise ValueError(_ONE_VALUE)
+    if more:
+        lines = "".join(f"\n  {each.launch}" for each in (kernel, *more))
+        raise ValueError(f"{kernel.name} has several launch lines. Give --launch one:{lines}")
+    kernel.check(problem)
+    return ShownFile(device, problem, live, kernel.built_for(problem))

@@ -1,0 +1,278 @@
+"""The forms in which `clmatmul kernel` shows a strategy's kernel or a plain file's."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from clmatmul.cli.flags.devices import chosen_devices
+from clmatmul.cli.shell.console import note
+from clmatmul.compile import offline
+from clmatmul.compile.readable import WIDTH, for_reading
+from clmatmul.compile.render import Source
+from clmatmul.compile.resources import Resources
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.problem import Problem
+from clmatmul.core.vendor import vendor_of
+from clmatmul.export import plain as plain_script
+from clmatmul.export import strategy as strategy_script
+from clmatmul.export.render import Driver
+from clmatmul.own.kernel import PlainKernel
+from clmatmul.own.launch_line import LocalBytes
+from clmatmul.own.plans import check_signature, plan_kernel
+from clmatmul.own.signature import Parameter, read_signatures
+from clmatmul.plan.launches import Launch
+from clmatmul.plan.methods import Method
+from clmatmul.plan.plans import Plan
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+    from clmatmul.runtime.session import Session
+
+FORMS = ("source", "template", "asm", "resources", "host")
+_AS_REAL = (
+    "A complex product runs as a real one, with twice the K and N. An element of A or C is two "
+    "neighbours, (re, im). An element of B is packed into two rows, (re, im) and (-im, re)."
+)
+
+
+class Live:
+    """A device that is there. Its context is made only if something has to be built."""
+
+    def __init__(self, spec: str | None) -> None:
+        devices, descriptions = chosen_devices(spec)
+        if len(devices) > 1:
+            raise ValueError(f"kernel takes one device, and {spec!r} names {len(devices)}")
+        self.device: cl.Device = devices[0]
+        self.description: Description = descriptions[0]
+
+    @property
+    def driver(self) -> Driver:
+        from clmatmul.runtime.build import driver_prelude
+        from clmatmul.vendors.cpu import pocl_wheel
+
+        set_up = pocl_wheel.as_python() if pocl_wheel.drives(self.description) else ""
+        return Driver(self.device.name.strip(), driver_prelude(self.device), set_up)
+
+    @cached_property
+    def queue(self) -> cl.CommandQueue:
+        from clmatmul.devices.queues import new_queue
+
+        return new_queue(self.device)
+
+    @property
+    def session(self) -> Session:
+        from clmatmul.runtime.session import Session
+
+        return Session.of(self.queue)
+
+
+@dataclass
+class Shown(ABC):
+    """Each kind has a method for each of FORMS."""
+
+    device: Description
+    problem: Problem
+    live: Live | None
+
+    @property
+    @abstractmethod
+    def program(self) -> Source: ...
+
+    @property
+    @abstractmethod
+    def launch(self) -> Launch: ...
+
+    @abstractmethod
+    def _about(self) -> tuple[str, ...]:
+        """What it is, what it is launched for, and its parameters."""
+
+    @property
+    def _work_items(self) -> int:
+        """In a work-group, or 0 if that is not known."""
+        return self.launch.work_items
+
+    @property
+    def _fixed_work_items(self) -> int:
+        """The same, if the source requires it."""
+        return self._work_items if "reqd_work_group_size" in self.program.render() else 0
+
+    @property
+    def _driver(self) -> Driver:
+        return self.live.driver if self.live else Driver.of_target(self.device)
+
+    def asm(self) -> str:
+        device, source, vendor = self.device, self.program, vendor_of(self.device)
+        if self.live and vendor.assembly:
+            return vendor.assembly(self.live.session.programs.binary(source), device, source.name)
+        if not vendor.offline_assembly:
+            raise Unsuitable(f"the driver of {device.name} gives no assembly; --target needs none")
+        listing = vendor.offline_assembly(source, device, self._fixed_work_items)
+        if self.live or vendor.assembly:
+            note(f"This is clang's code for {device.architecture}. The driver's may differ.")
+        return listing
+
+    def resources(self) -> str:
+        used = self._used()
+        facts = (
+            ("registers", used.registers, " for each work-item"),
+            ("spills", used.spilled_bytes, " bytes"),
+            ("private memory", used.private_bytes, " bytes for each work-item"),
+            ("local memory", used.local_bytes, " bytes for each work-group"),
+            ("occupancy", used.occupancy, ""),
+        )
+        lines = (
+            f"{name:16}{'not told by the driver' if value is None else f'{value}{unit}'}"
+            for name, value, unit in facts
+        )
+        return "\n".join([*self._heading(), "", *lines, ""])
+
+    def _used(self) -> Resources:
+        vendor = vendor_of(self.device)
+        if vendor.offline_resources and not (self.live and vendor.assembly):
+            try:
+                listing = self.asm()
+            except (Unsuitable, offline.MissingToolchain) as lack:
+                if not self.live:
+                    raise
+                note(f"Registers are unknown: {lack}")
+            else:
+                return vendor.offline_resources(
+                    listing, self.program, self.device, self._work_items
+                )
+        assert self.live
+        programs, source = self.live.session.programs, self.launch.source
+        if vendor.resources:
+            return vendor.resources(programs, source, self.launch.work_items)
+        return programs.resources(source)
+
+    def _heading(self) -> Iterator[str]:
+        name, *details = self._about()
+        chip = f" ({self.device.architecture})" if self.device.architecture else ""
+        for line in f"{name} for {self.device.name}{chip}", *details:
+            yield from textwrap.wrap(line, WIDTH - len("// "))
+
+    def _commented(self, code: str) -> str:
+        return "".join(f"// {line}\n" for line in self._heading()) + f"\n{code}"
+
+
+@dataclass
+class ShownStrategy(Shown):
+    strategy: Method
+    plan: Plan
+
+    @property
+    def launch(self) -> Launch:
+        return next(each for each in self.plan.launches if each.product)
+
+    @property
+    def program(self) -> Source:
+        return self.launch.source
+
+    def source(self) -> str:
+        return self._commented(for_reading(self.program.render()))
+
+    def template(self) -> str:
+        return self.program.template_text
+
+    def host(self) -> str:
+        heading = list(self._heading())
+        return strategy_script.script(self.plan, self.problem, self.device, self._driver, heading)
+
+    def _about(self) -> tuple[str, ...]:
+        problem, launch = self.problem, self.launch
+        packed = " and ".join(
+            view.memory for view in launch.views.values() if "packed" in view.memory
+        )
+        return (
+            self.strategy.name,
+            f"{problem.m}x{problem.n}x{problem.k} {problem.precision}, {problem.trans}, "
+            f"order {problem.order}: {launch.groups} work-groups of {launch.work_items}"
+            + (f", reading {packed}" if packed else ""),
+            " ".join(f"{name}={value}" for name, value in self.strategy.params.items()),
+            _AS_REAL * problem.product.is_complex,
+        )
+
+
+@dataclass
+class ShownFile(Shown):
+    kernel: PlainKernel
+
+    @property
+    def program(self) -> Source:
+        return self.kernel.source()
+
+    @property
+    def launch(self) -> Launch:
+        return next(each for each in self._planned[1].launches if each.product)
+
+    @cached_property
+    def _work_items(self) -> int:
+        if self.live:
+            return self.launch.work_items
+        vendor, sizes = vendor_of(self.device), self.kernel.launch.local_size
+        if not (sizes and vendor.takes_ptx and vendor.offline_assembly):
+            return 0
+        # The compiler works out the launch line's macros.
+        p, product = self.problem, " * ".join(f"({each})" for each in sizes)
+        sides = "".join(f"#undef {side}\n#define {side} {getattr(p, side)}\n" for side in "mnk")
+        code = f"{self.kernel.code}{sides}constant int work_items_ = {product};"
+        with suppress(Error):
+            text = vendor.offline_assembly(replace(self.kernel.source(), code=code), self.device, 0)
+            return int(re.findall(r"work_items_ = (\d+)", text)[0])
+        return 0
+
+    @cached_property
+    def _planned(self) -> tuple[tuple[Parameter, ...], Plan]:
+        """As the bench would run it, and so with the same errors. It needs the device."""
+        from clmatmul.own.evaluation import evaluate_for, examine
+
+        assert self.live
+        queue, problem = self.live.queue, self.problem
+        compiled = examine(queue, self.kernel)
+        numbers = evaluate_for(queue, self.kernel, problem)
+        try:
+            plan = plan_kernel(self.kernel, compiled, numbers, problem, self.device)
+        except Unsuitable as reason:
+            raise Unsuitable(f"{self.kernel.name} cannot run this problem: {reason}") from None
+        return compiled.parameters, plan
+
+    def source(self) -> str:
+        return self._commented(self.program.render())
+
+    def template(self) -> str:
+        raise ValueError(f"{self.kernel.name} is plain OpenCL C and has no template")
+
+    def host(self) -> str:
+        kernel = self.kernel
+        if self.live:
+            parameters, _ = self._planned
+        elif parameters := read_signatures(kernel.text).get(kernel.launch.kernel, ()):
+            check_signature(kernel, parameters, self.problem)
+        else:
+            raise ValueError(
+                f"without a device, the kernel {kernel.launch.kernel} cannot be found in "
+                f"{kernel.name}. If a macro declares it, use --device"
+            )
+        return plain_script.script(kernel, parameters, self.problem, self._driver)
+
+    def _used(self) -> Resources:
+        used, line = super()._used(), self.kernel.launch
+        if any(isinstance(each, LocalBytes) for each in line.arguments):
+            note("The local memory of the launch line's arguments is not counted.")
+            return replace(used, occupancy=None)
+        if vendor_of(self.device).largest_required_group and used.occupancy:
+            note("Unless the kernel has reqd_work_group_size, clang takes that size to be 256.")
+        return used if line.local_size else replace(used, occupancy=None)
+
+    def _about(self) -> tuple[str, ...]:
+        macros = " ".join(f"{name}={value}" for name, value in self.kernel.macros)
+        return self.kernel.name, f"called as {self.kernel.launch}", macros

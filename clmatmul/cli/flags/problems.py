@@ -1,0 +1,104 @@
+"""The flags that say what to multiply."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Container
+from itertools import product
+from typing import Any
+
+from clmatmul.bench.problems.cells import BadValue, complex_number, factor_in, rounds_to_zero
+from clmatmul.bench.problems.shapes import Shape, shapes_of
+from clmatmul.bench.problems.suites import SUITES
+from clmatmul.bench.problems.table import read_table
+from clmatmul.cli.flags import values
+from clmatmul.cli.flags.values import SIZE_FORMS, parse_sizes
+from clmatmul.cli.shell.console import note
+from clmatmul.core.precisions import PRECISIONS, every_precision, precision_named
+from clmatmul.core.problem import ORDERS, WITH_CONJUGATES, Problem
+
+# Not argparse's defaults: a flag that was given overrules a --shapes file, and these do not.
+DEFAULTS = dict(dtype="float32", result=None, trans="NN", order="C", batch=1, alpha=1.0, beta=0.0)
+RESULTS = values.unique(each.result.name for each in every_precision())
+
+
+def add_problem_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "problems", "C = alpha * op(A) * op(B) + beta * C, where op(A) is MxK and op(B) is KxN"
+    )
+    group.add_argument(
+        "--size", type=parse_sizes, help=f"comma list of {SIZE_FORMS} (default: suits the device)"
+    )
+    group.add_argument(
+        "--suite",
+        type=values.list_of(SUITES),
+        default=(),
+        help=f"named lists of sizes: comma list of {', '.join(SUITES)}",
+    )
+    group.add_argument(
+        "--shapes",
+        type=values.file_for(read_table),
+        metavar="FILE",
+        help="your own problems: a CSV file with columns m, n, k, and optionally for any of "
+        "the flags below",
+    )
+    for name, meaning, choices in (
+        ("dtype", "element types", PRECISIONS),
+        ("trans", "whether A and B are transposed (C: and conjugated)", WITH_CONJUGATES),
+        ("order", "row-major or column-major", ORDERS),
+    ):
+        group.add_argument(
+            f"--{name}",
+            type=values.list_of(choices),
+            help=f"{meaning}: comma list of {', '.join(choices)} (default: {DEFAULTS[name]})",
+        )
+    group.add_argument(
+        "--result",
+        type=values.list_of(RESULTS),
+        metavar="TYPE",
+        help="the type of C: float32 from float16 or bfloat16 (default: the usual one for --dtype)",
+    )
+    group.add_argument("--alpha", type=_parse_scalar, help="such as 2 or 1+2j (default: 1)")
+    group.add_argument("--beta", type=_parse_scalar, help="(default: 0)")
+    group.add_argument("--batch", type=values.extent, help="products in one call (default: 1)")
+
+
+def problems_from(flags: Namespace, default_size: int) -> tuple[Problem, ...]:
+    given = {name: value for name in DEFAULTS if (value := getattr(flags, name)) is not None}
+    listed = shapes_of(flags.shapes, frozenset(given), note) if flags.shapes else {}
+    named = (size for name in flags.suite for size in SUITES[name])
+    shapes = [*map(Shape, (*(flags.size or ()), *named)), *listed] or [Shape((default_size,) * 3)]
+    choices = (each if isinstance(each, tuple) else (each,) for each in (DEFAULTS | given).values())
+    problems = []
+    for choice, shape in product(product(*choices), shapes):
+        own = {name: value for name, value in shape._asdict().items() if value is not None}
+        settings = dict(zip(DEFAULTS, choice, strict=True)) | own
+        line = f"{flags.shapes.path}: line {listed[shape]}: " if shape in listed else ""
+        problems.append(_problem(settings, own, line))
+    return values.unique(problems)
+
+
+def _problem(settings: dict[str, Any], in_file: Container[str], line: str) -> Problem:
+    """An error names the `line` if the setting at fault is `in_file`, and else the flag."""
+    (m, n, k), dtype, result = (settings.pop(name) for name in ("size", "dtype", "result"))
+    if not (precision := precision_named(dtype, result)):
+        possible = " or ".join(each.name for each in PRECISIONS[dtype].results)
+        raise ValueError(
+            f"{line if 'dtype' in in_file else '--'}dtype {dtype} cannot have --result {result}: "
+            f"its C is {possible}"
+        )
+    if not precision.inputs.is_complex:  # a real number is its own conjugate
+        settings["trans"] = settings["trans"].replace("C", "T")
+    for name in "alpha", "beta":
+        source = line if name in in_file else "--"
+        settings[name] = factor_in(precision, source + name, settings[name])
+    return Problem(m, n, k, precision, **settings)
+
+
+def _parse_scalar(text: str) -> complex:
+    try:
+        if (number := complex_number(text)) is not None:
+            return number
+    except BadValue as error:
+        raise ArgumentTypeError(f"it is {text!r}{error}") from None
+    if rounds_to_zero(text, value := values.scalar(text)):
+        raise ArgumentTypeError(f"{text!r} is too small for any type")
+    return value
