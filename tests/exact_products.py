@@ -11,7 +11,6 @@ from clmatmul.compile.render import UserTemplate
 from clmatmul.core.problem import Problem
 from clmatmul.core.verify import drift_of, poison_of
 from clmatmul.core.views import Product
-from clmatmul.plan.launches import with_source
 from clmatmul.plan.methods import NAMED
 from clmatmul.plan.plans import plan_product
 from clmatmul.runtime.session import Session
@@ -68,7 +67,7 @@ class Case:
         for index, launch in enumerate(plan.launches):
             if launch.product and self.template:
                 source = replace(launch.source, user_template=self.template)
-                plan.launches[index] = with_source(launch, source)
+                plan.launches[index] = replace(launch, source=source)
         return plan
 
     def run(self, queue):

@@ -73,8 +73,6 @@ class DType:
         """The narrowest type that holds it and that a kernel can compute in."""
         return self.encoding.widened if self.encoding else self
 
-    sum = widened  # the name in templates that were saved from version 0.1
-
     @cached_property
     def texel(self) -> int:
         """Elements in one texel, which is also the widest load that every GPU has."""

@@ -8,7 +8,6 @@ from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
-from clmatmul.plan.launches import with_source
 from clmatmul.plan.methods import NAMED
 from clmatmul.plan.plans import Plan
 from clmatmul.strategies.base import Strategy
@@ -74,5 +73,5 @@ class Variant:
                     raise Unsuitable(
                         "this kernel shares out its registers itself, so it takes no cap"
                     )
-                launches[index] = with_source(each, own)
+                launches[index] = replace(each, source=own)
         return replace(plan, launches=launches)

@@ -192,15 +192,6 @@ def multiply(strategy: Strategy, product: Product, factors: Factors) -> list[Lau
     return [Launch(source, groups, strategy.work_items, views | others, product), *after]
 
 
-def with_source(multiply: Launch, source: Source) -> Launch:
-    """A `wgmma` source saved from version 0.1 writes its own tensor maps, and takes none."""
-    arguments = multiply.arguments
-    if source.user_template and "tensormap.replace" in source.user_template.text:
-        later = Pointer, Struct
-        arguments = {name: each for name, each in arguments.items() if not isinstance(each, later)}
-    return replace(multiply, source=source, arguments=arguments)
-
-
 def _gather(strategy: Strategy, parts: View, c: View, factors: Factors) -> Launch:
     width, work_items = math.gcd(strategy.block_n, 4), min(128, strategy.device.max_work_group)
     source = Source.of(

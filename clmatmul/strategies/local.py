@@ -23,8 +23,7 @@ class Copy:
     """How a work-group shares out one operand's slab, in pieces of `width` elements.
 
     The copying work-items form a grid of `items_x` by `items_k` pieces, which is laid over the
-    slab `pieces_x` by `pieces_k` times, `step_x` columns and `step_k` rows apart. Templates
-    that were saved from version 0.1 read those four, so they stay.
+    slab `pieces_x` by `pieces_k` times.
     """
 
     side: TiledSide
@@ -33,8 +32,6 @@ class Copy:
     run: int  # neighbouring work-items whose pieces follow each other along K
     items_x: int
     items_k: int
-    step_x: int
-    step_k: int
     pieces_x: int
     pieces_k: int
     pitch: int  # of the slab's rows
@@ -137,8 +134,6 @@ class Local(Vectorised):
         vector = max(side.vector, self.dtype.texel)
         return Copy(
             side, along_k, width, run, items_x, items_k,
-            step_x=items_x * width_x,
-            step_k=items_k * width_k,
             pieces_x=count_x // items_x,
             pieces_k=count_k // items_k,
             pitch=side.block + (vector if along_k else 0),

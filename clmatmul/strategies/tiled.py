@@ -14,7 +14,6 @@ from clmatmul.strategies.register import Register
 class Tiled(Register):
     name = "tiled"
     cpu_feed = 1
-    foresees = False  # for templates that were saved from version 0.1 and gave their own hints
 
     widening: str = parameter(("reading", "packing"), default="reading")  # of 16-bit elements
 

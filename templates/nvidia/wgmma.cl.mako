@@ -241,7 +241,6 @@ INLINE void write_quad(global result *c, const View view, int row, int col, int 
 % endif
 % if adds_slices:
 
-#define COUNTERS_START ${strategy.counters_start}  // in the workspace
 #define COUNTER_WORDS (SECTOR_BYTES / 4)  // so that each has a sector of its own
 <%include file="/nvidia/lib/slices.cl.mako"/>
 % endif
@@ -340,7 +339,7 @@ ${self.begin()}\
         local uchar *patch = slabs + STAGES * STAGE_BYTES + wave * PATCH_BYTES;
         Ring ring = {slabs, barriers, .stage = 0, .parity = 0, .stalled = false};
 % if adds_slices:
-        global uint *counters = (global uint *)(workspace + COUNTERS_START);
+        global uint *counters = (global uint *)workspace;
         if (lane == 0) prefetch_line(counters + (get_group_id(0) * MULTIPLYING_WAVES + wave) * COUNTER_WORDS);
 % else:
         real sum[STRIP_SUMS] = {0};

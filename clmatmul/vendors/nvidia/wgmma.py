@@ -20,7 +20,6 @@ from clmatmul.vendors.nvidia.tensor_maps import REACH, tensor_map
 
 _BOX_ROWS = 16  # of C
 _BOX_BYTES = _BOX_ROWS * NvidiaKernel.line_bytes
-_OWN_MAPS_BYTES = 3 * 128  # that each work-group of a source saved from version 0.1 writes
 _SMALL_ARRAYS = 2048  # the barriers, and room to align the slabs
 _LOW_BAND = 4
 _STARTS = 16  # slabs at which the blocks of a narrow operand start
@@ -219,15 +218,11 @@ class Wgmma(NvidiaKernel):
     def groups(self, product: Product) -> int:
         return min(super().groups(product), self.device.compute_units)
 
-    @property
-    def counters_start(self) -> int:
-        return self.device.compute_units * _OWN_MAPS_BYTES
-
     @cached_property
     def workspace(self) -> View:
         """With a counter for each strip of a split block."""
         counters = self.device.compute_units * self.device.max_work_group // WAVE
-        words = (self.counters_start + counters * self.sector_bytes) // FLOAT.size
+        words = counters * self.sector_bytes // FLOAT.size
         return View(WORKSPACE, FLOAT, (1, words), (0, 1))
 
     def traffic(self, product: Product) -> Traffic:
