@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from clmatmul.cli.console import note
 from clmatmul.cli.devices import chosen_devices
 from clmatmul.compile import offline
-from clmatmul.compile.readable import WIDTH, for_reading
 from clmatmul.compile.render import Source
 from clmatmul.compile.resources import Resources, from_amdgcn, from_ptxas
+from clmatmul.compile.tidy import WIDTH
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
@@ -190,7 +190,7 @@ class ShownStrategy(Shown):
         return self.launch.source
 
     def source(self) -> str:
-        return self._commented(for_reading(self.program.render()))
+        return self._commented(self.program.render())
 
     def template(self) -> str:
         return self.program.template_text

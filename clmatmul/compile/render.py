@@ -1,22 +1,30 @@
 """Renders a template into OpenCL C, and traces a line of that back to its template."""
 
 import hashlib
+import io
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mako import exceptions, parsetree
 from mako.lexer import Lexer
 from mako.lookup import TemplateLookup
+from mako.runtime import Context
 from mako.template import Template
 
+from clmatmul.compile.phrases import c_for
 from clmatmul.compile.tidy import tidy
+from clmatmul.core.dtypes import Conversion, DType, convert
 from clmatmul.core.errors import Error
 
 _PACKAGE = Path(__file__).parent.parent
 _SETTINGS: dict[str, Any] = dict(
-    imports=["from clmatmul.core.dtypes import convert, stored, vector_of"],
+    imports=[
+        "from clmatmul.compile.phrases import in_rows, plus, times",
+        "from clmatmul.core.dtypes import stored, vector_of",
+    ],
     strict_undefined=True,
 )
 _MOST_ERRORS = 4
@@ -110,7 +118,7 @@ class Source:
     def render(self) -> str:
         template = self._parsed(Lexer)
         try:
-            return tidy(template.render(**dict(self.values)))
+            return tidy(_expanded(template, dict(self.values)))
         except Exception as error:
             if self.user_template is None:
                 raise
@@ -118,18 +126,49 @@ class Source:
 
     def traced(self, log: str) -> str:
         """A compiler's log, with places in the rendered source turned into places in templates."""
-        origins = []
-        for line in self._parsed(_TaggingLexer).render(**dict(self.values)).split("\n"):
+        origins, origin = [], self.name
+        # Backwards, since the lines that one expression writes have their tag after the last.
+        for line in _expanded(self._parsed(_TaggingLexer), dict(self.values)).split("\n")[::-1]:
+            origin = tag[1] if (tag := _TAG.search(line)) else origin
             if _TAG.sub("", line).strip():  # tidying only adds and drops blanks
-                origins.append(tag[1] if (tag := _TAG.search(line)) else self.name)
+                origins.append(origin)
         numbers = (n for n, line in enumerate(self.render().split("\n"), 1) if line)
-        places = dict(zip(numbers, origins, strict=False))
+        places = dict(zip(numbers, reversed(origins), strict=False))
         return _PLACE_IN_LOG.sub(lambda found: places.get(int(found[1]), self.name), log)
 
     def _parsed(self, lexer: type) -> Template:
         if self.user_template:
             return self.user_template.parse(lexer)
         return _LOOKUPS[lexer].get_template(f"/{self.template}.cl.mako")
+
+
+def _expanded(template: Template, values: dict[str, Any]) -> str:
+    """A first pass finds the `conversions` that the template makes, for the second to declare."""
+    made: list[tuple[DType, DType, int]] = []
+
+    def noted(source: DType, target: DType, width: int, value: str) -> str:
+        if source is not target and (source.encoding or target.encoding):
+            made.append((source, target, width))
+        return convert(source, target, width, value)
+
+    def noted_for(types: Conversion, value: str, width: int = 1) -> str:
+        return noted(types.source, types.target, width, value)
+
+    def expand() -> str:
+        def write(text: str) -> None:
+            context.write(text)
+
+        names = {
+            name: partial(noted_for, value) if isinstance(value, Conversion) else value
+            for name, value in values.items()
+        }
+        names |= dict(convert=noted, conversions=tuple(made), c_for=partial(c_for, write))
+        context = Context(out := io.StringIO(), **names)
+        template.render_context(context, **names)
+        return out.getvalue()
+
+    text = expand()
+    return expand() if made else text
 
 
 def _explain(template: UserTemplate, error: Exception) -> str:

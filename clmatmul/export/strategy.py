@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from clmatmul.compile.readable import for_reading
 from clmatmul.compile.render import Source
 from clmatmul.core.description import Description
 from clmatmul.core.problem import Problem
@@ -28,7 +27,7 @@ def script(
     plan: Plan, problem: Problem, device: Description, driver: Driver, heading: Sequence[str]
 ) -> str:
     names = _names(plan.launches)
-    codes = {name: driver.prelude + for_reading(each.render()) for each, name in names.items()}
+    codes = {name: driver.prelude + each.render() for each, name in names.items()}
     (own_options,) = {launch.source.options for launch in plan.launches if launch.product}
     return render(
         "strategy",

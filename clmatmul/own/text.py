@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from clmatmul.compile.tidy import STRING_OR_COMMENT, without_comments
 from clmatmul.store.files import read_at_most
 
 MAX_BYTES = 4 << 20  # with all that it includes
 MAX_INCLUDES = 200
 
-_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|(//[^\n]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
 _LAUNCH = re.compile(
     r"^[ \t/*!]*launch[ \t]*:(.*(?:\n[ \t/*]*(?:global|local|needs)[ \t]*=.*)*)", re.I | re.M
 )
@@ -31,16 +31,9 @@ def read(path: Path) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def without_comments(text: str) -> str:
-    """With blanks in their place, so that all else stays where it was."""
-    return _STRING_OR_COMMENT.sub(
-        lambda found: re.sub(".", " ", found[0]) if found[1] else found[0], text
-    )
-
-
 def launch_lines(text: str) -> list[str]:
     """What follows `launch:` in comments. Prose that starts so counts only if nothing else does."""
-    comments = (found[1] for found in _STRING_OR_COMMENT.finditer(text) if found[1])
+    comments = (found[1] for found in STRING_OR_COMMENT.finditer(text) if found[1])
     found = _LAUNCH.findall("\n".join(comment.removesuffix("*/") for comment in comments))
     lines = [re.sub(r"\n[ \t/*]*", " ", line).partition("//")[0].strip() for line in found]
     return [line for line in lines if re.match(r"\w+\s*\(", line)] or lines[:1]

@@ -24,13 +24,15 @@
 #define SQUARES_N (WAVE_N / SQUARE)
 #define LANE_SUMS (SQUARE * SQUARE / WAVE)  // of one square
 #define PIECE ${strategy.piece}  // elements in a piece
-#define PIECES 4  // in a column of a slab
+#define PIECES ${"STEP_PIECES" if strategy.step_pieces == 4 else 4}  // in a column of a slab
 #define BLOCK_K (PIECES * PIECE)
 #define A_START 0  // of its slab, in a buffer
 #define B_START (PIECES * BLOCK_M)
 #define BUFFER (PIECES * (BLOCK_M + BLOCK_N))  // pieces in each of the two
 typedef ${stored(dtype, strategy.piece)} Piece;
+% if not all(each.along_k for each in layouts):
 typedef ${stored(dtype, 2)} Pair;
+% endif
 
 <%include file="../lib/jobs.cl.mako"/>
 <%include file="/amd/instruction.cl.mako"/>
@@ -52,7 +54,10 @@ INLINE void keep_order(void) {
 // With room for two waves, CDNA's compiler stops copying sums between its two kinds of register.
 #define LEAVE_ROOM __attribute__((amdgpu_waves_per_eu(${strategy.least_waves})))
 % for side, layout in zip(strategy.sides, layouts):
-<% a, A, M = side.letters %>
+<%
+    a, A, M = side.letters
+    copies = "i", f"{A}_COPIES", side.block * 4 // strategy.work_items // (1 if layout.along_k else 2)
+%>
   % if layout.along_k:
 // ${a} is contiguous along K. A work-item copies single pieces, and four neighbours copy a column.
 #define ${A}_COPIES (BLOCK_${M} * PIECES / WORK_ITEMS)
@@ -84,52 +89,47 @@ INLINE uint ${a}_place(uint column, uint piece) {
 // Points at the job's first slab. Columns past the edge repeat the last ones: what they add up to
 // is never written.
 INLINE void locate_${a}(Copy${A} *copy, global const stored *${a}, const View view, const Job job, uint id) {
-    #pragma unroll
-    for (int i = 0; i < ${A}_COPIES; i++) {
-        const int column = min(job.block.${side.edge} + (int)${A}_COLUMN(i), view.cols - ${1 if layout.along_k else 2});
-        const int k = job.start + ${A}_PIECE(i) * PIECE;
-  % if layout.along_k:
-        copy->from[i] = ${a} + start_of(view, job.block.matrix) + column * view.col_stride + k;
-  % else:
-        copy->from[i] = ${a} + start_of(view, job.block.matrix) + k * view.row_stride + column;
-  % endif
-    }
+  % for i in c_for(*copies):
+    const int column = min(job.block.${side.edge} + (int)${A}_COLUMN(${i}), view.cols - ${1 if layout.along_k else 2});
+    const int k = job.start + ${A}_PIECE(${i}) * PIECE;
+    % if layout.along_k:
+    copy->from[${i}] = ${a} + start_of(view, job.block.matrix) + column * view.col_stride + k;
+    % else:
+    copy->from[${i}] = ${a} + start_of(view, job.block.matrix) + k * view.row_stride + column;
+    % endif
+  % endfor
 }
 
 // From global memory into registers: the slab that starts `k` rows into the job. If it `is_last`,
 // zeros stand in past the end of K.
 INLINE void fetch_${a}(Copy${A} *copy, const View view, const Job job, uint id, int k, bool is_last) {
+  % for i in c_for(*copies):
+    const int first = job.start + k + (int)${A}_PIECE(${i}) * PIECE;
+    % if layout.along_k:
+    copy->next[${i}] = is_last && first >= view.rows ? (Piece)0
+        : *(global const Piece *)(copy->from[${i}] + k);
+    % else:
     #pragma unroll
-    for (int i = 0; i < ${A}_COPIES; i++) {
-        const int first = job.start + k + (int)${A}_PIECE(i) * PIECE;
-  % if layout.along_k:
-        copy->next[i] = is_last && first >= view.rows ? (Piece)0 : *(global const Piece *)(copy->from[i] + k);
-  % else:
-        #pragma unroll
-        for (int row = 0; row < PIECE; row++)
-            copy->next[i][row] = is_last && first + row >= view.rows ? (Pair)0
-                : *(global const Pair *)(copy->from[i] + (k + row) * view.row_stride);
-  % endif
-    }
+    for (int row = 0; row < PIECE; row++)
+        copy->next[${i}][row] = is_last && first + row >= view.rows ? (Pair)0
+            : *(global const Pair *)(copy->from[${i}] + (k + row) * view.row_stride);
+    % endif
+  % endfor
 }
 
 // From registers into local memory.
 INLINE void stage_${a}(const Copy${A} *copy, local Piece *buffer, uint id) {
-    #pragma unroll
-    for (int i = 0; i < ${A}_COPIES; i++) {
-  % if layout.along_k:
-        (buffer + ${A}_START)[${a}_place(${A}_COLUMN(0), ${A}_PIECE(0)) + i * WORK_ITEMS / PIECES] = copy->next[i];
-  % else:
-        const Pair *rows = copy->next[i];
-    % for column in range(2):
-        (buffer + ${A}_START)[${a}_place(${A}_COLUMN(i) + ${column}, ${A}_PIECE(i))] = (Piece)(rows[0].s${column}\
-      % for row in range(1, strategy.piece):
-, rows[${row}].s${column}\
+  % for i in c_for(*copies):
+    % if layout.along_k:
+    (buffer + ${A}_START)[${a}_place(${A}_COLUMN(0), ${A}_PIECE(0))${plus(i, "WORK_ITEMS / PIECES")}] = copy->next[${i}];
+    % else:
+    const Pair *rows = copy->next[${i}];
+      % for column in range(2):
+    (buffer + ${A}_START)[${a}_place(${A}_COLUMN(${i})${plus(column)}, ${A}_PIECE(${i}))] =
+        (Piece)(${in_rows((f"rows[{row}].s{column}" for row in range(strategy.piece)), 4)});
       % endfor
-);
-    % endfor
-  % endif
-    }
+    % endif
+  % endfor
 }
 % endfor
 
@@ -139,34 +139,40 @@ typedef struct {
 } Fragments;
 
 // From local memory into fragments: the step that begins at piece `first`.
-INLINE void read_fragments(Fragments *f, local const Piece *a_slab, local const Piece *b_slab, uint lane, int first) {
+INLINE void read_fragments(Fragments *f, local const Piece *a_slab, local const Piece *b_slab,
+                           uint lane, int first) {
+% for p in c_for("p", "FRAGMENT_PIECES", strategy.fragment_pieces):
+    const uint piece = first + piece_of_fragment(lane)${plus(p)};
     #pragma unroll
-    for (int p = 0; p < FRAGMENT_PIECES; p++) {
-        const uint piece = first + piece_of_fragment(lane) + p;
-        #pragma unroll
-        for (int j = 0; j < SQUARES_N; j++) f->b[j][p] = b_slab[b_place(lane % SQUARE, piece) + SQUARE * j];
-% if instruction == "mfma":
-        keep_order();  // one wait then covers all of b
-% endif
-        #pragma unroll
-        for (int i = 0; i < SQUARES_M; i++) f->a[i][p] = a_slab[a_place(lane % SQUARE, piece) + SQUARE * i];
-    }
+    for (int j = 0; j < SQUARES_N; j++)
+        f->b[j][${p}] = b_slab[b_place(lane % SQUARE, piece) + SQUARE * j];
+  % if instruction == "mfma":
+    keep_order();  // one wait then covers all of b
+  % endif
+    #pragma unroll
+    for (int i = 0; i < SQUARES_M; i++)
+        f->a[i][${p}] = a_slab[a_place(lane % SQUARE, piece) + SQUARE * i];
+% endfor
 }
 
-INLINE void multiply_slab(Sums sums[SQUARES_M][SQUARES_N], local const Piece *a_slab, local const Piece *b_slab, uint lane) {
+<%
+    has_low = strategy.fragments_in_step > 1
+    steps = 4 // (strategy.fragments_in_step * strategy.step_pieces)
+%>\
+INLINE void multiply_slab(Sums sums[SQUARES_M][SQUARES_N], local const Piece *a_slab,
+                          local const Piece *b_slab, uint lane) {
+% for first in c_for("first", "PIECES", steps, step=times(strategy.fragments_in_step, "STEP_PIECES")):
+    Fragments f${", low" * has_low};
+    read_fragments(&f, a_slab, b_slab, lane, ${first});
+  % if has_low:
+    read_fragments(&low, a_slab, b_slab, lane, ${"first + " if first else ""}STEP_PIECES);
+  % endif
     #pragma unroll
-<% has_low = strategy.fragments_in_step > 1 %>\
-    for (int first = 0; first < PIECES; first += ${"2 * " * has_low}STEP_PIECES) {
-        Fragments f${", low" * has_low};
-        read_fragments(&f, a_slab, b_slab, lane, first);
-% if has_low:
-        read_fragments(&low, a_slab, b_slab, lane, first + STEP_PIECES);
-% endif
+    for (int i = 0; i < SQUARES_M; i++)
         #pragma unroll
-        for (int i = 0; i < SQUARES_M; i++)
-            #pragma unroll
-            for (int j = 0; j < SQUARES_N; j++) sums[i][j] = multiply_add(f.a[i], f.b[j], ${"low.a[i], low.b[j], " * has_low}sums[i][j]);
-    }
+        for (int j = 0; j < SQUARES_N; j++)
+            sums[i][j] = multiply_add(f.a[i], f.b[j], ${"low.a[i], low.b[j], " * has_low}sums[i][j]);
+% endfor
 }
 
 #define BUFFER_AT(byte) ((local Piece *)((local char *)buffers + (byte)))
@@ -221,7 +227,8 @@ ${self.begin()}\
                 const int row = wave_m + SQUARE * i + row_of_sum(lane, s);
                 if (block.row + row >= c_view.rows) continue;
                 #pragma unroll
-                for (int j = 0; j < SQUARES_N; j++) parts[(job.part * BLOCK_M + row) * BLOCK_N + col + SQUARE * j] = sums[i][j][s];
+                for (int j = 0; j < SQUARES_N; j++)
+                    parts[(job.part * BLOCK_M + row) * BLOCK_N + col + SQUARE * j] = sums[i][j][s];
             }
         return;
     }
@@ -231,7 +238,8 @@ ${self.begin()}\
     const Finish finish = FINISH_OF(block.matrix);
 % endif
     const int cols = c_view.cols - block.col - col;
-    c += start_of(c_view, block.matrix) + block.row * c_view.row_stride + (block.col + col) * c_view.col_stride;
+    c += start_of(c_view, block.matrix) + block.row * c_view.row_stride
+        + (block.col + col) * c_view.col_stride;
     #pragma unroll
     for (int i = 0; i < SQUARES_M; i++)
         #pragma unroll
@@ -240,6 +248,8 @@ ${self.begin()}\
             if (block.row + row >= c_view.rows) continue;
             #pragma unroll
             for (int j = 0; j < SQUARES_N; j++)
-                if (SQUARE * j < cols) write_element(c + row * c_view.row_stride + SQUARE * j * c_view.col_stride, ${"finished(&finish, sums[i][j][s], block.row + row, block.col + col + SQUARE * j)" if precision.emulates else "sums[i][j][s]"}, alpha, beta);
+                if (SQUARE * j < cols)
+                    write_element(c + row * c_view.row_stride + SQUARE * j * c_view.col_stride,
+                                  ${"finished(&finish, sums[i][j][s], block.row + row,\nblock.col + col + SQUARE * j)" if precision.emulates else "sums[i][j][s]"}, alpha, beta);
         }
 }

@@ -2,7 +2,7 @@
 // Decides whether a product may be emulated. It may if, in every element of C, what scaling cuts off
 // is surely small beside that element of |A| @ |B|. docs/emulation.md has the reasoning.
 #define INLINE static inline __attribute__((always_inline))
-<%include file="../lib/view.cl.mako"/>
+<%include file="../lib/view.cl.mako" args="unused={'start_of', 'Block', 'block_at'}"/>
 
 <%include file="findings.cl.mako"/>
 

@@ -1,14 +1,16 @@
 ## What the survey and the split share: how they read the lines of each operand.
 <%namespace name="types" file="../lib/types.cl.mako"/>\
 <%block name="about"/>
-${types.declare([*(each.dtype.real for each in operands), scheme.wide], [1, 2] if any(each.expansion for each in operands) else [1])}
+${types.declare([*(each.dtype.real for each in operands), scheme.wide])}
 <%include file="../lib/view.cl.mako"/>
 
 // A line is a column of a view: a row of A, or a column of B. LANES work-items share one.
 #define WORK_ITEMS ${work_items}
 #define LANES ${lanes}
 #define LINES (WORK_ITEMS / LANES)
+% if not all(each.along_k for each in operands):
 #define SIDE_BY_SIDE ${min(32 // scheme.wide.size, work_items // lanes) if lanes < 16 else work_items // lanes}  // lines that neighbours read, where K is not contiguous
+% endif
 typedef ${stored(scheme.wide)} element;
 % for name, dtype, expansion, along_k in operands:
 <% NAME = name.upper() %>
@@ -20,7 +22,7 @@ typedef ${stored(scheme.wide)} element;
 #define ${NAME}_LANE(id) ((id) / SIDE_BY_SIDE % LANES)
 #define ${NAME}_LINE(id) ((id) / (SIDE_BY_SIDE * LANES) * SIDE_BY_SIDE + (id) % SIDE_BY_SIDE)
   % endif
-#define ${NAME}_MATRIX(from, view, matrix) ((from) + start_of(view, matrix) * ${dtype.size // dtype.real.size})
+#define ${NAME}_MATRIX(from, view, matrix) ((from)${plus("start_of(view, matrix)", dtype.size // dtype.real.size)})
 typedef ${stored(dtype.real)} ${name}_source;
   % if expansion:
 
@@ -28,10 +30,12 @@ typedef ${stored(dtype.real)} ${name}_source;
   % endif
 
 // Elements k, k + step and so on, with zeros past the end. They are loaded together, to wait once.
-INLINE void read_${name}(element *x, int count, global const ${name}_source *from, const View view, int line, int k, int step) {
+INLINE void read_${name}(element *x, int count, global const ${name}_source *from, const View view,
+                   int line, int k, int step) {
   % if expansion:
     #pragma unroll
-    for (int i = 0; i < count; i++) x[i] = k + i * step < view.rows ? ${name}_expanded(from, view, k + i * step, line) : 0;
+    for (int i = 0; i < count; i++)
+        x[i] = k + i * step < view.rows ? ${name}_expanded(from, view, k + i * step, line) : 0;
   % else:
     from += k * view.row_stride + line * view.col_stride;
     #pragma unroll

@@ -9,7 +9,7 @@
 <%namespace name="gate" file="../lib/gate.cl.mako"/>\
 // The last step of an emulated float64 product. It finds each whole-number sum from its remainders
 // (the Chinese remainder theorem), rounds it, undoes the scaling and writes C.
-${types.declare([DOUBLE], [1])}
+${types.declare([DOUBLE])}
 <%include file="../lib/view.cl.mako"/>
 
 #define ROWS ${rows}
@@ -66,13 +66,15 @@ void rebuild(global const uchar *restrict planes, const View planes_view,
              global double *restrict c, const View c_view, const double alpha, const double beta${gate.parameters()}) {
 ${gate.check()}\
     const Block block = block_at(get_group_id(0), c_view, ROWS, COLS * WIDTH, 1);
-    const int row = block.row + get_local_id(0) / COLS, col = block.col + get_local_id(0) % COLS * WIDTH;
+    const int row = block.row + get_local_id(0) / COLS;
+    const int col = block.col + get_local_id(0) % COLS * WIDTH;
     if (row >= c_view.rows || col >= c_view.cols) return;
 
     planes += start_of(planes_view, block.matrix * MODULI) + row * planes_view.row_stride + col;
     ${vector_of("uint", width // 4)} loaded[MODULI];
     #pragma unroll
-    for (int i = 0; i < MODULI; i++) loaded[i] = *(global const ${vector_of("uint", width // 4)} *)(planes + i * planes_view.batch_stride[0]);
+    for (int i = 0; i < MODULI; i++)
+        loaded[i] = *(global const ${vector_of("uint", width // 4)} *)(planes + i * planes_view.batch_stride[0]);
 
     const double a_scale = a_scales[start_of(a_scales_view, block.matrix) + row];
     b_scales += start_of(b_scales_view, block.matrix);
@@ -80,8 +82,8 @@ ${gate.check()}\
     uint remainders[MODULI];
 % for j in range(width):
     #pragma unroll
-    for (int i = 0; i < MODULI; i++) remainders[i] = loaded[i].s${j // 4} >> ${j % 4 * 8} & 0xff;
-    sums[${j}] = rebuilt(remainders) * a_scale * b_scales[min(col + ${j}, c_view.cols - 1)];
+    for (int i = 0; i < MODULI; i++) remainders[i] = loaded[i].s${j // 4}${f" >> {j % 4 * 8}" if j % 4 else ""} & 0xff;
+    sums[${j}] = rebuilt(remainders) * a_scale * b_scales[min(col${plus(j)}, c_view.cols - 1)];
 % endfor
 
     c += start_of(c_view, block.matrix) + row * c_view.row_stride + col * c_view.col_stride;

@@ -9,6 +9,7 @@
 // both contiguous across work-items, whichever way the source lies, with no local memory.
 </%block>
 <% count = scheme.chunk // 8 %>
+<%include file="../lib/count.cl.mako"/>
 #define CHUNK ${scheme.chunk}
 #define SHARES 8  // in a chunk
 #define SHARE (CHUNK / SHARES)
@@ -26,7 +27,8 @@ constant float moduli[MODULI][5] = {
 
 // Rounds to whole numbers, and writes their remainders to one plane for each modulus. That is done
 // in float32, without any rounding, because most GPUs are slow at float64 and at dividing.
-INLINE void write_remainders(global narrow *to, const View view, uint place, const element x[SHARE]) {
+INLINE void write_remainders(global narrow *to, const View view, uint place,
+                             const element x[SHARE]) {
     float digits[SHARE][4];  // in base 2^16, each from -2^15 to 2^15
     #pragma unroll
     for (int i = 0; i < SHARE; i++) {
@@ -38,10 +40,12 @@ INLINE void write_remainders(global narrow *to, const View view, uint place, con
     #pragma unroll 1
     for (int plane = 0; plane < MODULI; plane++) {
         constant float *m = moduli[plane];
-        uint words[SHARE / 4] = {0};  // NVIDIA's compiler would write a vector of bytes in four pieces
+        // NVIDIA's compiler would write a vector of bytes in four pieces.
+        uint words[SHARE / 4] = {0};
         #pragma unroll
         for (int i = 0; i < SHARE; i++) {
-            const float folded = fma(digits[i][3], m[4], fma(digits[i][2], m[3], fma(digits[i][1], m[2], digits[i][0])));
+            const float folded =
+                fma(digits[i][3], m[4], fma(digits[i][2], m[3], fma(digits[i][1], m[2], digits[i][0])));
             const float quotient = fma(folded, m[1], ROUNDER) - ROUNDER;
             words[i / 4] |= (as_uint(fma(quotient, -m[0], folded) + ROUNDER) & 0xff) << i % 4 * 8;
         }
@@ -49,24 +53,28 @@ INLINE void write_remainders(global narrow *to, const View view, uint place, con
     }
 }
 % else:
-<% width = min(run, count) %>\
+<%
+    width = min(run, count)
+    words = f"uint{width // 2}"
+%>\
 #define RUN ${run}  // halves of one kind, before those of the next
+  % if width < count:
 #define WIDTH ${width}  // in each write
+  % endif
   % for name, kinds in zip("ab", halves):
 
 INLINE void write_halves_of_${name}(global narrow *to, const View view, uint place, const element x[SHARE]) {
-    #pragma unroll
-    for (int i = 0; i < SHARE; i += WIDTH, place += WIDTH) {
-        const float${width} whole = vload${width}(0, x + i);
-        ushort${width} high, low;
-        vstore_half${width}(whole, 0, (half *)&high);
-        vstore_half${width}(whole - vload_half${width}(0, (const half *)&high), 0, (half *)&low);
-        // As words: NVIDIA's compiler would write a vector of ushorts in two pieces.
-        global narrow *first = to + place / RUN * RUN * ${len(kinds)} + place % RUN;
-    % for half in kinds:
-        *(global uint${width // 2} *)(first + ${loop.index} * RUN) = convert_uint${width // 2}(${half}.even) | convert_uint${width // 2}(${half}.odd) << 16;
+    % for i in c_for("i", "SHARE", count // width, step="WIDTH, place += WIDTH"):
+    const float${width} whole = vload${width}(0, x${plus(i)});
+    ushort${width} high, low;
+    vstore_half${width}(whole, 0, (half *)&high);
+    vstore_half${width}(whole - vload_half${width}(0, (const half *)&high), 0, (half *)&low);
+    // As words: NVIDIA's compiler would write a vector of ushorts in two pieces.
+    global narrow *first = to + place / RUN * RUN * ${len(kinds)} + place % RUN;
+      % for half in kinds:
+    *(global ${words} *)(first${plus(loop.index, "RUN")}) = convert_${words}(${half}.even) | convert_${words}(${half}.odd) << 16;
+      % endfor
     % endfor
-    }
 }
   % endfor
 % endif
@@ -78,7 +86,8 @@ INLINE element inverse(element x) {
 % for name in "ab":
 <% NAME = name.upper() %>
 INLINE void split_${name}(uint group, global const ${name}_source *from, const View from_view,
-                    global const element *scales, const View scales_view, global narrow *to, const View to_view) {
+                    global const element *scales, const View scales_view,
+                    global narrow *to, const View to_view) {
     const Block block = block_at(group, from_view, CHUNK, LINES, 8);
     const int id = get_local_id(0), line = block.col + ${NAME}_LINE(id);
     if (line >= from_view.cols) return;

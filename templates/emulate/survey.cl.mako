@@ -32,7 +32,8 @@ typedef struct {
 
 INLINE Tally tally_of(element x) {
     const uint bits = upper_bits(fabs(x)) & 0x7fffffff, is_normal = bits >= 1 << FRACTION_BITS;
-    const Tally tally = {fabs(x)${", x * x" if scheme.planes else ""}, bits, bits - 1, is_normal, is_normal ? bits >> (FRACTION_BITS - KEPT_BITS) : 0};
+    const Tally tally = {fabs(x)${", x * x" if scheme.planes else ""}, bits, bits - 1, is_normal,
+        is_normal ? bits >> (FRACTION_BITS - KEPT_BITS) : 0};
     return tally;
 }
 
@@ -67,7 +68,8 @@ INLINE Findings judge(const Tally line, int depth, global element *scale) {
     // These three are logarithms.
     const float mean = (float)line.logarithms / line.count / (1 << KEPT_BITS) - BIAS;
     const float loss = ${float(np.log2(cut_off))}f - shift;
-    const float least = line.below_least + 1 < 1 << FRACTION_BITS ? -INFINITY : LOG2(line.below_least + 1);
+    const float least = line.below_least + 1 < 1 << FRACTION_BITS ? -INFINITY
+        : LOG2(line.below_least + 1);
     found.ZEROS = depth - line.count;
     found.PEAK = LOG2(line.largest) - mean;
     found.TOTAL = (float)ldexp(line.total, -exponent) * exp2(exponent - mean);
@@ -80,7 +82,8 @@ INLINE Findings judge(const Tally line, int depth, global element *scale) {
 % for name in "ab":
 <% NAME = name.upper() %>
 // Tallies this work-item's share of a line.
-INLINE void tally_${name}(local Tally tallies[LANES][LINES], global const ${name}_source *from, const View view, const Block block) {
+INLINE void tally_${name}(local Tally tallies[LANES][LINES], global const ${name}_source *from,
+                    const View view, const Block block) {
     const int id = get_local_id(0), line = min(block.col + ${NAME}_LINE(id), view.cols - 1);
     from = ${NAME}_MATRIX(from, view, block.matrix);
     Tally tally = tally_of(0);
@@ -117,8 +120,10 @@ void survey(global const a_source *restrict a, const View a_view,
         Tally tally = tallies[0][id];
         #pragma unroll 4
         for (int i = 1; i < LANES; i++) add(&tally, tallies[i][id]);
-        global element *scale = (is_a ? a_scales : b_scales) + start_of(scales_view, block.matrix) + block.col + id;
-        of_lines[id] = block.col + id < scales_view.cols ? judge(tally, a_view.rows, scale) : (Findings)0;
+        global element *scale = (is_a ? a_scales : b_scales)
+            + start_of(scales_view, block.matrix) + block.col + id;
+        of_lines[id] = block.col + id < scales_view.cols ? judge(tally, a_view.rows, scale)
+            : (Findings)0;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 

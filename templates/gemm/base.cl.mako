@@ -6,6 +6,7 @@
 %>\
 <%namespace name="types" file="../lib/types.cl.mako"/>\
 <%namespace name="gate" file="../lib/gate.cl.mako"/>\
+<% unused = self.unused() %>\
 <%block name="about"/>
 // C = alpha * A * B + beta * C, where A is M x K and B is K x N.
 //
@@ -50,8 +51,10 @@ ${assumption("c", "N", c_layout, c_dtype)}\
 // The host packs an operand that lies otherwise, or builds another source.
 % endif
 
-${types.declare([dtype, c_dtype, precision.sums, *(each.dtype.real for each in context.get("stagings", ()))], strategy.widths)}
+${types.declare([dtype, c_dtype, precision.sums, *(each.dtype.real for each in context.get("stagings", ()))])}
+% if "stored" not in unused:
 typedef ${stored(dtype)} stored;  // an element of a or b
+% endif
 typedef ${stored(c_dtype)} result;  // an element of c
 typedef ${stored(precision.sums)} real;  // a sum
 
@@ -59,12 +62,12 @@ typedef ${stored(precision.sums)} real;  // a sum
 #define BLOCK_M ${block_m}
 #define BLOCK_N ${block_n}
 #define WORK_ITEMS ${strategy.work_items}
-% if context.get("instruction") != "wgmma":  # whose band is an argument
+% if "block_at" not in unused:
 #define BAND ${strategy.band}  // see block_at
 % endif
 
-<%include file="../lib/view.cl.mako"/>
-<%include file="../lib/epilogue.cl.mako" args="real=precision.sums, c_dtype=c_dtype"/>
+<%include file="../lib/view.cl.mako" args="unused=unused"/>
+<%include file="../lib/epilogue.cl.mako" args="real=precision.sums, c_dtype=c_dtype, unused=unused"/>
 % if precision.emulates:
 
 <%include file="../lib/finish.cl.mako"/>
@@ -95,36 +98,37 @@ ${next.body()}
 % endif
 </%def>
 
+## Of the types and functions that kernels share, those that this one does without.
+<%def name="unused()"><% return set() %></%def>
+
 <%def name="operand(name)">global const stored *restrict ${name}</%def>
 
 ## For a strategy with `own_arguments`: what the header says of them, and their declarations.
 <%def name="more_arguments()"></%def>
-<%def name="more_parameters()"></%def>
+<%def name="more_parameters()"><% return [] %></%def>
+
+## The kernel's parameters, in a list for each line.
+<%def name="parameters()"><%
+    def viewed(pointer, name):
+        return [f"{pointer}{name}", f"const View {name}_view"]
+
+    lines = [[capture(self.operand, name), f"const View {name}_view"] for name in "ab"]
+    lines.append(viewed("global result *restrict ", "c"))
+    if splits:
+        lines.append(viewed("global real *restrict ", "parts"))
+    if strategy.workspace:
+        lines.append(viewed("global uchar *", "workspace"))
+    if not precision.has_remainders:
+        lines.append(["const real alpha", "const real beta"] + ["const int slice_depth"] * splits)
+    lines += self.more_parameters()
+    if precision.has_halves:
+        lines += (viewed("global const real *restrict ", f"{name}_scales") for name in "ab")
+    return lines
+%></%def>
 
 <%def name="signature()">\
 kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1)))
-void gemm(${self.operand("a")}, const View a_view,
-          ${self.operand("b")}, const View b_view,
-          global result *restrict c, const View c_view\
-% if splits:
-,
-          global real *restrict parts, const View parts_view\
-% endif
-% if strategy.workspace:
-,
-          global uchar *workspace, const View workspace_view\
-% endif
-% if not precision.has_remainders:
-,
-          const real alpha, const real beta${", const int slice_depth" if splits else ""}\
-% endif
-${self.more_parameters()}\
-% if precision.has_halves:
-,
-          global const real *restrict a_scales, const View a_scales_view,
-          global const real *restrict b_scales, const View b_scales_view\
-% endif
-${gate.parameters()})\
+void gemm(${",\n".join(map(", ".join, self.parameters()))}${gate.parameters()})\
 </%def>
 
 ## The first lines of a kernel that an emulated product can use.

@@ -5,6 +5,7 @@
     m, n = strategy.sides
     # A GPU must unroll a loop over registers, or they go to memory. A CPU would only build slowly.
     unroll_edge = "1" if strategy.device.kind == "cpu" else ""
+    is_patched = context.get("patch_pitch")  # whether C goes through local memory
 %>\
 // A block is divided into a panel for each wave, and a panel into a tile for each of its lanes.
 //
@@ -26,11 +27,15 @@
 
 // How far row i and column j of a tile are from its corner.
 #define DOWN(i) ((i) / VECTOR_M * LANES_M * VECTOR_M + (i) % VECTOR_M)
+% if precision.emulates or not is_patched:
 #define RIGHT(j) ((j) / VECTOR_N * LANES_N * VECTOR_N + (j) % VECTOR_N)
+% endif
 
 #define ELEMENT(vectors, i) (((real *)(vectors))[i])
 typedef ${stored(precision.sums, n.vector)} vector;
+% if not is_patched:
 typedef ${stored(c_dtype, n.vector)} result_vector;
+% endif
 
 <%include file="../lib/jobs.cl.mako"/>
 
@@ -70,6 +75,7 @@ INLINE void multiply(vector sum[TILE_M][TILE_N / VECTOR_N], const Fragments *f) 
     #endif
 % endif
 }
+% if "move_sums" not in self.unused():
 
 // A sum that has grown large rounds away most of each new term. This sets it aside and starts anew.
 INLINE void move_sums(vector to[TILE_M][TILE_N / VECTOR_N], vector from[TILE_M][TILE_N / VECTOR_N]) {
@@ -81,11 +87,14 @@ INLINE void move_sums(vector to[TILE_M][TILE_N / VECTOR_N], vector from[TILE_M][
             from[i][j] = 0;
         }
 }
+% endif
+% if not is_patched:
 
 INLINE void write_vector(global result_vector *c, vector sum, real alpha, real beta) {
     EPILOGUE(vector, sum, ${convert(c_dtype, precision.sums, n.vector, "*c")}, alpha, beta);
     *c = ${convert(precision.sums, c_dtype, n.vector, "sum")};
 }
+% endif
 
 ${next.body()}
 
@@ -109,13 +118,15 @@ ${self.take_job()}\
 
     ${self.accumulate()}
 
-    const int row = block.row${self.idle_rows()} + panel_m + lane_m, col = block.col + panel_n + lane_n;
+    const int row = block.row${self.idle_rows()} + panel_m + lane_m;
+    const int col = block.col + panel_n + lane_n;
 % if precision.emulates:
     const Finish finish = FINISH_OF(block.matrix);
     #pragma unroll ${unroll_edge}
     for (int i = 0; i < TILE_M; i++)
         #pragma unroll ${unroll_edge}
-        for (int j = 0; j < TILE_N; j++) ELEMENT(sum[i], j) = finished(&finish, ELEMENT(sum[i], j), row + DOWN(i), col + RIGHT(j));
+        for (int j = 0; j < TILE_N; j++)
+            ELEMENT(sum[i], j) = finished(&finish, ELEMENT(sum[i], j), row + DOWN(i), col + RIGHT(j));
 % endif
 % if splits:
     // A slice of K leaves its sums as they are.
@@ -125,30 +136,35 @@ ${self.take_job()}\
         for (int i = 0; i < TILE_M; i++)
             if (row + DOWN(i) < c_view.rows) {
                 #pragma unroll
-                for (int j = 0; j < TILE_N / VECTOR_N; j++) ((global vector *)(parts + DOWN(i) * BLOCK_N))[j * LANES_N] = sum[i][j];
+                for (int j = 0; j < TILE_N / VECTOR_N; j++)
+                    ((global vector *)(parts + DOWN(i) * BLOCK_N))[j * LANES_N] = sum[i][j];
             }
         return;
     }
 % endif
-% if context.get("patch_pitch"):
-    // C's rows are not aligned to vectors, and a lane's own elements would each fill little of a sector.
-    // So one row of every tile at a time goes through local memory, and neighbours write neighbours.
+% if is_patched:
+    // C's rows are not aligned to vectors, and a lane's own elements would each fill little of a
+    // sector. So one row of every tile at a time goes through local memory, and neighbours write
+    // neighbours.
     local real rows_of_c[BLOCK_M / TILE_M][${context["patch_pitch"]}] __attribute__((aligned(sizeof(vector))));
     c += start_of(c_view, block.matrix) + block.row * c_view.row_stride + block.col;
     #pragma unroll
     for (int i = 0; i < TILE_M; i++) {
-        local vector *own = (local vector *)&rows_of_c[panel_m / TILE_M + lane_m / VECTOR_M][panel_n + lane_n];
+        local vector *own =
+            (local vector *)&rows_of_c[panel_m / TILE_M + lane_m / VECTOR_M][panel_n + lane_n];
         #pragma unroll
         for (int j = 0; j < TILE_N / VECTOR_N; j++) own[j * LANES_N] = sum[i][j];
         barrier(CLK_LOCAL_MEM_FENCE);
         real taken[TILE_N];
         #pragma unroll
-        for (int j = 0; j < TILE_N; j++) taken[j] = rows_of_c[(id + j * WORK_ITEMS) / BLOCK_N][(id + j * WORK_ITEMS) % BLOCK_N];
+        for (int j = 0; j < TILE_N; j++)
+            taken[j] = rows_of_c[(id + j * WORK_ITEMS) / BLOCK_N][(id + j * WORK_ITEMS) % BLOCK_N];
         barrier(CLK_LOCAL_MEM_FENCE);
         #pragma unroll
         for (int j = 0; j < TILE_N; j++) {
             const uint line = (id + j * WORK_ITEMS) / BLOCK_N;
-            const int down = line / LANES_M * PANEL_M + line % LANES_M * VECTOR_M + DOWN(i), right = (id + j * WORK_ITEMS) % BLOCK_N;
+            const int down = line / LANES_M * PANEL_M + line % LANES_M * VECTOR_M + DOWN(i);
+            const int right = (id + j * WORK_ITEMS) % BLOCK_N;
             if (block.row + down < c_view.rows && block.col + right < c_view.cols)
                 write_element(c + down * c_view.row_stride + right, taken[j], alpha, beta);
         }
@@ -179,7 +195,8 @@ ${self.take_job()}\
             #pragma unroll ${unroll_edge}
             for (int j = 0; j < TILE_N; j++)
                 if (row + DOWN(i) < c_view.rows && col + RIGHT(j) < c_view.cols)
-                    write_element(c + DOWN(i) * c_view.row_stride + RIGHT(j) * c_view.col_stride, ELEMENT(sums[i], j), alpha, beta);
+                    write_element(c + DOWN(i) * c_view.row_stride + RIGHT(j) * c_view.col_stride,
+                                  ELEMENT(sums[i], j), alpha, beta);
     }
 % endif
 }

@@ -31,7 +31,8 @@ INLINE void hint_cache(global const stored *panel, long k, long row_stride, int 
 %>
   % if packed.image:
 // Loads step k of this work-item's fragment of ${a}. Step 0 begins at element `${a}_start`.
-INLINE void fetch_${a}(Fragments *f, ${operand}, const View ${a}_view, long ${a}_start, int k) {
+INLINE void fetch_${a}(Fragments *f, ${operand}, const View ${a}_view,
+                    long ${a}_start, int k) {
     ${self.locate(side)}
   % else:
 // Loads step k of this work-item's fragment of ${a}, which points at step 0.
@@ -47,8 +48,9 @@ INLINE void fetch_${a}(Fragments *f, ${operand}, const View ${a}_view, int k) {
 INLINE void multiply_oldest(vector sum[TILE_M][TILE_N / VECTOR_N], Fragments queue[PREFETCH + 1]) {
     multiply(sum, &queue[0]);
 % if prefetch:
-    #pragma unroll
-    for (int slot = 0; slot < PREFETCH; slot++) queue[slot] = queue[slot + 1];
+  % for slot in c_for("slot", "PREFETCH", prefetch):
+    queue[${slot}] = queue[${"slot + 1" if slot else 1}];
+  % endfor
 % endif
 }
 
@@ -60,6 +62,8 @@ INLINE void multiply_oldest(vector sum[TILE_M][TILE_N / VECTOR_N], Fragments que
 #define FEW 4
 #define GROUP 4096
 % endif
+
+<%def name="unused()"><% return set() if strategy.sums_in_runs else {"move_sums"} %></%def>
 
 <%def name="locate(side)">${side.operand} += ${side.operand}_start;</%def>
 
@@ -81,12 +85,12 @@ INLINE void multiply_oldest(vector sum[TILE_M][TILE_N / VECTOR_N], Fragments que
     Fragments queue[PREFETCH + 1];
 % if prefetch:
     // Fill the queue.
-    #pragma unroll
-    for (int slot = 0; slot < PREFETCH; slot++)
-        if (slot < depth) {
-            fetch_a(&queue[slot], ${a}, slot);
-            fetch_b(&queue[slot], ${b}, slot);
-        }
+  % for slot in c_for("slot", "PREFETCH", prefetch):
+    if (${slot} < depth) {
+        fetch_a(&queue[${slot}], ${a}, ${slot});
+        fetch_b(&queue[${slot}], ${b}, ${slot});
+    }
+  % endfor
 % endif
 
     // The main loop: fetch one step, and multiply the one that was fetched PREFETCH steps before.
@@ -98,19 +102,19 @@ INLINE void multiply_oldest(vector sum[TILE_M][TILE_N / VECTOR_N], Fragments que
         const int run_end = min(k + run, depth);
 % endif
     for (; k + UNROLL <= ${"run_end" if strategy.sums_in_runs else "depth"}; k += UNROLL) {
-        #pragma unroll
-        for (int step = 0; step < UNROLL; step++) {
-% if strategy.hints_cache:
-            // Hints come first. No load moves past one, and a whole fragment would not fit in registers.
-  % for side, packed in zip(strategy.sides, layouts):
+% for step in c_for("step", "UNROLL", unroll):
+  % if strategy.hints_cache:
+        // Hints come first. No load moves past one, and a whole fragment would not fit
+        // in registers.
+    % for side, packed in zip(strategy.sides, layouts):
 <% x, _, X = side.letters %>\
-            hint_cache(${x}, k + step, ${f"PANEL_{X}" if packed.tiled else f"{x}_view.row_stride"}, PANEL_${X});
-  % endfor
-% endif
-            fetch_a(&queue[PREFETCH], ${a}, k + step);
-            fetch_b(&queue[PREFETCH], ${b}, k + step);
-            multiply_oldest(sum, queue);
-        }
+        hint_cache(${x}, k${plus(step)}, ${f"PANEL_{X}" if packed.tiled else f"{x}_view.row_stride"}, PANEL_${X});
+    % endfor
+  % endif
+        fetch_a(&queue[PREFETCH], ${a}, k${plus(step)});
+        fetch_b(&queue[PREFETCH], ${b}, k${plus(step)});
+        multiply_oldest(sum, queue);
+% endfor
     }
 % if strategy.sums_in_runs:
         if (k + UNROLL > depth) break;

@@ -14,8 +14,8 @@
     m, n, k = strategy.lanes_along
     widths = dict(a=m, b=n)
 
-    def read(x, column):
-        row = f"(k + u * LANES_K){'' if k > 1 else f' * {x}_view.row_stride'}"
+    def read(x, column, u):
+        row = times("(k + u * LANES_K)" if u else "k", 1 if k > 1 else f"{x}_view.row_stride")
         if k * widths[x] > 1:
             return widen(f"vload{vector}(0, {x}_at[{column}] + {row})", vector)
         return f"(vector){widen(f'{x}_at[{column}][{row}]')}"
@@ -36,7 +36,8 @@ typedef vector Sums[BLOCK_M / LANES_M][BLOCK_N / LANES_N];
 <%include file="../lib/jobs.cl.mako"/>
 
 // Adds rows `first` to `end` of K to the tile at `row` and `col` of a block of `rows` by `cols`.
-INLINE void add_run(Sums to, global const stored *a, const View a_view, global const stored *b, const View b_view,
+INLINE void add_run(Sums to, global const stored *a, const View a_view,
+                    global const stored *b, const View b_view,
                     int row, int col, int rows, int cols, int first, int end) {
     // Columns past an edge repeat the last ones: what they add up to is never written.
 % for side in strategy.sides:
@@ -48,14 +49,18 @@ INLINE void add_run(Sums to, global const stored *a, const View a_view, global c
 % endfor
 
     vector sums[UNROLL][TILE_M / LANES_M][TILE_N / LANES_N] = {{{0}}};
-    for (long k = first; k < end; k += STEP)
+    for (long k = first; k < end; k += STEP) {
+% for u in c_for("u", "UNROLL", unroll):
         #pragma unroll
-        for (int u = 0; u < UNROLL; u++)
+        for (int i = 0; i < TILE_M / LANES_M; i++)
             #pragma unroll
-            for (int i = 0; i < TILE_M / LANES_M; i++)
-                #pragma unroll
-                for (int j = 0; j < TILE_N / LANES_N; j++)
-                    sums[u][i][j] = fma(${read("a", "i")}, ${read("b", "j")}, sums[u][i][j]);
+            for (int j = 0; j < TILE_N / LANES_N; j++)
+                sums[${u}][i][j] = fma(
+                    ${read("a", "i", u)},
+                    ${read("b", "j", u)},
+                    sums[${u}][i][j]);
+% endfor
+    }
     #pragma unroll
     for (int i = 0; i < TILE_M / LANES_M; i++)
         #pragma unroll
@@ -71,7 +76,8 @@ ${self.signature()} {
 ${gate.check()}\
     const Job job = JOB_AT(get_group_id(0));
     const Block block = job.block;
-    const int rows = min(BLOCK_M, c_view.rows - block.row), cols = min(BLOCK_N, c_view.cols - block.col);
+    const int rows = min(BLOCK_M, c_view.rows - block.row);
+    const int cols = min(BLOCK_N, c_view.cols - block.col);
     a += start_of(a_view, block.matrix) + job.start * a_view.row_stride + block.row * a_view.col_stride;
     b += start_of(b_view, block.matrix) + job.start * b_view.row_stride + block.col * b_view.col_stride;
     c += start_of(c_view, block.matrix) + block.row * c_view.row_stride + block.col * c_view.col_stride;
@@ -79,7 +85,7 @@ ${gate.check()}\
 % if k > 1:
     const int whole = job.depth / STEP * STEP;
 % else:
-    // A vector that reaches past the end of a row reads the rows after it, so the last few go one by one.
+    // A vector that reaches past a row's end reads the rows after it, so the last few go one by one.
     const int spare = -${"rows" if m > 1 else "cols"} & ${vector - 1};
     const int whole = clamp(b_view.rows - spare - job.start, 0, job.depth) / STEP * STEP;
 % endif
@@ -98,9 +104,14 @@ ${gate.check()}\
         for (int j = 0; j < cols; j++) {
             real sum = 0;
             for (int k = whole; k < job.depth; k++)
-                sum = fma(${widen("a[k * a_view.row_stride + i * a_view.col_stride]")}, ${widen("b[k * b_view.row_stride + j * b_view.col_stride]")}, sum);
-            const real *parts_of_sum = (real *)&totals[i / LANES_M][j / LANES_N] + i % LANES_M + j % LANES_N;
-            for (int lane = 0; lane < LANES_K; lane++) sum += parts_of_sum[lane];
+                sum = fma(${widen("a[k * a_view.row_stride + i * a_view.col_stride]")},
+                          ${widen("b[k * b_view.row_stride + j * b_view.col_stride]")}, sum);
+            const real *lanes = (real *)&totals[i / LANES_M][j / LANES_N] + i % LANES_M + j % LANES_N;
+% if k > 1:
+            for (int lane = 0; lane < LANES_K; lane++) sum += lanes[lane];
+% else:
+            sum += *lanes;
+% endif
 % if splits:
             if (job.part >= 0) parts[(job.part * BLOCK_M + i) * BLOCK_N + j] = sum;
             if (job.part < 0)

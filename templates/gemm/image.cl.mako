@@ -33,6 +33,8 @@ INLINE ${stored(dtype, dtype.texel)} read_texel(read_only image1d_buffer_t image
     return ${texels.decode(dtype, "texel")};
 }
 
+<%def name="unused()"><% return parent.unused() | {"stored"} %></%def>
+
 <%def name="operand(name)">read_only ${texels.image_type(image)} ${name}</%def>
 
 <%def name="locate(side)">\

@@ -17,7 +17,7 @@
 ## The same address: each maker's compiler builds a shorter loop from its own form.
 % if strategy.device.maker == "amd":
 #define PLACE(slabs, buffer, k, x) ((local real *)((local char *)&slabs[0][k][x] + (buffer)))
-#define SWAP_BUFFERS() (a_buffer ^= sizeof a_slabs[0], b_buffer ^= sizeof b_slabs[0])  // they count bytes
+#define SWAP_BUFFERS() (a_buffer ^= sizeof a_slabs[0], b_buffer ^= sizeof b_slabs[0])  // in bytes
 % else:
 #define PLACE(slabs, buffer, k, x) (&slabs[buffer][k][x])
 #define SWAP_BUFFERS() (b_buffer = a_buffer ^= 1)
@@ -26,6 +26,9 @@
 <%
     a, A, M = copy.side.letters
     edge = copy.side.edge
+    pieces_x = "i", f"{A}_PIECES_X", copy.pieces_x
+    pieces_k = "j", f"{A}_PIECES_K", copy.pieces_k
+    step_x, step_k, row_stride = f"{A}_STEP_X", f"{A}_STEP_K", f"{A}_ROW_STRIDE(view)"
     piece, staged = stored(dtype, copy.width), stored(precision.sums, copy.width)
 %>
 // A slab of ${a} is copied in pieces that run along ${"K" if copy.along_k else M}. The work-items form a grid over the slab,
@@ -62,7 +65,8 @@ typedef struct {
 
 // Points at the slab that begins `first_k` rows into the job. Columns past the edge repeat the last
 // ones: what they add up to is never written.
-INLINE void locate_${a}(Copy${A} *copy, global const stored *from[${A}_PIECES_X], global const stored *${a}, const View view, const Job job, uint id, int first_k) {
+INLINE void locate_${a}(Copy${A} *copy, global const stored *from[${A}_PIECES_X], global const stored *${a},
+                     const View view, const Job job, uint id, int first_k) {
   % if copy.along_k:
     copy->x = id / ${A}_RUN % ${A}_ITEMS_X;
     copy->k = (id / (${A}_RUN * ${A}_ITEMS_X) * ${A}_RUN + id % ${A}_RUN) * ${A}_WIDTH;
@@ -70,58 +74,61 @@ INLINE void locate_${a}(Copy${A} *copy, global const stored *from[${A}_PIECES_X]
     copy->x = id % ${A}_ITEMS_X * ${A}_WIDTH;
     copy->k = id / ${A}_ITEMS_X;
   % endif
-    #pragma unroll
-    for (int i = 0; i < ${A}_PIECES_X; i++) {
-        const int x = copy->x + i * ${A}_STEP_X;
-        from[i] = ${a} + start_of(view, job.block.matrix) + (long)(job.start + first_k + copy->k) * ${A}_ROW_STRIDE(view)
-  % if copy.along_k:
-            + min(job.block.${edge} + x, view.cols - 1) * view.col_stride;
-  % else:
-            + job.block.${edge} * view.col_stride + min(x, view.cols - job.block.${edge} - ${A}_WIDTH);
-  % endif
-    }
+  % for i in c_for(*pieces_x):
+    const int x = copy->x${plus(i, step_x)};
+    from[${i}] = ${a} + start_of(view, job.block.matrix)
+        + (long)(job.start + first_k + copy->k) * ${row_stride}
+    % if copy.along_k:
+        + min(job.block.${edge} + x, view.cols - 1) * view.col_stride;
+    % else:
+        + job.block.${edge} * view.col_stride + min(x, view.cols - job.block.${edge} - ${A}_WIDTH);
+    % endif
+  % endfor
 }
 
 // From global memory into registers. Then `from` moves on to the next slab. The first slab
 // (`is_first`) starts at `first_k`, which may be before row 0, and gets zeros there.
-INLINE void fetch_${a}(Copy${A} *copy, global const stored *from[${A}_PIECES_X], const View view, bool is_first, int first_k) {
+INLINE void fetch_${a}(Copy${A} *copy, global const stored *from[${A}_PIECES_X], const View view,
+                    bool is_first, int first_k) {
   % if copy.items < strategy.work_items:
     if ((uint)get_local_id(0) < ${A}_ITEMS_X * ${A}_ITEMS_K)
   % endif
-    #pragma unroll
-    for (int i = 0; i < ${A}_PIECES_X; i++)
-        #pragma unroll
-        for (int j = 0; j < ${A}_PIECES_K; j++)
-            copy->pieces[i][j] = is_first && first_k + copy->k + j * ${A}_STEP_K < 0 ? (${piece})0
-                : *(global const ${piece} *)(from[i] + j * ${A}_STEP_K * ${A}_ROW_STRIDE(view));
-    #pragma unroll
-    for (int i = 0; i < ${A}_PIECES_X; i++) from[i] += BLOCK_K * ${A}_ROW_STRIDE(view);
+  % for i in c_for(*pieces_x):
+    % for j in c_for(*pieces_k):
+    copy->pieces[${i}][${j}] = is_first && first_k + copy->k${plus(j, step_k)} < 0 ? (${piece})0
+        : *(global const ${piece} *)(from[${i}]${plus(j, step_k, row_stride)});
+    % endfor
+  % endfor
+  % for i in c_for(*pieces_x):
+    from[${i}] += BLOCK_K * ${row_stride};
+  % endfor
 }
 
 // From registers into local memory.
 INLINE void stage_${a}(const Copy${A} *copy, local real slabs[2][BLOCK_K][${A}_PITCH], int buffer) {
   % if copy.items < strategy.work_items:
-    if ((uint)get_local_id(0) < ${A}_ITEMS_X * ${A}_ITEMS_K)
+    if ((uint)get_local_id(0) >= ${A}_ITEMS_X * ${A}_ITEMS_K) return;
   % endif
-    #pragma unroll
-    for (int i = 0; i < ${A}_PIECES_X; i++)
-        #pragma unroll
-        for (int j = 0; j < ${A}_PIECES_K; j++) {
-            const ${staged} piece = ${widen("copy->pieces[i][j]", copy.width)};
-            const int k = copy->k + j * ${A}_STEP_K, x = copy->x + i * ${A}_STEP_X;
-  % if copy.along_k and copy.width > 1:
-    % for element in range(copy.width):
-            *PLACE(slabs, buffer, k + ${element}, x) = piece.s${element};
+  % for i in c_for(*pieces_x):
+    % for j in c_for(*pieces_k):
+    const ${staged} piece = ${widen(f"copy->pieces[{i}][{j}]", copy.width)};
+    const int k = copy->k${plus(j, step_k)}, x = copy->x${plus(i, step_x)};
+      % if copy.along_k and copy.width > 1:
+        % for element in range(copy.width):
+    *PLACE(slabs, buffer, k${plus(element)}, x) = piece.s${element};
+        % endfor
+      % else:
+    *(local ${staged} *)PLACE(slabs, buffer, k, x) = piece;
+      % endif
     % endfor
-  % else:
-            *(local ${staged} *)PLACE(slabs, buffer, k, x) = piece;
-  % endif
-        }
+  % endfor
 }
 % endfor
 
 // From local memory into fragments: step k, for the tile whose corner is at m and n in the block.
-INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], local real b[2][BLOCK_K][B_PITCH], int a_buffer, int b_buffer, int k, int m, int n) {
+INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH],
+                           local real b[2][BLOCK_K][B_PITCH], int a_buffer, int b_buffer,
+                           int k, int m, int n) {
 % for side in strategy.sides:
 <% a, A, M = side.letters %>\
     #pragma unroll
@@ -129,6 +136,8 @@ INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], loca
         f->${a}[i] = ((local const ${stored(precision.sums, side.vector)} *)PLACE(${a}, ${a}_buffer, k, ${side.axis}))[i * LANES_${M}];
 % endfor
 }
+
+<%def name="unused()"><% return set() if slabs_in_run else {"move_sums"} %></%def>
 
 ## A load through a restricted pointer may cross any barrier.
 <%def name="operand(name)">global const stored *${"restrict " * (fetch != "pinned")}${name}</%def>
@@ -176,7 +185,8 @@ INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], loca
         // Read each step of this slab, and multiply the step before it.
         #pragma unroll UNROLL
         for (int k = 1; k < BLOCK_K; k++) {
-            read_fragments(&next, a_slabs, b_slabs, a_buffer, b_buffer, k, panel_m + lane_m, panel_n + lane_n);
+            read_fragments(&next, a_slabs, b_slabs, a_buffer, b_buffer, k,
+                           panel_m + lane_m, panel_n + lane_n);
             multiply(sum, &now);
             now = next;
         }
@@ -195,7 +205,8 @@ INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], loca
         barrier(CLK_LOCAL_MEM_FENCE);
 
         // Read its first step, and multiply this slab's last.
-        read_fragments(&next, a_slabs, b_slabs, a_buffer, b_buffer, 0, panel_m + lane_m, panel_n + lane_n);
+        read_fragments(&next, a_slabs, b_slabs, a_buffer, b_buffer, 0,
+                       panel_m + lane_m, panel_n + lane_n);
         multiply(sum, &now);
         now = next;
 % if slabs_in_run:
@@ -206,7 +217,8 @@ INLINE void read_fragments(Fragments *f, local real a[2][BLOCK_K][A_PITCH], loca
     // The last slab has a loop of its own: given a fetch with a condition, compilers delay it.
     #pragma unroll ${min(2, unroll)}
     for (int k = 1; k < BLOCK_K; k++) {
-        read_fragments(&next, a_slabs, b_slabs, a_buffer, b_buffer, k, panel_m + lane_m, panel_n + lane_n);
+        read_fragments(&next, a_slabs, b_slabs, a_buffer, b_buffer, k,
+                       panel_m + lane_m, panel_n + lane_n);
         multiply(sum, &now);
         now = next;
     }

@@ -15,6 +15,8 @@
     t, w = thin.operand, wide.operand
     factor_width = stream.width if stream.along_k else 1
     items_k = strategy.work_items * (1 if stream.along_k else stream.width) // wide.block
+    at_once = min(16, items_k)
+    columns = "i", "THIN", thin.block
 %>\
 #define THIN ${thin.block}  // the block's columns of ${t}
 #define WIDE ${wide.block}  // and of ${w}
@@ -32,7 +34,9 @@
 #define ITEMS_X (WIDE / PIECE_X)
 #define ITEMS_K (WORK_ITEMS / ITEMS_X)
 #define STRIDE (ITEMS_K * PIECE_K)  // rows of K that the grid covers
-#define SHARES_AT_ONCE ${min(16, items_k)}
+% if items_k > at_once:
+#define SHARES_AT_ONCE ${at_once}
+% endif
 
 typedef ${stored(dtype, stream.width)} piece;  // of the wide operand
 typedef ${stored(dtype, factor_width)} factor;  // what multiplies it, from the thin one
@@ -53,30 +57,32 @@ INLINE void fetch(Stream *s, int first, int depth) {
     #pragma unroll
     for (int step = 0; step < UNROLL; step++) {
         const int k = first + step * STRIDE;
-        s->pieces[step] = k < depth ? *(global const piece *)(s->wide + k * ${1 if stream.along_k else "s->wide_stride"}) : (piece)0;
-        #pragma unroll
-        for (int i = 0; i < THIN; i++)
-            s->factors[step][i] = k < depth ? *(global const factor *)(s->thin[i] + k * ${1 if factor_width > 1 else "s->thin_stride"}) : (factor)0;
+        s->pieces[step] = k < depth ? *(global const piece *)(s->wide${plus("k", 1 if stream.along_k else "s->wide_stride")}) : (piece)0;
+% for i in c_for(*columns):
+        s->factors[step][${i}] =
+            k < depth ? *(global const factor *)(s->thin[${i}]${plus("k", 1 if factor_width > 1 else "s->thin_stride")}) : (factor)0;
+% endfor
     }
 }
 
 INLINE void multiply(vector sum[THIN], const Stream *s) {
     #pragma unroll
-    for (int step = 0; step < UNROLL; step++)
-        #pragma unroll
-        for (int i = 0; i < THIN; i++)
-            sum[i] = fma((vector)${widen("s->factors[step][i]", factor_width)}, ${widen("s->pieces[step]", stream.width)}, sum[i]);
+    for (int step = 0; step < UNROLL; step++) {
+% for i in c_for(*columns):
+        sum[${i}] = fma((vector)${widen(f"s->factors[step][{i}]", factor_width)},
+                     ${widen("s->pieces[step]", stream.width)}, sum[${i}]);
+% endfor
+    }
 }
 
 % if strategy.sums_in_runs:
 // A sum that has grown large rounds away most of each new term, so it is set aside now and then.
 #define RUN 32  // iterations of the main loop
 INLINE void move_sums(vector to[THIN], vector from[THIN]) {
-    #pragma unroll
-    for (int i = 0; i < THIN; i++) {
-        to[i] += from[i];
-        from[i] = 0;
-    }
+  % for i in c_for(*columns):
+    to[${i}] += from[${i}];
+    from[${i}] = 0;
+  % endfor
 }
 % endif
 
@@ -97,10 +103,10 @@ ${self.take_job()}\
     stream.thin_stride = ${t}_view.row_stride;
     stream.wide = ${w} + start_of(${w}_view, block.matrix) + job.start * stream.wide_stride
         + min(block.${wide.edge} + item_x * PIECE_X, ${w}_view.cols - PIECE_X) * ${w}_view.col_stride;
-    #pragma unroll
-    for (int i = 0; i < THIN; i++)
-        stream.thin[i] = ${t} + start_of(${t}_view, block.matrix) + job.start * stream.thin_stride
-            + min(block.${thin.edge} + i, ${t}_view.cols - 1) * ${t}_view.col_stride;
+% for i in c_for(*columns):
+    stream.thin[${i}] = ${t} + start_of(${t}_view, block.matrix) + job.start * stream.thin_stride
+        + min(block.${thin.edge}${plus(i)}, ${t}_view.cols - 1) * ${t}_view.col_stride;
+% endfor
 
     // The main loop: multiply, then fetch for the next iteration. With the fetch first, compilers
     // would wait for each load before they start the next.
@@ -124,45 +130,40 @@ ${self.take_job()}\
 
     // Add up the work-items' shares and write them, for one thin column at a time.
     local real shares[ITEMS_K][WIDE + 1];
-    for (int i = 0; i < THIN; i++) {
-        vector mine = sum[0];
-% if thin.block > 1:
-        // Chosen, not indexed, so that the sums stay in registers.
-        #pragma unroll
-        for (int other = 1; other < THIN; other++) mine = other == i ? sum[other] : mine;
-% endif
-% if factor_width > 1:
-        shares[item_k][item_x] = mine.s0\
-  % for j in range(1, stream.width):
- + mine.s${"%x" % j}\
+% for i in c_for(*columns, unroll=None):
+    vector mine = sum[0];
+  % if thin.block > 1:
+    // Chosen, not indexed, so that the sums stay in registers.
+    #pragma unroll
+    for (int other = 1; other < THIN; other++) mine = other == i ? sum[other] : mine;
+  % endif
+  % if factor_width > 1:
+    shares[item_k][item_x] =
+        ${" + ".join(f"mine.s{j:x}" for j in range(stream.width))};
+  % else:
+    % for j in c_for("j", "WIDTH", stream.width):
+    shares[item_k][item_x * WIDTH${plus(j)}] = ((real *)&mine)[${j}];
+    % endfor
+  % endif
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const int down = ${i if t == "a" else "id"}, right = ${"id" if t == "a" else i};
+    const int row = block.row${self.idle_rows()} + down, col = block.col + right;
+    if (id < WIDE && row < c_view.rows && col < c_view.cols) {
+        real total = 0;
+  % for first in c_for("first", "ITEMS_K", -(-items_k // at_once), step="SHARES_AT_ONCE", unroll="1"):
+        real few = 0;  // apart from `total`, to round less
+    % for k in c_for("k", "SHARES_AT_ONCE" if first else "ITEMS_K", at_once):
+        few += shares[${"first + k" if first else k}][id];
+    % endfor
+        total += few;
   % endfor
-;
-% else:
-        #pragma unroll
-        for (int j = 0; j < WIDTH; j++) shares[item_k][item_x * WIDTH + j] = ((real *)&mine)[j];
-% endif
-        barrier(CLK_LOCAL_MEM_FENCE);
-% if t == "a":
-        const int down = i, right = id;
-% else:
-        const int down = id, right = i;
-% endif
-        const int row = block.row${self.idle_rows()} + down, col = block.col + right;
-        if (id < WIDE && row < c_view.rows && col < c_view.cols) {
-            real total = 0;
-            #pragma unroll 1
-            for (int first = 0; first < ITEMS_K; first += SHARES_AT_ONCE) {
-                real few = 0;  // apart from `total`, to round less
-                #pragma unroll
-                for (int k = 0; k < SHARES_AT_ONCE; k++) few += shares[first + k][id];
-                total += few;
-            }
-% if splits:
-            if (job.part >= 0) parts[(job.part * BLOCK_M + down) * BLOCK_N + right] = total;
-            if (job.part < 0)
-% endif
-            write_element(c + start_of(c_view, block.matrix) + row * c_view.row_stride + col * c_view.col_stride, total, alpha, beta);
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
+  % if splits:
+        if (job.part >= 0) parts[(job.part * BLOCK_M + down) * BLOCK_N + right] = total;
+        if (job.part < 0)
+  % endif
+        write_element(c + start_of(c_view, block.matrix) + row * c_view.row_stride
+            + col * c_view.col_stride, total, alpha, beta);
     }
+    barrier(CLK_LOCAL_MEM_FENCE);
+% endfor
 }

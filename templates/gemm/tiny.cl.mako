@@ -16,7 +16,7 @@
 %>\
 #define TILE_M ${tile_m}
 #define TILE_N ${tile_n}
-#define ROOM ${strategy.local_elements}  // for each operand: BLOCK_M * BLOCK_N, in whole turns of the work-items
+#define ROOM ((BLOCK_M * BLOCK_N + WORK_ITEMS - 1) / WORK_ITEMS * WORK_ITEMS)  // for each operand
 typedef ${stored(precision.sums, tile_n)} vector;
 
 // Divides a small number by a multiply.
@@ -41,10 +41,12 @@ INLINE uint divide(uint *number, const Divisor by) {
 typedef int offset;
 #define FIRST_OF(view, matrix) ((offset)(matrix) * (offset)view.batch_stride[0])
 % else:
+<%include file="../lib/count.cl.mako"/>
 typedef long offset;
 #define FIRST_OF(view, matrix) (start_of(view, matrix) - view.offset)
 % endif
-#define PLACE_OF(view, matrix, row, col) (FIRST_OF(view, matrix) + (offset)(row) * (offset)view.row_stride + (offset)(col) * (offset)view.col_stride)
+#define PLACE_OF(view, matrix, row, col) (FIRST_OF(view, matrix) ${"\\"}
+    + (offset)(row) * (offset)view.row_stride + (offset)(col) * (offset)view.col_stride)
 
 // The part of an operand that is in local memory: `count` matrices, from row k and column x.
 typedef struct {
@@ -59,8 +61,8 @@ typedef struct {
     index = "place" if is_dense else "PLACE_OF(view, slab.matrix + matrix, slab.k + k, slab.x + x)"
     value = widen(convert(source, dtype, 1, f"from[{index}]"))
     if expansion:
-        start = f"from + (long)FIRST_OF(view, slab.matrix + matrix) * {source.size // source.real.size}"
-        value = widen(f"{name}_expanded({start}, view, slab.k + k, slab.x + x)")
+        start = "from" + plus("(long)FIRST_OF(view, slab.matrix + matrix)", source.size // source.real.size)
+        value = widen(f"{name}_expanded({start},\nview, slab.k + k, slab.x + x)")
 %>
 typedef ${stored(source.real)} ${name}_source;${f"  // {name} is in {source}, and is converted as it is staged" * (source is not dtype)}
   % if expansion:
@@ -72,7 +74,8 @@ INLINE void stage_${name}(local real *to, global const ${name}_source *from, con
   % if is_alone and not is_dense:
     for (uint matrix = 0; matrix < slab.count; matrix++)
         for (int ${outer} = 0; ${outer} < ${extent[outer]}; ${outer}++)
-            for (int ${inner} = 0; ${inner} < ${extent[inner]}; ${inner}++) *to++ = ${value};
+            for (int ${inner} = 0; ${inner} < ${extent[inner]}; ${inner}++)
+                *to++ = ${value};
   % else:
     const uint size = slab.count * slab.depth * slab.width;
   % endif
@@ -90,7 +93,8 @@ INLINE void stage_${name}(local real *to, global const ${name}_source *from, con
         uint matrix = place;
         const int ${inner} = divide(&matrix, by_${inner}), ${outer} = divide(&matrix, by_${outer});
     % endif
-        held[i] = place < size ? ${value} : 0;
+        held[i] = place < size
+            ? ${value} : 0;
     }
     #pragma unroll
     for (uint i = 0; i < ${turns}; i++) to[get_local_id(0) + i * WORK_ITEMS] = held[i];
@@ -105,9 +109,10 @@ INLINE void stage_${name}(local real *to, global const ${name}_source *from, con
 //   share_depth  The rows of K that it takes at a time. If that is not all, it has no more tiles
 //                than work-items.
 </%def>\
-<%def name="more_parameters()">,
-          const int share_matrices, const int share_rows, const int share_cols, const int share_depth\
-</%def>\
+<%def name="more_parameters()"><%
+    return [[f"const int share_{each}" for each in pair] for pair in [("matrices", "rows"), ("cols", "depth")]]
+%></%def>\
+<%def name="unused()"><% return {"stored", "start_of"} if is_usual else {"stored"} %></%def>\
 // Writes one row of a tile, of which `cols` elements are inside C.
 INLINE void write_row(global result *c, const View view, int cols, vector sum, real alpha, real beta) {
 % if tile_n == 1:
@@ -135,7 +140,8 @@ INLINE void multiply(global result *c, const View c_view,
                      const Slab of_a, const Slab of_b, int depth,
                      vector sum[TILE_M], ${"" if is_usual else "bool is_last, "}real alpha, real beta) {
     const int rows = of_a.width, cols = of_b.width;
-    const Divisor down = divisor((rows + TILE_M - 1) / TILE_M), across = divisor((cols + TILE_N - 1) / TILE_N);
+    const Divisor down = divisor((rows + TILE_M - 1) / TILE_M);
+    const Divisor across = divisor((cols + TILE_N - 1) / TILE_N);
 % if keeps_place:
     // The work-items cover this many matrices at once. So each finds its place in a matrix only once.
     uint at_once = WORK_ITEMS;
@@ -156,7 +162,9 @@ INLINE void multiply(global result *c, const View c_view,
 % endif
         local const real *a_rows[TILE_M], *b_cols = b_slab + matrix * (depth * cols) + col${" * depth" * b_along_k};
         #pragma unroll
-        for (int i = 0; i < TILE_M; i++) a_rows[i] = a_slab + matrix * (depth * rows) + min(row + i * (int)down.size, rows - 1)${" * depth" * a_along_k};
+        for (int i = 0; i < TILE_M; i++)
+            a_rows[i] = a_slab + matrix * (depth * rows)
+                + min(row + i * (int)down.size, rows - 1)${" * depth" * a_along_k};
 
 % if a_in_fours:
         // Rows that are a multiple of four long start in few banks. Wide reads collide less often.
@@ -177,7 +185,8 @@ INLINE void multiply(global result *c, const View c_view,
         for (int step = 0; step < depth; step++, b_cols += ${1 if b_along_k else "cols"}) {
             const vector factors = ${f"vload{tile_n}(0, b_cols)" if tile_n > 1 else "*b_cols"};
             #pragma unroll
-            for (int i = 0; i < TILE_M; i++) sum[i] = fma((vector)a_rows[i][step${"" if a_along_k else " * rows"}], factors, sum[i]);
+            for (int i = 0; i < TILE_M; i++)
+                sum[i] = fma((vector)a_rows[i][step${"" if a_along_k else " * rows"}], factors, sum[i]);
         }
 % endif
 % if not is_usual:
@@ -187,7 +196,9 @@ INLINE void multiply(global result *c, const View c_view,
         const offset corner = PLACE_OF(c_view, of_a.matrix + matrix, of_a.x + row, of_b.x + col);
         #pragma unroll
         for (int i = 0; i < TILE_M; i++) {
-            if (row + i * (int)down.size < rows) write_row(c + (corner + i * (offset)down.size * (offset)c_view.row_stride), c_view, cols - col, sum[i], alpha, beta);
+            if (row + i * (int)down.size < rows)
+                write_row(c + (corner + i * (offset)down.size * (offset)c_view.row_stride),
+                          c_view, cols - col, sum[i], alpha, beta);
             sum[i] = 0;
         }
 % if keeps_place:
@@ -198,12 +209,14 @@ INLINE void multiply(global result *c, const View c_view,
 
 ${self.signature()} {
 ${gate.check()}\
-    local real a_slab[ROOM]${" __attribute__((aligned(16)))" * a_in_fours}, b_slab[ROOM${" + TILE_N" * (tile_n > 1)}];${"  // a tile that crosses the edge reads on" * (tile_n > 1)}
+    local real a_slab[ROOM]${" __attribute__((aligned(16)))" * a_in_fours};
+    local real b_slab[ROOM${" + TILE_N" * (tile_n > 1)}];${"  // a tile that crosses the edge reads on" * (tile_n > 1)}
     Block block = {get_group_id(0) * share_matrices, 0, 0};
     if (share_matrices == 1) block = block_at(get_group_id(0), c_view, share_rows, share_cols, BAND);
     const uint matrices = ${"c_view.batch[0]" if is_usual else "count_blocks(c_view, c_view.rows, c_view.cols)"};
     const uint count = min((uint)share_matrices, matrices - block.matrix);
-    const int rows = min(share_rows, c_view.rows - block.row), cols = min(share_cols, c_view.cols - block.col);
+    const int rows = min(share_rows, c_view.rows - block.row);
+    const int cols = min(share_cols, c_view.cols - block.col);
     c += c_view.offset;
 
     vector sum[TILE_M] = {0};
@@ -212,6 +225,7 @@ ${gate.check()}\
 % else:
     for (int k = 0; k < b_view.rows; k += share_depth) {
     const int depth = min(share_depth, b_view.rows - k);
+    const bool is_last = k + depth >= b_view.rows;
   % if not is_alone:
     barrier(CLK_LOCAL_MEM_FENCE);
   % endif
@@ -225,12 +239,12 @@ ${gate.check()}\
 % endif
 
 % if short_depths:
-    // A loop over so few steps would cost more than the steps, so each of these depths has its own copy.
+    // A loop over so few steps would cost more than the steps, so each of these depths has a copy.
 % endif
 % for each in short_depths:
     ${"" if loop.first else "else "}if (depth == ${each}) multiply(c, c_view, a_slab, b_slab, of_a, of_b, ${each}, sum, alpha, beta);
 % endfor
-    ${"else " if short_depths else ""}multiply(c, c_view, a_slab, b_slab, of_a, of_b, depth, sum, ${"" if is_usual else "k + depth >= b_view.rows, "}alpha, beta);
+    ${"else " if short_depths else ""}multiply(c, c_view, a_slab, b_slab, of_a, of_b, depth, sum, ${"" if is_usual else "is_last, "}alpha, beta);
 % if not is_usual:
     }
 % endif

@@ -25,7 +25,8 @@
 
 // The work-group copies a whole slab of a, or else `rows` rows, with neighbours reading the way that
 // it is contiguous. Columns past the edge repeat the last one: what they add up to is never written.
-INLINE void stage(local real slab[BLOCK_K][PITCH], global const stored *a, const View view, const View c_view, int first_row, uint id, bool is_whole, uint rows) {
+INLINE void stage(local real slab[BLOCK_K][PITCH], global const stored *a, const View view,
+                  const View c_view, int first_row, uint id, bool is_whole, uint rows) {
     #pragma unroll
     for (int first = 0; first < BLOCK_K * BLOCK_M; first += WORK_ITEMS) {
         const uint index = first + id;
@@ -47,15 +48,18 @@ INLINE void stage(local real slab[BLOCK_K][PITCH], global const stored *a, const
 }
 
 // One step of K: a row of the slab times this work-item's elements of a row of b.
-INLINE void multiply(real sum[BLOCK_M][TILE_N], local const real *a, global const stored *b, const int cols[TILE_N]) {
+INLINE void multiply(real sum[BLOCK_M][TILE_N], local const real *a, global const stored *b,
+                     const int cols[TILE_N]) {
     real from_b[TILE_N];
-    #pragma unroll
-    for (int j = 0; j < TILE_N; j++) from_b[j] = ${widen("b[cols[j]]")};
+% for j in c_for("j", "TILE_N", tile_n):
+    from_b[${j}] = ${widen(f"b[cols[{j}]]")};
+% endfor
     #pragma unroll
     for (int i = 0; i < BLOCK_M; i++) {
         const real from_a = a[i];
-        #pragma unroll
-        for (int j = 0; j < TILE_N; j++) sum[i][j] = fma(from_a, from_b[j], sum[i][j]);
+% for j in c_for("j", "TILE_N", tile_n):
+        sum[i][${j}] = fma(from_a, from_b[${j}], sum[i][${j}]);
+% endfor
     }
 }
 
@@ -69,8 +73,9 @@ ${self.signature()} {
 
     // This work-item's columns. Those past the edge repeat the last one.
     int cols[TILE_N];
-    #pragma unroll
-    for (int j = 0; j < TILE_N; j++) cols[j] = min(block.col + j * WORK_ITEMS + (int)id, c_view.cols - 1);
+% for j in c_for("j", "TILE_N", tile_n):
+    cols[${j}] = min(block.col${plus(j, "WORK_ITEMS")} + (int)id, c_view.cols - 1);
+% endfor
 
     // The main loop: stage a slab of a, then multiply each of its rows by a row of b.
     real sum[BLOCK_M][TILE_N] = {{0}};
@@ -88,11 +93,12 @@ ${self.signature()} {
 
     // Write the sums.
     #pragma unroll
-    for (int i = 0; i < BLOCK_M; i++)
-        #pragma unroll
-        for (int j = 0; j < TILE_N; j++) {
-            const int row = block.row + i, col = block.col + j * WORK_ITEMS + id;
-            if (row < c_view.rows && col < c_view.cols)
-                write_element(c + row * c_view.row_stride + col * c_view.col_stride, sum[i][j], alpha, beta);
-        }
+    for (int i = 0; i < BLOCK_M; i++) {
+% for j in c_for("j", "TILE_N", tile_n):
+        const int row = block.row + i, col = block.col${plus(j, "WORK_ITEMS")} + id;
+        if (row < c_view.rows && col < c_view.cols)
+            write_element(c + row * c_view.row_stride + col * c_view.col_stride,
+                          sum[i][${j}], alpha, beta);
+% endfor
+    }
 }

@@ -4,11 +4,11 @@
 // This kernel is a step of an emulated float64 product. Each matrix of the stack belongs to one
 // modulus, and of each sum only the remainder is kept.
 #define MODULI ${len(MODULI)}
-constant int moduli[MODULI] = {${", ".join(map(str, MODULI))}};
+constant int moduli[MODULI] = {
+    ${in_rows(MODULI, 16)},
+};
 constant int inverses[MODULI] = {  // 2^38 / modulus, rounded up
-% for first in range(0, len(MODULI), 8):
-    ${", ".join(str(-(-2**38 // each)) for each in MODULI[first : first + 8])},
-% endfor
+    ${in_rows((-(-2**38 // each) for each in MODULI), 8)},
 };
 typedef struct {
     int modulus, inverse;
@@ -29,9 +29,12 @@ typedef struct {
     global const real *of_rows, *of_cols;  // what undoes the scaling
     int last_row, last_col;
 } Finish;
-#define FINISH_OF(matrix) {a_scales + start_of(a_scales_view, matrix), b_scales + start_of(b_scales_view, matrix), c_view.rows - 1, c_view.cols - 1}
+#define FINISH_OF(matrix) ${"\\"}
+    {a_scales + start_of(a_scales_view, matrix), b_scales + start_of(b_scales_view, matrix), ${"\\"}
+    c_view.rows - 1, c_view.cols - 1}
 
 INLINE real finished(const Finish *finish, real sum, int row, int col) {
-    return sum * finish->of_rows[min(row, finish->last_row)] * finish->of_cols[min(col, finish->last_col)];
+    return sum * finish->of_rows[min(row, finish->last_row)]
+        * finish->of_cols[min(col, finish->last_col)];
 }
 % endif

@@ -10,9 +10,9 @@ typedef struct {
 } Job;
   % if finds_jobs:
 
+<%include file="count.cl.mako"/>
 #define SLICES parts_view.batch[0]
 #define SPLIT_BLOCKS parts_view.batch[1]
-#define JOBS (count_blocks(c_view, BLOCK_M, BLOCK_N) + SPLIT_BLOCKS * (SLICES - 1))
 #define JOB_AT(index) job_at(index, c_view, b_view.rows, parts_view, slice_depth)
 
 INLINE Job job_at(uint index, const View c_view, int depth, const View parts_view, int slice_depth) {
@@ -37,7 +37,6 @@ typedef struct {
 } Job;
   % if finds_jobs:
 
-#define JOBS count_blocks(c_view, BLOCK_M, BLOCK_N)
 #define JOB_AT(index) {block_at(index, c_view, BLOCK_M, BLOCK_N, BAND), 0, b_view.rows}
   % endif
 % endif

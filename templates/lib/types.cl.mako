@@ -1,27 +1,30 @@
 <%! from clmatmul.core.dtypes import encoder %>\
-## What convert() needs for these types, at these vector widths. clmatmul/dtypes.py has the bodies.
-<%def name="declare(dtypes, widths)">
-<% dtypes = dict.fromkeys(each for dtype in dtypes for each in (dtype, dtype.widened)) %>\
-% for dtype in dtypes:
-  % if dtype.extension:
-#pragma OPENCL EXTENSION ${dtype.extension} : enable
-  % endif
+## The extensions for these types, and the functions that this render's convert() and widen() call.
+## clmatmul/core/dtypes.py has their bodies.
+<%def name="declare(dtypes)">
+<%
+    decoders = dict.fromkeys((source, width) for source, _, width in conversions if source.encoding)
+    encoders = dict.fromkeys(
+        ((target if source.is_integer else source).widened, target, width)
+        for source, target, width in conversions if target.encoding
+    )
+%>\
+% for extension in sorted({each.widened.extension for each in dtypes} - {""}):
+#pragma OPENCL EXTENSION ${extension} : enable
 % endfor
 #define INLINE static inline __attribute__((always_inline))
-% for dtype in (each for each in dtypes if each.encoding):
-  % for width in sorted(set(widths)):
+% for dtype, width in decoders:
 <% n = vector_of("", width) %>
 // Each ${dtype} is held as its bits, and is converted for arithmetic.
 INLINE ${stored(dtype.widened, width)} from_${dtype.c_name}${n}(${stored(dtype, width)} bits) {
     ${dtype.encoding.decode.format(n=n)}
 }
-    % for source in (each for each in dtypes if dtype.encoding.encode and each.widened is each and not each.is_integer):
+% endfor
+% for source, dtype, width in encoders:
 
 INLINE ${stored(dtype, width)} ${encoder(source, dtype, width)}(${stored(source, width)} value) {
-    ${dtype.encoding.encode.format(n=n)}
+    ${dtype.encoding.encode.format(n=vector_of("", width))}
 }
-    % endfor
-  % endfor
 % endfor
 </%def>
 

@@ -1,3 +1,4 @@
+<%page args="unused=()"/>\
 <%! from clmatmul.core.views import BATCH_AXES %>\
 // A stack of matrices in a buffer. Offsets and strides count elements. A single matrix has 1 in
 // each place of `batch`.
@@ -6,6 +7,7 @@ typedef struct {
     long offset, row_stride, col_stride, batch_stride[BATCH_AXES];
     int rows, cols, batch[BATCH_AXES];
 } View;
+% if "start_of" not in unused:
 
 // Where a matrix of the stack begins.
 INLINE long start_of(const View view, uint matrix) {
@@ -18,19 +20,16 @@ INLINE long start_of(const View view, uint matrix) {
         }
     return start;
 }
+% endif
+% if "Block" not in unused:
 
 // The block of a stack that one work-group takes.
 typedef struct {
     uint matrix;
     int row, col;
 } Block;
-
-INLINE uint count_blocks(const View view, uint height, uint width) {
-    uint count = (view.rows + height - 1) / height * ((view.cols + width - 1) / width);
-    #pragma unroll
-    for (int axis = 0; axis < BATCH_AXES; axis++) count *= view.batch[axis];
-    return count;
-}
+% endif
+% if "block_at" not in unused:
 
 // Block number `index`. The numbers run down a band of `band` rows of blocks and then across it,
 // so that the blocks which run together share operands in the cache.
@@ -41,3 +40,4 @@ INLINE Block block_at(uint index, const View view, uint height, uint width, uint
     const Block block = {index / (down * across), (top + place % tall) * height, place / tall * width};
     return block;
 }
+% endif

@@ -14,7 +14,9 @@
 % endif
 #define GROUP 8  // columns of an operand that a wave reads together
 #define WORDS ${strategy.words}  // registers in a lane's share of a group, for one step
+% if any(map(strategy.uses_ldmatrix, layouts)):
 #define PIECE (PIECE_BYTES / ELEMENT_BYTES)
+% endif
 #define STRIPS (WAVE_M / STRIP_ROWS)
 #define LOCAL_BYTES ${strategy.local_bytes}
 typedef ${"double" if precision.is_double else "uint"} word;
@@ -39,9 +41,12 @@ INLINE local uchar *moved(local uchar *stage, uint place, uint by) {
     return stage + (place ^ by % LINE_BYTES) + by / LINE_BYTES * LINE_BYTES;
 }
 % for side, layout in zip(strategy.sides, layouts):
-<% a, A, M = side.letters %>
+<%
+    a, A, M = side.letters
+    copiers = min(32, strategy.slab_depth // layout.vector)
+%>
 #define ${A}_WIDTH ${layout.vector}  // elements in each copy
-#define ${A}_COPIERS ${min(32, strategy.slab_depth // layout.vector)}  // neighbours that share a line, since each further line slows a wave's copy
+#define ${A}_COPIERS ${copiers}  // neighbours that share a line, since each further line slows a wave's copy
 
 // The byte at which ${a}'s slab holds row k of column x.
 INLINE uint ${a}_place(uint x, uint k) {
@@ -65,7 +70,8 @@ INLINE Copy locate_${a}(global const stored *${a}, const View view, const Job jo
     const int x = line / BLOCK_K * LINE + along, k = line % BLOCK_K;
   % endif
     Copy copy;
-    copy.from = ${a} + start_of(view, job.block.matrix) + (job.block.${side.edge} + x) * view.col_stride + (job.start + k) * view.row_stride;
+    copy.from = ${a} + start_of(view, job.block.matrix) + (job.block.${side.edge} + x) * view.col_stride
+        + (job.start + k) * view.row_stride;
     copy.cols = view.cols - job.block.${side.edge} - x;
     copy.rows = ${"min(job.depth, view.rows - job.start)" if splits else "view.rows"} - k;
     copy.to = ${A}_START + ${a}_place(x, k);
@@ -76,31 +82,31 @@ INLINE Copy locate_${a}(global const stored *${a}, const View view, const Job jo
 INLINE void fetch_${a}(Copy *copy, const View view, local uchar *stage) {
 <% is_odd = layout.vector * dtype.size == 2 %>\
   % if is_odd:
-    // cp.async cannot copy two bytes. They go through registers, all loaded first to wait for memory once.
+    // cp.async cannot copy two bytes. They go through registers, loaded first to wait for memory once.
     stored held[BLOCK_${M} * LINE / WORK_ITEMS];
     #pragma unroll
     for (int stores = 0; stores < 2; stores++)
   % endif
     #pragma unroll
-    for (int line = 0${", i = 0" * is_odd}; line < BLOCK_${M}; line += WORK_ITEMS / ${A}_COPIERS)
-        #pragma unroll
-        for (int along = 0; along < LINE; along += ${A}_COPIERS * ${A}_WIDTH) {
-  % if layout.along_k:
-            const int x = line, k = along;
-            global const stored *from = copy->from + x * view.col_stride + k;
-  % else:
-            const int x = line / BLOCK_K * LINE + along, k = line % BLOCK_K;
-            global const stored *from = copy->from + x + k * view.row_stride;
-  % endif
-            local uchar *to = moved(stage, copy->to, ${a}_place(x, k));
-  % if is_odd:
-            if (stores) *(local stored *)to = held[i++];
-            else held[i++] = x < copy->cols && k < copy->rows ? *from : 0;
-  % else:
-            copy_async_${layout.vector * dtype.size}(to, from, x < copy->cols && k < copy->rows);
-  % endif
-        }
-    copy->from += BLOCK_K * ${1 if layout.along_k else "view.row_stride"};
+    for (int line = 0${", i = 0" * is_odd}; line < BLOCK_${M}; line += WORK_ITEMS / ${A}_COPIERS) {
+  % for along in c_for("along", "LINE", strategy.slab_depth // (copiers * layout.vector), step=f"{A}_COPIERS * {A}_WIDTH"):
+    % if layout.along_k:
+        const int x = line, k = ${along};
+        global const stored *from = copy->from + x * view.col_stride + k;
+    % else:
+        const int x = line / BLOCK_K * LINE${plus(along)}, k = line % BLOCK_K;
+        global const stored *from = copy->from + x + k * view.row_stride;
+    % endif
+        local uchar *to = moved(stage, copy->to, ${a}_place(x, k));
+    % if is_odd:
+        if (stores) *(local stored *)to = held[i++];
+        else held[i++] = x < copy->cols && k < copy->rows ? *from : 0;
+    % else:
+        copy_async_${layout.vector * dtype.size}(to, from, x < copy->cols && k < copy->rows);
+    % endif
+  % endfor
+    }
+    copy->from += BLOCK_K${"" if layout.along_k else " * view.row_stride"};
     copy->rows -= BLOCK_K;
 }
 
@@ -142,12 +148,12 @@ INLINE void read_${a}(Fragments *f, local uchar *stage, uint first, int k) {
   % else:
     // A word at a time, since ldmatrix cannot arrange elements of this size in this direction.
     #pragma unroll
-    for (int i = 0; i < WAVE_${M} / GROUP; i++)
-        #pragma unroll
-        for (int w = 0; w < WORDS; w++) {
-            local const uchar *from = moved(stage, first, ${a}_place(GROUP * i, k + COLUMN_LANES * w));
-            f->${a}[i][w] = ${rounded("*(local const word *)from")};
-        }
+    for (int i = 0; i < WAVE_${M} / GROUP; i++) {
+    % for w in c_for("w", "WORDS", strategy.words):
+        local const uchar *from = moved(stage, first, ${a}_place(GROUP * i, k${plus("COLUMN_LANES", w)}));
+        f->${a}[i][${w}] = ${rounded("*(local const word *)from")};
+    % endfor
+    }
   % endif
 }
 % endfor
@@ -160,7 +166,8 @@ INLINE void multiply(real sum[STRIPS][STRIP_SUMS], const Fragments *f${", const 
             // Strips snake back and forth, so that every instruction shares registers with the last.
             const int j = i % 2 ? WAVE_N / GROUP - 1 - step : step;
 % if strategy.sums_in_runs:
-            // The matrix cores ${self.sums_fault()}, so each step starts from zero.
+            // The matrix cores ${self.sums_fault()},
+            // so each step starts from zero.
             real run[MMA_SUMS] = {0};
   % if precision.has_halves:
             mma(run, low->a[2 * i], low->a[2 * i + 1], f->b[j]);
@@ -257,14 +264,16 @@ ${self.begin()}\
 % if precision.emulates:
     const Finish finish = FINISH_OF(block.matrix);
     #pragma unroll
-    for (int i = 0; i < STRIPS; i++) finish_strip(&finish, block.row + wave_m + i * STRIP_ROWS, block.col + wave_n, sum[i]);
+    for (int i = 0; i < STRIPS; i++)
+        finish_strip(&finish, block.row + wave_m + i * STRIP_ROWS, block.col + wave_n, sum[i]);
 
 % endif
 % if splits:
     // A slice of K leaves its sums as they are.
     if (job.part >= 0) {
         #pragma unroll
-        for (int i = 0; i < STRIPS; i++) write_part(parts, job, c_view, wave_m + i * STRIP_ROWS, wave_n, sum[i]);
+        for (int i = 0; i < STRIPS; i++)
+            write_part(parts, job, c_view, wave_m + i * STRIP_ROWS, wave_n, sum[i]);
         return;
     }
 % endif
@@ -274,8 +283,11 @@ ${self.begin()}\
     c += start_of(c_view, block.matrix);
     #pragma unroll
     for (int i = 0; i < STRIPS; i++)
-        write_strip(c, c_view, block.row + wave_m + i * STRIP_ROWS, block.col + wave_n, sum[i], patch, alpha, beta);
+        write_strip(c, c_view, block.row + wave_m + i * STRIP_ROWS, block.col + wave_n, sum[i], patch,
+                    alpha, beta);
 }
+
+<%def name="unused()"><% return {"write_element"} %></%def>
 
 <%def name="rounded(word)">\
 % if precision.rounds_inputs:

@@ -1,6 +1,6 @@
 ## What NVIDIA's two matrix-core kernels share: the layout of a slab, and of the sums.
 <%inherit file="/gemm/base.cl.mako"/>\
-<% pair = stored(precision.sums, 2) %>\
+<% pair, unused = stored(precision.sums, 2), self.unused() %>\
 #define WAVE 32
 #define TILE_M ${tile_m}
 #define TILE_N ${tile_n}
@@ -17,7 +17,9 @@
 //
 // A stage holds a slab of a, then one of b. The stages form a ring.
 #define LINE_BYTES ${strategy.line_bytes}
+% if "PIECE_BYTES" not in unused:
 #define PIECE_BYTES 16
+% endif
 #define ELEMENT_BYTES ${dtype.size}
 #define LINE (LINE_BYTES / ELEMENT_BYTES)  // elements in a line
 #define BLOCK_K LINE
@@ -33,72 +35,86 @@
 //     row g + 8     sum[2]        sum[3]
 % if strategy.is_turned:
 //
-// This kernel is turned: it multiplies b by a. So a strip's rows are columns of C, and its columns are rows.
+// This kernel is turned: it multiplies b by a. So a strip's rows are columns of C, and the reverse.
 % endif
 #define STRIP_ROWS 16
 #define STRIP_SUMS (STRIP_ROWS * ${"WAVE_M" if strategy.is_turned else "WAVE_N"} / WAVE)  // for each lane
+% if "OF_LANE" not in unused:
 #define ROW_OF_LANE(lane) ((lane) / 4)
 #define COL_OF_LANE(lane) ((lane) % 4 * 2)
-#define ROW_OF_PAIR(i) ((i) % 4 * 4)  // how much further sum[i] and sum[i + 1] lie
-#define COL_OF_PAIR(i) ((i) / 4 * 8)
+% endif
+% if not strategy.is_turned:
+#define ROW_OF_PAIR(i) ((i) % 4 * 4)  // how much further down sum[i] and sum[i + 1] lie
+% endif
+% if "OF_LANE" not in unused or strategy.sums_in_runs:
+#define COL_OF_PAIR(i) ((i) / 4 * 8)  // how much further right sum[i] and sum[i + 1] lie
+% endif
 
 <%include file="../lib/jobs.cl.mako" args="finds_jobs=instruction == 'mma'"/>
-<%include file="/nvidia/lib/wave.cl.mako"/>
-% if not strategy.is_turned:
+<%include file="/nvidia/lib/wave.cl.mako" args="unused=unused"/>
+% if "write_strip" not in unused:
 
 <%
     width = strategy.strip_width(c_layout)
     sums, results = stored(precision.sums, width), stored(c_dtype, width)
     col_stride = 1 if width > 1 else "view.col_stride"
+    at_once = min(8, 16 // width)
 %>\
 #define PATCH_PITCH ${strategy.patch_pitch}  // WAVE columns, padded to spread the rows over the banks
 #define C_WIDTH ${width}  // elements that a lane writes at once. A wave then covers as many rows.
-#define WRITES_AT_ONCE ${min(8, 16 // width)}
+#define WRITES_AT_ONCE ${at_once}
 
 // From a patch to C: this lane's columns, in every C_WIDTH-th of the first `rows` rows.
-INLINE void write_rows(global result *c, long row_stride, local const real *patch, int rows, real alpha, real beta) {
-    #pragma unroll 1
-    for (int top = 0; top < STRIP_ROWS; top += WRITES_AT_ONCE * C_WIDTH) {
-        // All reads of C come before any write, so that they overlap.
-        ${sums} old[WRITES_AT_ONCE] = {0};
-        if (beta != 0) {
-            #pragma unroll
-            for (int i = 0; i < WRITES_AT_ONCE * C_WIDTH; i += C_WIDTH)
-                if (top + i < rows) old[i / C_WIDTH] = ${convert(c_dtype, precision.sums, width, f"*(global {results} *)(c + (top + i) * row_stride)")};
-        }
+INLINE void write_rows(global result *c, long row_stride, local const real *patch, int rows,
+                       real alpha, real beta) {
+  % for top in c_for("top", "STRIP_ROWS", 16 // (at_once * width), step="WRITES_AT_ONCE * C_WIDTH", unroll="1"):
+<% row = "(top + i)" if top else "i" %>\
+    // All reads of C come before any write, so that they overlap.
+    ${sums} old[WRITES_AT_ONCE] = {0};
+    if (beta != 0) {
         #pragma unroll
-        for (int i = 0; i < WRITES_AT_ONCE * C_WIDTH; i += C_WIDTH) {
-            ${sums} value = *(local const ${sums} *)(patch + (top + i) * PATCH_PITCH);
-            EPILOGUE(${sums}, value, old[i / C_WIDTH], alpha, beta);
-            if (top + i < rows) *(global ${results} *)(c + (top + i) * row_stride) = ${convert(precision.sums, c_dtype, width, "value")};
-        }
+        for (int i = 0; i < WRITES_AT_ONCE * C_WIDTH; i += C_WIDTH)
+            if (${row.strip("()")} < rows)
+                old[i / C_WIDTH] = ${convert(c_dtype, precision.sums, width, f"*(global {results} *)(c + {row} * row_stride)")};
     }
+    #pragma unroll
+    for (int i = 0; i < WRITES_AT_ONCE * C_WIDTH; i += C_WIDTH) {
+        ${sums} value = *(local const ${sums} *)(patch + ${row} * PATCH_PITCH);
+        EPILOGUE(${sums}, value, old[i / C_WIDTH], alpha, beta);
+        if (${row.strip("()")} < rows)
+            *(global ${results} *)(c + ${row} * row_stride) = ${convert(precision.sums, c_dtype, width, "value")};
+    }
+  % endfor
 }
 
 // Writes a strip, WAVE columns at a time. It goes through a patch of local memory so that
 // neighbouring lanes write neighbouring elements, however C is aligned.
-INLINE void write_strip(global result *c, const View view, int row, int col, const real sum[STRIP_SUMS], local real *patch, real alpha, real beta) {
+INLINE void write_strip(global result *c, const View view, int row, int col,
+                        const real sum[STRIP_SUMS], local real *patch, real alpha, real beta) {
     const uint lane = get_local_id(0) % WAVE;
     const int down = lane / (WAVE / C_WIDTH), across = lane % (WAVE / C_WIDTH) * C_WIDTH;
     const int rows = view.rows - row;
     local const real *own = patch + down * PATCH_PITCH + across;
-    c += (row + down) * view.row_stride + (col + across) * ${col_stride};
+    c += (row + down) * view.row_stride${plus("(col + across)", col_stride)};
+  % for part in c_for("part", "WAVE_N / WAVE", tile_n // 8):
     #pragma unroll
-    for (int part = 0; part < WAVE_N / WAVE; part++) {
-        #pragma unroll
-        for (int i = 0; i < STRIP_ROWS; i += 2) {
-            local real *pair = patch + (ROW_OF_LANE(lane) + ROW_OF_PAIR(i)) * PATCH_PITCH + COL_OF_LANE(lane) + COL_OF_PAIR(i);
-            *(local ${pair} *)pair = (${pair})(sum[part * STRIP_ROWS + i], sum[part * STRIP_ROWS + i + 1]);
-        }
-        sync_wave();
-        if (col + part * WAVE + across < view.cols) {
-            // The usual case has its own copy. It needs no bounds checks, so its writes do not wait for each other.
-            if (beta == 0 && rows >= STRIP_ROWS) write_rows(c, view.row_stride, own, INT_MAX, alpha, 0);
-            else write_rows(c, view.row_stride, own, rows - down, alpha, beta);
-        }
-        sync_wave();
-        c += WAVE * ${col_stride};
+    for (int i = 0; i < STRIP_ROWS; i += 2) {
+        local real *pair = patch + (ROW_OF_LANE(lane) + ROW_OF_PAIR(i)) * PATCH_PITCH
+            + COL_OF_LANE(lane) + COL_OF_PAIR(i);
+        const int first = i${plus(part, "STRIP_ROWS")};
+        *(local ${pair} *)pair = (${pair})(sum[first], sum[first + 1]);
     }
+    sync_wave();
+    if (col${plus(part, "WAVE")} + across < view.cols) {
+        // The usual case has its own copy. With no bounds checks, no write waits for another.
+        if (beta == 0 && rows >= STRIP_ROWS) write_rows(c, view.row_stride, own, INT_MAX, alpha, 0);
+        else write_rows(c, view.row_stride, own, rows - down, alpha, beta);
+    }
+    sync_wave();
+    % if part:
+    c += ${times("WAVE", col_stride)};
+    % endif
+  % endfor
 }
 % endif
 % if precision.emulates:
@@ -109,20 +125,23 @@ INLINE void finish_strip(const Finish *finish, int row, int col, real sum[STRIP_
     for (int i = 0; i < STRIP_SUMS; i += 2)
         #pragma unroll
         for (int j = 0; j < 2; j++)
-            sum[i + j] = finished(finish, sum[i + j], row + ROW_OF_LANE(lane) + ROW_OF_PAIR(i), col + COL_OF_LANE(lane) + COL_OF_PAIR(i) + j);
+            sum[i + j] = finished(finish, sum[i + j], row + ROW_OF_LANE(lane) + ROW_OF_PAIR(i),
+                                  col + COL_OF_LANE(lane) + COL_OF_PAIR(i) + j);
 }
 % endif
 % if splits and not strategy.gathers_itself:
 
 // Leaves a strip in its job's part, at `row` and `col` of the block.
-INLINE void write_part(global real *parts, const Job job, const View view, int row, int col, const real sum[STRIP_SUMS]) {
+INLINE void write_part(global real *parts, const Job job, const View view, int row, int col,
+                       const real sum[STRIP_SUMS]) {
     const uint lane = get_local_id(0) % WAVE;
     row += ROW_OF_LANE(lane);
     parts += (job.part * BLOCK_M + row) * BLOCK_N + col + COL_OF_LANE(lane);
     #pragma unroll
     for (int i = 0; i < STRIP_SUMS; i += 2)
         if (job.block.row + row + ROW_OF_PAIR(i) < view.rows)
-            *(global ${pair} *)(parts + ROW_OF_PAIR(i) * BLOCK_N + COL_OF_PAIR(i)) = (${pair})(sum[i], sum[i + 1]);
+            *(global ${pair} *)(parts + ROW_OF_PAIR(i) * BLOCK_N + COL_OF_PAIR(i)) =
+                (${pair})(sum[i], sum[i + 1]);
 }
 % endif
 

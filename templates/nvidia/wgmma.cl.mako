@@ -24,59 +24,53 @@
 //   ${name}_buffer, ${name}_fields  The two parts of ${name}'s tensor map.${" See `MapFields` below." if loop.first else ""}
 % endfor
 </%def>\
-<%def name="more_parameters()">,
-          const Schedule schedule\
-% for name in "abc" if c_layout else "ab":
-,
-          global const void *${name}_buffer, const MapFields ${name}_fields\
-% endfor
-</%def>\
+<%def name="more_parameters()"><%
+    maps = ([f"global const void *{x}_buffer", f"const MapFields {x}_fields"] for x in ("abc" if c_layout else "ab"))
+    return [["const Schedule schedule"], *maps]
+%></%def>\
+<%def name="unused()"><%
+    adds_slices = splits and strategy.gathers_itself
+    writes_quads = adds_slices or (strategy.is_turned and not c_layout)
+    is_used = dict(
+        block_at=False,  # the schedule stands in for it
+        start_of=adds_slices or precision.has_halves or not (is_single and c_layout),
+        write_element=writes_quads,
+        write_strip=not (strategy.is_turned or c_layout),
+        sync_wave=adds_slices or not strategy.is_turned,
+        OF_LANE=writes_quads or not strategy.is_turned,
+        PIECE_BYTES=c_layout or not is_single,
+    )
+    return {name for name in is_used if not is_used[name]}
+%></%def>\
 <%
     adds_slices = splits and strategy.gathers_itself
     in_boxes = [side for side, layout in zip(strategy.sides, layouts) if not layout.along_k]
-    first_map = capture(self.signature).partition("gemm(")[2].partition("a_buffer")[0].count(",")
+    first_map = sum(self.parameters(), []).index("global const void *a_buffer")
 %>\
 #define WARPGROUP 4  // waves that multiply together, with their strips side by side
 #define WARPGROUP_M ${"WAVE_M" if strategy.is_turned else "(WARPGROUP * WAVE_M)"}
 #define WARPGROUP_N ${"(WARPGROUP * WAVE_N)" if strategy.is_turned else "WAVE_N"}
 #define MULTIPLYING_WAVES (BLOCK_M / WAVE_M * (BLOCK_N / WAVE_N))
-#define SECTOR_BYTES ${strategy.sector_bytes}  // the least that a cache fetches
 #define STEPS 4  // instructions for each slab
 #define PATCH_BYTES ${strategy.patch_bytes}  // for each wave's results on their way out
 
-// The copy engine moves C in boxes: one line of each row of a strip.
-#define RESULT_BYTES ${c_dtype.size}
-#define RESULT_LINE (LINE_BYTES / RESULT_BYTES)
-#define BOX_BYTES (STRIP_ROWS * LINE_BYTES)
-% if strategy.is_turned:
-#define SQUARE_SUMS (STRIP_ROWS * STRIP_ROWS / WAVE)  // for each lane
-#define BOXES_IN_STRIP ${strategy.boxes_in_strip(c_dtype)}  // the last may be missing
-% else:
-#define BOX_SUMS (STRIP_ROWS * RESULT_LINE / WAVE)  // for each lane
-#define BOXES_IN_STRIP (WAVE_N / RESULT_LINE)
-% endif
-#define BOXES_KEPT ${strategy.boxes_kept(c_dtype)}  // in a patch
-
-// Where in the block a wave's warpgroup starts, and its strip, and each box that it moves.
+// Where in the block a wave's warpgroup starts, and its strip.
 #define WARPGROUP_ROW(wave) ((wave) / WARPGROUP / (BLOCK_N / WARPGROUP_N) * WARPGROUP_M)
 #define WARPGROUP_COL(wave) ((wave) / WARPGROUP % (BLOCK_N / WARPGROUP_N) * WARPGROUP_N)
-% if strategy.is_turned:
-#define STRIP_ROW(wave) WARPGROUP_ROW(wave)
-#define STRIP_COL(wave) (WARPGROUP_COL(wave) + (wave) % WARPGROUP * STRIP_ROWS)
-#define BOX_ROW(wave, part) (WARPGROUP_ROW(wave) + ((part) * WARPGROUP + (wave) % WARPGROUP) * STRIP_ROWS)
-#define BOX_COL(wave, part) WARPGROUP_COL(wave)
-% else:
+% if not strategy.is_turned:
 #define STRIP_ROW(wave) (WARPGROUP_ROW(wave) + (wave) % WARPGROUP * STRIP_ROWS)
 #define STRIP_COL(wave) WARPGROUP_COL(wave)
-#define BOX_ROW(wave, part) STRIP_ROW(wave)
-#define BOX_COL(wave, part) (STRIP_COL(wave) + (part) * RESULT_LINE)
+% else:
+#define STRIP_ROW(wave) WARPGROUP_ROW(wave)
+#define STRIP_COL(wave) (WARPGROUP_COL(wave) + (wave) % WARPGROUP * STRIP_ROWS)
 % endif
 
 // A matrix's coordinate on the third axis of its stack's tensor map.
 % if is_single:
 #define MATRIX(view, element, start) schedule.start
 % else:
-#define MATRIX(view, element, start) (start_of(view, block.matrix) / (PIECE_BYTES / (int)sizeof(element)))
+#define MATRIX(view, element, start) ${"\\"}
+    (start_of(view, job.block.matrix) / (PIECE_BYTES / (int)sizeof(element)))
 % endif
 
 // From one instruction's part of a slab to the next's.
@@ -88,6 +82,38 @@
 <%include file="/nvidia/lib/barriers.cl.mako"/>
 <%include file="/nvidia/lib/tma.cl.mako" args="first_map=first_map"/>
 <%include file="/nvidia/lib/wgmma.cl.mako" args="count=strategy.run_sums, is_turned=strategy.is_turned"/>
+<%include file="/nvidia/lib/ring.cl.mako"/>
+% if c_layout:
+<%include file="/nvidia/lib/boxes.cl.mako"/>
+% endif
+% if "write_element" not in self.unused():
+<%include file="/nvidia/lib/quads.cl.mako"/>
+% endif
+% if adds_slices:
+<%include file="/nvidia/lib/slices.cl.mako"/>
+% endif
+
+// ---- Setting up ----
+
+// Where the tensor maps lie.
+typedef struct {
+    global const uchar *a, *b${", *c" if c_layout else ""};
+} Maps;
+
+INLINE Maps find_maps(uint wave) {
+    global const uchar *first = first_map();
+    const Maps maps = {first, first + MAP_BYTES${", first + 2 * MAP_BYTES" if c_layout else ""}};
+    if (wave == WARPGROUP - 1 && is_elected()) {
+        prefetch_map(maps.a);
+        prefetch_map(maps.b);
+    }
+    return maps;
+}
+
+// For all waves, though they are in different branches.
+INLINE void await_set_up(void) {
+    asm volatile("barrier.sync 0, %0;" :: "n"(WORK_ITEMS) : "memory");
+}
 % if strategy.lends_registers:
 
 // The three warpgroups start with 168 registers for each lane. Two of them need more.
@@ -100,70 +126,119 @@ INLINE void borrow_registers(void) {
 }
 % endif
 
-// The ring of slabs, and one wave's position in it.
-// Its pointers are stepped, because working them out from `stage` takes as long as a small slab's multiply.
-typedef struct {
-    local uchar *slab;
-    local ulong *full;  // the stage's first barrier
-    uint stage, parity;
-    bool stalled;
-} Ring;
-#define EMPTY(ring) ((ring)->full + STAGES)  // its second
-
-INLINE void advance(Ring *ring) {
-    const bool wraps = ring->stage == STAGES - 1;
-    const int step = wraps ? 1 - STAGES : 1;
-    ring->stage += step;
-    ring->slab += step * STAGE_BYTES;
-    ring->full += step;
-    ring->parity ^= wraps;
-}
-
-// Gives up for good after far longer than a copy can take, so a fault never hangs the device.
-#define MOST_TRIES (1 << 22)
-INLINE void await(local ulong *gate, Ring *ring) {
-    if (phase_is_over(gate, ring->parity)) return;
-    #pragma unroll 1
-    for (uint tries = ring->stalled ? MOST_TRIES : 0; tries < MOST_TRIES; tries++)
-        if (phase_is_over(gate, ring->parity)) return;
-    ring->stalled = true;
-}
-
-// A value on its way to C. After a stall, C must never get a plausible wrong answer.
-INLINE real unless_stalled(const Ring *ring, real value) {
-% if precision.sums.is_integer:
-    if (ring->stalled) asm volatile("trap;" : "+r"(value));  // there is no NaN, so the launch fails
-    return value;
-% else:
-    return ring->stalled ? NAN : value;
+// True in the one lane that orders all the copies.
+INLINE bool become_loader(uint wave) {
+    await_set_up();
+% if strategy.lends_registers:
+    lend_registers();
+    if (wave > MULTIPLYING_WAVES) return false;
 % endif
+    return is_elected();
 }
+
+// What a multiplying wave keeps from job to job.
+typedef struct {
+    uint wave, lane;
+    uint row, col;  // of its strip, in the block
+    ulong a, b;  // these describe its warpgroup's part of the first stage
+    local uchar *patch;
+} Multiplier;
+
+INLINE Multiplier become_multiplier(local uchar *slabs, local ulong *barriers, uint wave, uint lane) {
+    // Two waves share the full barriers, and two the empty ones.
+    if (wave < WARPGROUP && lane == 0) {
+% for stage in c_for("stage", "STAGES", (stages + 1) // 2, step="2"):
+        if (${"stage + " if stage else ""}wave % 2 < STAGES)
+            init_barrier(&barriers[wave / 2 * STAGES${plus(stage)} + wave % 2],
+                         wave < 2 ? 1 : MULTIPLYING_WAVES);
+% endfor
+        fence_for_engine();
+    }
+    await_set_up();
+% if strategy.lends_registers:
+    borrow_registers();
+% endif
+    Multiplier me = {wave, lane, STRIP_ROW(wave), STRIP_COL(wave)};
+    me.a = descriptor(slabs + A_START + WARPGROUP_ROW(wave) * LINE_BYTES, BLOCK_K * LINE_BYTES);
+    me.b = descriptor(slabs + B_START + WARPGROUP_COL(wave) * LINE_BYTES, BLOCK_K * LINE_BYTES);
+    me.patch = slabs + STAGES * STAGE_BYTES + wave * PATCH_BYTES;
+    return me;
+}
+
+// ---- Load: from global memory into the ring ----
 % for side, layout in zip(strategy.sides, layouts):
 <% a, A, M = side.letters %>
 // Orders the copy of a slab of ${a}, from row k and column x, into the ring's current stage.
 // What it leaves out stays stale, and those sums are dropped.
 INLINE void fetch_${a}(const Ring *ring, global const uchar *map, int k, int x, int matrix${"" if layout.along_k else ", int width"}) {
     local uchar *slab = ring->slab + ${A}_START;
-  % if layout.along_k:
-    load_box(slab, map, k, x, matrix, ring->full);
+  % if layout.along_k or side.block == strategy.slab_depth:
+    load_box(slab, map, ${"k, x" if layout.along_k else "x, k"}, matrix, ring->full);
   % else:
     #pragma unroll
     for (int more = 0; more < BLOCK_${M}; more += LINE)
-        if (more == 0 || more < width) load_box(slab + more * LINE_BYTES, map, x + more, k, matrix, ring->full);
+        if (more == 0 || more < width)
+            load_box(slab + more * LINE_BYTES, map, x + more, k, matrix, ring->full);
   % endif
 }
 % endfor
 
-// Orders the copy of one box of the old C for every wave, into the ring's current stage.
-INLINE void fetch_old_c(const Ring *ring, global const uchar *map, int row, int col, int matrix, int part) {
-    local uchar *boxes = ring->slab;
-    #pragma unroll 1
-    for (int wave = 0; wave < MULTIPLYING_WAVES; wave++)
-        load_box(boxes + wave * BOX_BYTES, map, col + BOX_COL(wave, part), row + BOX_ROW(wave, part), matrix, ring->full);
-}
+// Orders all the slabs of job number `index`, unless the ring stalls.
+INLINE void load(Ring *ring, const Maps maps, const Schedule schedule, const Job job, uint index,
+                 int a_matrix, int b_matrix) {
+    uint bytes = schedule.stage_bytes;
+% for side in in_boxes:
+<% a, A, M = side.letters %>\
+  % if loop.first:
 
-// The main loop: `depth` rows of K. a and b describe the warpgroup's part of the first stage.
-INLINE void multiply_slabs(real sum[STRIP_SUMS], Ring *ring, ulong a, ulong b, int depth, uint lane) {
+    // The copy engine is slow to fill a box with zeros, so those wholly past an edge are left out.
+  % endif
+    const int ${a}_width = min(BLOCK_${M}, schedule.${a}_cols - job.block.${side.edge});
+    bytes -= (BLOCK_${M} - ${a}_width) / LINE * (BLOCK_K * LINE_BYTES);
+% endfor
+
+    // Where all blocks would ask for the same few lines at once, each starts at another slab.
+    const int skipped = (index & schedule.start_mask) * BLOCK_K, end = job.start + job.depth;
+    int k = job.start + (skipped < job.depth ? skipped : 0);
+
+    // Wait for a free stage, and fetch the next slab into it.
+    for (int left = job.depth; left > 0; left -= BLOCK_K) {
+        await(EMPTY(ring), ring);
+        if (ring->stalled) return;
+        arrive_expecting(ring->full, bytes);
+% for side in strategy.sides:
+<% a = side.operand %>\
+        fetch_${a}(ring, maps.${a}, k, job.block.${side.edge}, ${a}_matrix${f", {a}_width" if side in in_boxes else ""});
+% endfor
+        k = k + BLOCK_K < end ? k + BLOCK_K : job.start;
+        advance(ring);
+    }
+}
+% if c_layout:
+
+// The same for the block's old C. A stage takes one box for every wave.
+INLINE void load_old_c(Ring *ring, global const uchar *map, const Block block, int matrix) {
+    #pragma unroll 1
+    for (int part = 0; part < BOXES_IN_STRIP; part++, advance(ring)) {
+        await(EMPTY(ring), ring);
+        if (ring->stalled) return;
+        arrive_expecting(ring->full, MULTIPLYING_WAVES * BOX_BYTES);
+        #pragma unroll 1
+        for (int wave = 0; wave < MULTIPLYING_WAVES; wave++)
+            load_box(ring->slab + wave * BOX_BYTES, map, block.col + BOX_COL(wave, part),
+                     block.row + BOX_ROW(wave, part), matrix, ring->full);
+    }
+}
+% endif
+
+// ---- Compute: from the ring into the sums ----
+
+// The descriptors of one instruction's part of a slab, for `compute`.
+#define A_STEP(step) (me.a + slab + (step) * (A_STEP_BYTES / UNIT))
+#define B_STEP(step) (me.b + slab${" + columns" * strategy.sums_in_runs} + (step) * (B_STEP_BYTES / UNIT))
+
+// The main loop: `depth` rows of K.
+INLINE void compute(real sum[STRIP_SUMS], Ring *ring, const Multiplier me, int depth) {
 % if strategy.sums_in_runs:
     real run[WGMMA_SUMS];
     #pragma unroll
@@ -175,28 +250,31 @@ INLINE void multiply_slabs(real sum[STRIP_SUMS], Ring *ring, ulong a, ulong b, i
 
         // The matrix cores ${self.sums_fault()}. So each slab starts
         // from zero, and is then added here. Meanwhile they work for another warpgroup.
+  % for first in c_for("first", "STRIP_SUMS", tile_m * tile_n // strategy.run_sums, step="WGMMA_SUMS"):
+        const uint columns = COL_OF_PAIR(${first}) * (LINE_BYTES / UNIT);
+        begin_multiplies();
+    % if precision.has_halves:
+        // Even steps hold high halves, and odd ones low halves. The small products go first.
+      % for a_step, b_step in [(1, 0), (0, 1), (3, 2), (2, 3), (0, 0), (2, 2)]:
+        wgmma(run, A_STEP(${a_step}), B_STEP(${b_step}), ${int(not loop.first)});
+      % endfor
+    % else:
         #pragma unroll
-        for (int first = 0; first < STRIP_SUMS; first += WGMMA_SUMS) {
-            const uint columns = COL_OF_PAIR(first) * (LINE_BYTES / UNIT);
-            begin_multiplies();
-  % if precision.has_halves:
-            // Even steps hold high halves, and odd ones low halves. The small products go first.
-    % for a_step, b_step in [(1, 0), (0, 1), (3, 2), (2, 3), (0, 0), (2, 2)]:
-            wgmma(run, a + slab + ${a_step} * (A_STEP_BYTES / UNIT), b + slab + columns + ${b_step} * (B_STEP_BYTES / UNIT), ${int(not loop.first)});
-    % endfor
-  % else:
-            #pragma unroll
-            for (int step = 0; step < STEPS; step++)
-                wgmma(run, a + slab + step * (A_STEP_BYTES / UNIT), b + slab + columns + step * (B_STEP_BYTES / UNIT), step);
-  % endif
-            commit_multiplies();
-            wait_for_multiplies(run);
-            if (first + WGMMA_SUMS == STRIP_SUMS && lane == 0) arrive(EMPTY(ring));
-            #pragma unroll
-            for (int i = 0; i < WGMMA_SUMS; i++) sum[first + i] += run[i];
-        }
+        for (int step = 0; step < STEPS; step++) wgmma(run, A_STEP(step), B_STEP(step), step);
+    % endif
+        commit_multiplies();
+        wait_for_multiplies(run);
+        if (${"first + WGMMA_SUMS == STRIP_SUMS && " if first else ""}me.lane == 0) arrive(EMPTY(ring));
+        #pragma unroll
+        for (int i = 0; i < WGMMA_SUMS; i++) sum[i${plus(first)}] += run[i];
+  % endfor
     }
 % else:
+  % if adds_slices:
+    // The first multiply overwrites them. Zeros free their registers for add_slices until then.
+    #pragma unroll
+    for (int i = 0; i < STRIP_SUMS; i++) sum[i] = 0;
+  % endif
     local ulong *last_empty = EMPTY(ring);
     for (int k = 0; k < depth; k += BLOCK_K, advance(ring)) {
         // Wait until the slab has arrived.
@@ -206,186 +284,109 @@ INLINE void multiply_slabs(real sum[STRIP_SUMS], Ring *ring, ulong a, ulong b, i
         // Start multiplying it. The matrix cores read local memory themselves.
         begin_multiplies();
         #pragma unroll
-        for (int step = 0; step < STEPS; step++)
-            wgmma(sum, a + slab + step * (A_STEP_BYTES / UNIT), b + slab + step * (B_STEP_BYTES / UNIT), k + step);
+        for (int step = 0; step < STEPS; step++) wgmma(sum, A_STEP(step), B_STEP(step), k + step);
         commit_multiplies();
 
         // The slab before it is done with, so free that stage.
-        if (k > 0 && lane == 0) arrive(last_empty);
+        if (k > 0 && me.lane == 0) arrive(last_empty);
         last_empty = EMPTY(ring);
     }
     wait_for_multiplies(sum);
-    if (lane == 0) arrive(last_empty);
+    if (me.lane == 0) arrive(last_empty);
 % endif
 }
+
+// ---- Finish: from the sums into C ----
+
+// Applies alpha and beta to this wave's strip of the block, and writes it.
 % if c_layout:
-
-<%include file="/nvidia/lib/boxes.cl.mako"/>
-% endif
-% if adds_slices or (strategy.is_turned and not c_layout):
-
-// Writes quad number q of a strip, which is four sums of each lane, straight from registers.
-#define STRIP_QUADS (STRIP_SUMS / 4)
-INLINE void write_quad(global result *c, const View view, int row, int col, int q, uint lane, const real sum[4], real alpha, real beta) {
-<% down, across = ("COL_OF_LANE(lane) + COL_OF_PAIR(4 * q)", "ROW_OF_LANE(lane)")[:: 1 if strategy.is_turned else -1] %>\
-    row += ${down};
-    col += ${across};
-    c += row * view.row_stride + col * view.col_stride;
+INLINE void finish(const real sum[STRIP_SUMS], Ring *ring, const Multiplier me, const Block block,
+                   global const uchar *map, int matrix, real alpha, real beta) {
+    // Two calls, so that each is compiled with no test of beta inside it.
+    const int row = block.row, col = block.col;
+    if (beta == 0) store_strip(map, row, col, matrix, sum, ring, me.patch, me.wave, me.lane, alpha, 0);
+    else store_strip(map, row, col, matrix, sum, ring, me.patch, me.wave, me.lane, alpha, beta);
+}
+% else:
+INLINE void finish(const real sum[STRIP_SUMS], Ring *ring, const Multiplier me, const Block block,
+                   global result *c, const View view, real alpha, real beta) {
+    const int row = block.row + me.row, col = block.col + me.col;
+    const real scale = unless_stalled(ring, alpha);
+    c += start_of(view, block.matrix);
+  % if strategy.is_turned:
     #pragma unroll
-    for (int i = 0; i < 4; i++) {
-        const int ${"across" if strategy.is_turned else "down"} = i / 2 * 8, ${"down" if strategy.is_turned else "across"} = i % 2;
-        if (row + down < view.rows && col + across < view.cols)
-            write_element(c + down * view.row_stride + across${"" if c_layout else " * view.col_stride"}, sum[i], alpha, beta);
+    for (int q = 0; q < STRIP_QUADS; q++)
+        write_quad(c, view, row, col, q, me.lane, &sum[4 * q], scale, beta);
+  % else:
+    write_strip(c, view, row, col, sum, (local real *)me.patch, scale, beta);
+  % endif
+}
+% endif
+<%def name="finish_slice()">\
+    // A slice of K goes to `parts`.
+    if (job.part >= 0) {
+        sum[0] = unless_stalled(&ring, sum[0]);
+% if strategy.gathers_itself:
+        add_slices(parts, schedule, job, (global uint *)workspace, wave, lane,
+                   c + start_of(c_view, job.block.matrix), c_view,
+                   job.block.row + me.row, job.block.col + me.col, sum, alpha, beta);
+% else:
+        write_part(parts, job, c_view, me.row, me.col, sum);
+% endif
+        continue;
     }
-}
-% endif
-% if adds_slices:
-
-#define COUNTER_WORDS (SECTOR_BYTES / 4)  // so that each has a sector of its own
-<%include file="/nvidia/lib/slices.cl.mako"/>
-% endif
-
-// For all waves, though they are in different branches.
-INLINE void await_set_up(void) {
-    asm volatile("barrier.sync 0, %0;" :: "n"(WORK_ITEMS) : "memory");
-}
-
+</%def>
+<% destination = "maps.c, MATRIX(c_view, result, c_start)" if c_layout else "c, c_view" %>\
 ${self.signature()} {
 ${self.begin()}\
-    local uchar memory[STAGES * STAGE_BYTES + MULTIPLYING_WAVES * PATCH_BYTES + SWIZZLE_BYTES] __attribute__((aligned(LINE_BYTES)));
+    local uchar memory[STAGES * STAGE_BYTES + MULTIPLYING_WAVES * PATCH_BYTES + SWIZZLE_BYTES]
+        __attribute__((aligned(LINE_BYTES)));
     local ulong barriers[2 * STAGES];
     local uchar *slabs = memory + -SHARED(memory) % SWIZZLE_BYTES;
     const uint wave = from_first_lane(get_local_id(0) / WAVE), lane = get_local_id(0) % WAVE;
-    global const uchar *a_map = first_map(), *b_map = a_map + MAP_BYTES${", *c_map = b_map + MAP_BYTES" if c_layout else ""};
-    if (wave == WARPGROUP - 1 && is_elected()) {
-        prefetch_map(a_map);
-        prefetch_map(b_map);
-    }
+    const Maps maps = find_maps(wave);
 
     if (wave >= MULTIPLYING_WAVES) {
-        // One lane orders all the copies. It finds its first job while the other waves set up.
+        // The loader finds its first job while the other waves set up.
         uint index = get_group_id(0);
         Job job = job_at(index, schedule);
-        await_set_up();
-% if strategy.lends_registers:
-        lend_registers();
-        if (wave > MULTIPLYING_WAVES) return;
-% endif
-        if (!is_elected()) return;
+        if (!become_loader(wave)) return;
         // The phase before the first counts as over, so at parity 1 all stages are free.
         Ring ring = {slabs, barriers, .stage = 0, .parity = 1, .stalled = false};
         while (true) {
-            const Block block = job.block;
-            const int a_matrix = MATRIX(a_view, stored, a_start), b_matrix = MATRIX(b_view, stored, b_start);
-            uint bytes = schedule.stage_bytes;
-% for side in in_boxes:
-<% a, A, M = side.letters %>\
-  % if loop.first:
-
-            // The copy engine is slow to fill a box with zeros, so those wholly past an edge are left out.
-  % endif
-            const int ${a}_width = min(BLOCK_${M}, schedule.${a}_cols - block.${side.edge});
-            bytes -= (BLOCK_${M} - ${a}_width) / LINE * (BLOCK_K * LINE_BYTES);
-% endfor
-
-            // Where all blocks would ask for the same few lines at once, each starts at another slab.
-            const int skipped = (index & schedule.start_mask) * BLOCK_K, end = job.start + job.depth;
-            int k = job.start + (skipped < job.depth ? skipped : 0);
-
-            // Wait for a free stage, and fetch the next slab into it.
-            for (int left = job.depth; left > 0; left -= BLOCK_K, k = k + BLOCK_K < end ? k + BLOCK_K : job.start, advance(&ring)) {
-                await(EMPTY(&ring), &ring);
-                if (ring.stalled) return;
-                arrive_expecting(ring.full, bytes);
-% for side in strategy.sides:
-<% a = side.operand %>\
-                fetch_${a}(&ring, ${a}_map, k, block.${side.edge}, ${a}_matrix${f", {a}_width" if side in in_boxes else ""});
-% endfor
-            }
+            const int a_matrix = MATRIX(a_view, stored, a_start);
+            const int b_matrix = MATRIX(b_view, stored, b_start);
+            load(&ring, maps, schedule, job, index, a_matrix, b_matrix);
+            if (ring.stalled) return;
 % if c_layout:
-
-            // The same for the old C.
-            if (beta != 0${" && job.part < 0" if splits else ""}) {
-                const int c_matrix = MATRIX(c_view, result, c_start);
-                #pragma unroll 1
-                for (int part = 0; part < BOXES_IN_STRIP; part++, advance(&ring)) {
-                    await(EMPTY(&ring), &ring);
-                    if (ring.stalled) return;
-                    arrive_expecting(ring.full, MULTIPLYING_WAVES * BOX_BYTES);
-                    fetch_old_c(&ring, c_map, block.row, block.col, c_matrix, part);
-                }
-            }
+            if (beta != 0${" && job.part < 0" * splits})
+                load_old_c(&ring, maps.c, job.block, MATRIX(c_view, result, c_start));
+            if (ring.stalled) return;
 % endif
             if ((index += get_num_groups(0)) >= schedule.jobs) return;
             job = job_at(index, schedule);
         }
     } else {
-        // Set up. Two waves share the full barriers, and two the empty ones.
-        if (wave < WARPGROUP && lane == 0) {
-            #pragma unroll
-            for (int stage = 0; stage < STAGES; stage += 2)
-                if (stage + wave % 2 < STAGES) init_barrier(&barriers[wave / 2 * STAGES + stage + wave % 2], wave < 2 ? 1 : MULTIPLYING_WAVES);
-            fence_for_engine();
-        }
-        await_set_up();
-
-        // These waves multiply and write.
-% if strategy.lends_registers:
-        borrow_registers();
-% endif
-        const uint strip_row = STRIP_ROW(wave), strip_col = STRIP_COL(wave);
-        const ulong a_first = descriptor(slabs + A_START + WARPGROUP_ROW(wave) * LINE_BYTES, BLOCK_K * LINE_BYTES);
-        const ulong b_first = descriptor(slabs + B_START + WARPGROUP_COL(wave) * LINE_BYTES, BLOCK_K * LINE_BYTES);
-        local uchar *patch = slabs + STAGES * STAGE_BYTES + wave * PATCH_BYTES;
+        const Multiplier me = become_multiplier(slabs, barriers, wave, lane);
         Ring ring = {slabs, barriers, .stage = 0, .parity = 0, .stalled = false};
 % if adds_slices:
-        global uint *counters = (global uint *)workspace;
-        if (lane == 0) prefetch_line(counters + (get_group_id(0) * MULTIPLYING_WAVES + wave) * COUNTER_WORDS);
-% else:
-        real sum[STRIP_SUMS] = {0};
+        if (lane == 0) prefetch_counter((global uint *)workspace, wave);
 % endif
+        real sum[STRIP_SUMS] = {0};
         for (uint index = get_group_id(0); index < schedule.jobs; index += get_num_groups(0)) {
             const Job job = job_at(index, schedule);
-            const Block block = job.block;
 % if c_layout:
-            if (index == get_group_id(0) && lane == 0) prefetch_map(c_map);
+            if (index == get_group_id(0) && lane == 0) prefetch_map(maps.c);
 % endif
-% if adds_slices:
-            real sum[STRIP_SUMS] = {0};  // anew for each job, which leaves their registers to add_slices
-% endif
-            multiply_slabs(sum, &ring, a_first, b_first, job.depth, lane);
-            const int row = block.row + strip_row, col = block.col + strip_col;
-
+            compute(sum, &ring, me, job.depth);
 % if splits:
-            if (job.part >= 0) {
-                sum[0] = unless_stalled(&ring, sum[0]);
-  % if adds_slices:
-                add_slices(parts, schedule, job, counters, wave, lane, c + start_of(c_view, block.matrix), c_view, row, col, sum, alpha, beta);
-  % else:
-                write_part(parts, job, c_view, strip_row, strip_col, sum);
-  % endif
-                continue;
-            }
+${finish_slice()}\
 % endif
 % if precision.emulates:
-            const Finish finish = FINISH_OF(block.matrix);
-            finish_strip(&finish, row, col, sum);
+            const Finish how = FINISH_OF(job.block.matrix);
+            finish_strip(&how, job.block.row + me.row, job.block.col + me.col, sum);
 % endif
-% if strategy.is_turned and not c_layout:
-            const real scale = unless_stalled(&ring, alpha);
-            #pragma unroll
-            for (int q = 0; q < STRIP_QUADS; q++) write_quad(c + start_of(c_view, block.matrix), c_view, row, col, q, lane, &sum[4 * q], scale, beta);
-% elif c_layout:
-            // Two calls, so that each is compiled with no test of beta inside it.
-            const int c_matrix = MATRIX(c_view, result, c_start);
-            if (beta == 0)
-                store_strip(c_map, block.row, block.col, c_matrix, sum, &ring, patch, wave, lane, alpha, 0);
-            else
-                store_strip(c_map, block.row, block.col, c_matrix, sum, &ring, patch, wave, lane, alpha, beta);
-% else:
-            const real scale = unless_stalled(&ring, alpha);
-            write_strip(c + start_of(c_view, block.matrix), c_view, row, col, sum, (local real *)patch, scale, beta);
-% endif
+            finish(sum, &ring, me, job.block, ${destination}, alpha, beta);
         }
 % if c_layout:
         if (lane == 0) wait_for_all_stores();

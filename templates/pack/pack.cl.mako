@@ -10,23 +10,31 @@
     # A GPU must unroll a loop over registers, or they go to memory. A CPU would only build slowly.
     unroll_edge = "1" if on_cpu else ""
 %>\
-${types.declare([source_dtype.real, dtype], [1 if expansion else across, across])}
+${types.declare([source_dtype.real, dtype])}
 <%include file="../lib/view.cl.mako"/>
+% if context.get("packs_two"):
+<%include file="../lib/count.cl.mako"/>
+% endif
 
 #define ROWS ${patch.rows}
 #define COLS ${patch.cols}
 #define VECTOR ${across}  // elements in each write
+% if layout.tiled:
 #define PANEL ${layout.panel}
+% endif
+% if layout.tiled and layout.image == "2d":
 #define FOLD ${layout.fold}
+% endif
 #define ITEMS_DOWN ${patch.items_down}
 #define ITEMS_ACROSS ${patch.items_across}
 typedef ${stored(source_dtype.real)} source;
 typedef ${stored(held)} element;
 typedef ${stored(held, across)} row_vector;
-typedef ${stored(held, patch.rows)} col_vector;
 % if expansion:
 
 <%include file="../lib/expansion.cl.mako" args="source_dtype=source_dtype, dtype=dtype, expansion=expansion"/>
+% else:
+typedef ${stored(held, patch.rows)} col_vector;
 % endif
 
 kernel __attribute__((reqd_work_group_size(ITEMS_DOWN * ITEMS_ACROSS, 1, 1)))
@@ -42,7 +50,8 @@ ${gate.check()}\
     const uint group = get_group_id(0) - (is_first ? 0 : first_groups);
     global const source *restrict from = is_first ? first_from : second_from;
     global ${stored(dtype)} *restrict to = is_first ? first_to : second_to;
-    const View from_view = is_first ? first_from_view : second_from_view, to_view = is_first ? first_to_view : second_to_view;
+    const View from_view = is_first ? first_from_view : second_from_view;
+    const View to_view = is_first ? first_to_view : second_to_view;
 % else:
 void pack(global const source *restrict from, const View from_view,
   % if layout.image:
@@ -67,37 +76,39 @@ ${gate.check()}\
         #pragma unroll
         for (int i = 0; i < ROWS; i++)
             #pragma unroll
-            for (int j = 0; j < COLS; j++) ((element *)patch[i])[j] = expanded(from, from_view, row + i, col + j);
+            for (int j = 0; j < COLS; j++)
+                ((element *)patch[i])[j] = expanded(from, from_view, row + i, col + j);
 % else:
     const long row_stride = from_view.row_stride, col_stride = from_view.col_stride;
     from += start_of(from_view, block.matrix) + row * row_stride + col * col_stride;
-    if (inside && col_stride == 1 && row_stride % VECTOR == 0 && (size_t)from % sizeof(row_vector) == 0) {
+    if (inside && col_stride == 1 && row_stride % VECTOR == 0
+        && (size_t)from % sizeof(row_vector) == 0) {
         #pragma unroll
         for (int i = 0; i < ROWS; i++)
-            #pragma unroll
-            for (int j = 0; j < COLS / VECTOR; j++)
-                patch[i][j] = ((global const row_vector *)(from + i * row_stride))[j];
-    } else if (inside && row_stride == 1 && col_stride % ROWS == 0 && (size_t)from % sizeof(col_vector) == 0) {
-        #pragma unroll
-        for (int j = 0; j < COLS; j++) {
-            const col_vector column = *(global const col_vector *)(from + j * col_stride);
-% for i in range(patch.rows):
-            ((element *)patch[${i}])[j] = column.s${"%x" % i};
-% endfor
-        }
+  % for j in c_for("j", "COLS / VECTOR", patch.cols // across):
+            patch[i][${j}] = ((global const row_vector *)(from + i * row_stride))[${j}];
+  % endfor
+    } else if (inside && row_stride == 1 && col_stride % ROWS == 0
+        && (size_t)from % sizeof(col_vector) == 0) {
+  % for j in c_for("j", "COLS", patch.cols):
+        const col_vector column = *(global const col_vector *)(from${plus(j, "col_stride")});
+    % for i in range(patch.rows):
+        ((element *)patch[${i}])[${j}] = column.s${"%x" % i};
+    % endfor
+  % endfor
 % endif
     } else {
         #pragma unroll ${unroll_edge}
-        for (int i = 0; i < ROWS; i++)
-            #pragma unroll ${unroll_edge}
-            for (int j = 0; j < COLS; j++) {
-                const bool present = row + i < from_view.rows && col + j < from_view.cols;
-% if expansion:
-                ((element *)patch[i])[j] = present ? expanded(from, from_view, row + i, col + j) : 0;
-% else:
-                ((element *)patch[i])[j] = present ? from[i * row_stride + j * col_stride] : 0;
-% endif
-            }
+        for (int i = 0; i < ROWS; i++) {
+% for j in c_for("j", "COLS", patch.cols, unroll=unroll_edge):
+            const bool present = row + i < from_view.rows && col${plus(j)} < from_view.cols;
+  % if expansion:
+            ((element *)patch[i])[${j}] = present ? expanded(from, from_view, row + i, col${plus(j)}) : 0;
+  % else:
+            ((element *)patch[i])[${j}] = present ? from[i * row_stride${plus(j, "col_stride")}] : 0;
+  % endif
+% endfor
+        }
     }
 
 % if layout.tiled:
@@ -109,20 +120,23 @@ ${gate.check()}\
     #pragma unroll ${unroll_edge}
     for (int i = 0; i < ROWS; i++) {
         if (row + i >= to_view.rows) continue;
-        #pragma unroll
-        for (int j = 0; j < COLS / VECTOR; j++) {
-            const long index = start + (row + i) * to_view.row_stride + j * VECTOR;
-            const ${stored(dtype, across)} value = ${convert(held, dtype, across, "patch[i][j]")};
-% if layout.image:
-            const uint texel = index / VECTOR, pitch = ${"FOLD" if layout.tiled else "to_view.row_stride / VECTOR"};
-  % if layout.floats:
-            write_imagef(to, ${texels.place(layout.image, "(int)texel", "pitch")}, ${convert(dtype, dtype.widened, across, "value")});
+% for j in c_for("j", "COLS / VECTOR", patch.cols // across):
+        const long index = start + (row + i) * to_view.row_stride${plus(j, "VECTOR")};
+        const ${stored(dtype, across)} value = ${convert(held, dtype, across, f"patch[i][{j}]")};
+  % if layout.image:
+<% place = capture(texels.place, layout.image, "(int)texel", "pitch") %>\
+        const uint texel = index / VECTOR;
+    % if layout.image == "2d":
+        const uint pitch = ${"FOLD" if layout.tiled else "to_view.row_stride / VECTOR"};
+    % endif
+    % if layout.floats:
+        write_imagef(to, ${place}, ${convert(dtype, dtype.widened, across, "value")});
+    % else:
+        write_imageui(to, ${place}, ${texels.encode(dtype, "value")});
+    % endif
   % else:
-            write_imageui(to, ${texels.place(layout.image, "(int)texel", "pitch")}, ${texels.encode(dtype, "value")});
+        *(global ${stored(dtype, across)} *)(to + index) = value;
   % endif
-% else:
-            *(global ${stored(dtype, across)} *)(to + index) = value;
-% endif
-        }
+% endfor
     }
 }

@@ -1,8 +1,8 @@
 // Copies a result that a kernel wrote into an image, a texel for each work-item.
 <%namespace name="types" file="../lib/types.cl.mako"/>\
 <%namespace name="texels" file="../lib/texels.cl.mako"/>\
-${types.declare([dtype], [dtype.texel])}
-<%include file="../lib/view.cl.mako"/>
+${types.declare([dtype])}
+<%include file="../lib/view.cl.mako" args="unused={'start_of', 'Block', 'block_at'}"/>
 
 #define TEXEL ${dtype.texel}
 
@@ -18,6 +18,6 @@ kernel void unpack(read_only image2d_t from, global ${stored(dtype)} *to, const 
 % endif
     to += row * to_view.row_stride + col;
 % for i in range(dtype.texel):
-    if (col + ${i} < to_view.cols) to[${i}] = texel.s${i};
+    if (col${plus(i)} < to_view.cols) to[${i}] = texel.s${i};
 % endfor
 }

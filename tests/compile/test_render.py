@@ -17,6 +17,11 @@ TIDY = dedent("""\
     #define TWICE(x) \\
         (2 * (x))
 
+    constant int table[] = {
+        1, 2,
+        3, 4,
+    };
+
     kernel __attribute__((reqd_work_group_size(8, 1, 1)))
     void sample(global int *x,
                 global int *y) {
@@ -41,6 +46,10 @@ TIDY = dedent("""\
                 }
                 // The end.
             }
+        /* Nothing opens here: ( { */
+        asm("// nor here: ("
+            : "=r"(x[0]),
+            "=r"(x[1]));
         while (x[0])
             if (x[1])
                 x[0]--;

@@ -71,7 +71,7 @@ def modelled(code):
         # One statement, since it may be the body of an `if` that has an `else`.
         return f"do {{ {' '.join(lines)} }} while (0);"
 
-    body = _ASM.sub(block, code)
+    body = _ASM.sub(block, re.sub(r'"\n +"', "", code))  # C joins neighbouring strings
     return "".join(sorted(prototypes)) + body
 
 

@@ -29,7 +29,7 @@ FAULTS = {
         "hangs|in flight",
     ),
     "a slab freed while in use": (WGMMA, r"aligned 1;", "aligned 2;", "changes while"),
-    "too many bytes expected": (WGMMA, r"arrive_expecting\(ring.full,", r"\g<0> 16 +", "hangs"),
+    "too many bytes expected": (WGMMA, r"expecting\(ring->full,", r"\g<0> 16 +", "hangs"),
     "a wrong descriptor": (WGMMA, r"\(SWIZZLE_BYTES / UNIT\)", "(512 / UNIT)", WRONG),
     "no fence before a store": (WGMMA, r"fence_for_engine\(\);(?=\s+sync)", "", "not fenced"),
     "no wait for the old C": (WGMMA, r"if \(beta != 0\) await.*", "", "hangs|in flight"),

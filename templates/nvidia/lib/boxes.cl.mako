@@ -1,14 +1,54 @@
-## How gemm/wgmma.cl.mako writes C through the copy engine.
+## How nvidia/wgmma.cl.mako writes C through the copy engine.
 <% result_pair, pair = stored(c_dtype, 2), stored(precision.sums, 2) %>\
+// The copy engine moves C in boxes: one line of each row of a strip.
+#define BOX_BYTES (STRIP_ROWS * LINE_BYTES)
+#define BOXES_KEPT ${strategy.boxes_kept(c_dtype)}  // in a patch
+% if strategy.is_turned:
+#define SQUARE_SUMS (STRIP_ROWS * STRIP_ROWS / WAVE)  // for each lane
+#define BOXES_IN_STRIP ${strategy.boxes_in_strip(c_dtype)}  // the last may be missing
+#define BOX_ROW(wave, part) ${"\\"}
+    (WARPGROUP_ROW(wave) + ((part) * WARPGROUP + (wave) % WARPGROUP) * STRIP_ROWS)
+#define BOX_COL(wave, part) WARPGROUP_COL(wave)
+% else:
+#define RESULT_BYTES ${c_dtype.size}
+#define RESULT_LINE (LINE_BYTES / RESULT_BYTES)
+#define BOX_SUMS (STRIP_ROWS * RESULT_LINE / WAVE)  // for each lane
+#define BOXES_IN_STRIP (WAVE_N / RESULT_LINE)
+#define BOX_ROW(wave, part) STRIP_ROW(wave)
+#define BOX_COL(wave, part) (STRIP_COL(wave) + (part) * RESULT_LINE)
+% endif
+
+// What lies outside the matrix is left out.
+INLINE void store_box(local const uchar *from, global const uchar *map, int along, int line,
+                      int matrix) {
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%1, {%2, %3, %4}], [%0];"
+        :: "r"(SHARED(from)), "l"(map), "r"(along), "r"(line), "r"(matrix) : "memory");
+}
+
+INLINE void commit_stores(void) {
+    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
+% for name, pending in [("wait_for_oldest_store", "BOXES_KEPT - 1"), ("wait_for_all_stores", 0)]:
+
+// Only until the copy engine has read local memory.
+INLINE void ${name}(void) {
+    asm volatile("cp.async.bulk.wait_group.read %0;" :: "n"(${pending}) : "memory");
+}
+% endfor
+
 % if strategy.is_turned:
 // 16 x 16 elements of C, to and from local memory, transposed on the way. They are four matrices of
 // 8 x 8, and lanes 8i to 8i + 7 give the rows of matrix i.
 INLINE void put_square(local uchar *row, const uint words[4]) {
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" :: "r"(SHARED(row)), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
+        :: "r"(SHARED(row)),
+        "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
 }
 
 INLINE void get_square(uint words[4], local const uchar *row) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];" : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "r"(SHARED(row)) : "memory");
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+        : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+        : "r"(SHARED(row)) : "memory");
 }
 
 // A strip has a quarter of each of its warpgroup's four boxes, so those waves work in step.
@@ -46,7 +86,9 @@ INLINE void put_pair(local uchar *to, ${pair} pair) {
 
 // Writes a strip the fast way: the wave lays it out in boxes, and leaves those to the copy engine.
 // `row` and `col` are the block's corner.
-INLINE void store_strip(global const uchar *map, int row, int col, int matrix, const real sum[STRIP_SUMS], Ring *ring, local uchar *patch, uint wave, uint lane, real alpha, real beta) {
+INLINE void store_strip(global const uchar *map, int row, int col, int matrix,
+                        const real sum[STRIP_SUMS], Ring *ring, local uchar *patch,
+                        uint wave, uint lane, real alpha, real beta) {
     #pragma unroll
     for (int part = 0; part < BOXES_IN_STRIP; part++) {
         local uchar *box = patch + part % BOXES_KEPT * BOX_BYTES;
@@ -57,7 +99,8 @@ INLINE void store_strip(global const uchar *map, int row, int col, int matrix, c
         sync_box_writers(wave);
 % if strategy.is_turned:
         const int own = wave % WARPGROUP;
-        const uint place = (lane / 16 * 8 + lane % 8) * LINE_BYTES + (2 * own + lane / 8 % 2 ^ lane % 8) * PIECE_BYTES;
+        const uint place = (lane / 16 * 8 + lane % 8) * LINE_BYTES
+            + (2 * own + lane / 8 % 2 ^ lane % 8) * PIECE_BYTES;
         #pragma unroll
         for (int other = 0; other < WARPGROUP; other++) {
             const int first = (part * WARPGROUP + other) * SQUARE_SUMS;

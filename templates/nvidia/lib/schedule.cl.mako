@@ -44,10 +44,13 @@ INLINE Job job_at(uint index, const Schedule schedule) {
     job.block.matrix = quotient(index, schedule.matrix_blocks);
     index -= job.block.matrix * schedule.matrix_blocks.value;
 % endif
-    const uint top = quotient(index, schedule.band_blocks) * schedule.band_rows.value, place = index - top * schedule.across;
+    const uint top = quotient(index, schedule.band_blocks) * schedule.band_rows.value;
+    const uint place = index - top * schedule.across;
     const bool is_last = top + schedule.band_rows.value > schedule.down;
-    const uint col = is_last ? quotient(place, schedule.last_band_rows) : quotient(place, schedule.band_rows);
-    job.block.row = (top + place - col * (is_last ? schedule.last_band_rows.value : schedule.band_rows.value)) * BLOCK_M;
+    const uint col = is_last ? quotient(place, schedule.last_band_rows)
+        : quotient(place, schedule.band_rows);
+    const uint tall = is_last ? schedule.last_band_rows.value : schedule.band_rows.value;
+    job.block.row = (top + place - col * tall) * BLOCK_M;
     job.block.col = col * BLOCK_N;
     return job;
 }

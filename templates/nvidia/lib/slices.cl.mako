@@ -1,4 +1,4 @@
-## How gemm/wgmma.cl.mako adds up the slices of a split K without another launch.
+## How nvidia/wgmma.cl.mako adds up the slices of a split K without another launch.
 <%
     quad, register = stored(precision.sums, 4), "r" if precision.sums.is_integer else "f"
     element = precision.sums.ptx
@@ -13,25 +13,35 @@
 #define CALLED_OFF (1u << 24)
 #define ARRIVALS(count) ((count) % DEPARTURE)
 #define DEPARTURES(count) ((count) % CALLED_OFF / DEPARTURE)
+#define COUNTER_WORDS ${strategy.sector_bytes // 4}  // so that each counter has a sector of the cache to itself
 #define PATIENCE 256  // reads of the counter
 #define SLICES_AT_ONCE ${slices_at_once}  // loads, to wait for memory once
 #define QUADS_AT_ONCE ${min(16 // slices_at_once, strategy.run_sums // 4)}
 
+// Starts bringing this wave's first counter into the cache that all compute units share.
+INLINE void prefetch_counter(global const uint *counters, uint wave) {
+    counters += (get_group_id(0) * MULTIPLYING_WAVES + wave) * COUNTER_WORDS;
+    asm volatile("prefetch.global.L2 [%0];" :: "l"(counters));
+}
+
 // These go through the cache that all compute units share.
 INLINE void store_quad(global ${quad} *to, const real sum[4]) {
-    asm volatile("st.global.cg.v4.${element} [%0], {%1, %2, %3, %4};" :: "l"(to), "${register}"(sum[0]), "${register}"(sum[1]), "${register}"(sum[2]), "${register}"(sum[3]) : "memory");
+    asm volatile("st.global.cg.v4.${element} [%0], {%1, %2, %3, %4};"
+        :: "l"(to), "${register}"(sum[0]), "${register}"(sum[1]), "${register}"(sum[2]), "${register}"(sum[3]) : "memory");
 }
 
 INLINE ${quad} load_quad(global const ${quad} *from) {
     real x, y, z, w;
-    asm volatile("ld.global.cg.v4.${element} {%0, %1, %2, %3}, [%4];" : "=${register}"(x), "=${register}"(y), "=${register}"(z), "=${register}"(w) : "l"(from) : "memory");
+    asm volatile("ld.global.cg.v4.${element} {%0, %1, %2, %3}, [%4];"
+        : "=${register}"(x), "=${register}"(y), "=${register}"(z), "=${register}"(w) : "l"(from) : "memory");
     return (${quad})(x, y, z, w);
 }
 
 // Each of these returns the counter's old value.
 INLINE uint count_arrival(global uint *counter) {
     uint count;
-    asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], %2;" : "=r"(count) : "l"(counter), "n"(ARRIVAL) : "memory");
+    asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], %2;"
+        : "=r"(count) : "l"(counter), "n"(ARRIVAL) : "memory");
     return count;
 }
 
@@ -43,13 +53,15 @@ INLINE uint read_counter(global uint *counter) {
 
 INLINE uint call_off_if_still(global uint *counter, uint expected) {
     uint count;
-    asm volatile("atom.acquire.gpu.global.cas.b32 %0, [%1], %2, %3;" : "=r"(count) : "l"(counter), "r"(expected), "r"(expected | CALLED_OFF) : "memory");
+    asm volatile("atom.acquire.gpu.global.cas.b32 %0, [%1], %2, %3;"
+        : "=r"(count) : "l"(counter), "r"(expected), "r"(expected | CALLED_OFF) : "memory");
     return count;
 }
 
 INLINE uint count_departure(global uint *counter) {
     uint count;
-    asm volatile("atom.relaxed.gpu.global.add.u32 %0, [%1], %2;" : "=r"(count) : "l"(counter), "n"(DEPARTURE) : "memory");
+    asm volatile("atom.relaxed.gpu.global.add.u32 %0, [%1], %2;"
+        : "=r"(count) : "l"(counter), "n"(DEPARTURE) : "memory");
     return count;
 }
 
@@ -65,12 +77,14 @@ INLINE uint meet(global uint *counter, uint slices, uint patience) {
 }
 
 // `row` and `col` are the strip's corner in C.
-INLINE void add_slices(global real *parts, const Schedule schedule, const Job job, global uint *counters, uint wave, uint lane,
-                       global result *c, const View view, int row, int col, const real sum[STRIP_SUMS], real alpha, real beta) {
+INLINE void add_slices(global real *parts, const Schedule schedule, const Job job,
+                       global uint *counters, uint wave, uint lane, global result *c, const View view,
+                       int row, int col, const real sum[STRIP_SUMS], real alpha, real beta) {
     if (row >= view.rows || col >= view.cols) return;
     const uint slices = schedule.slices, slice = job.part % slices, pitch = BLOCK_M * BLOCK_N / 4;
     global uint *counter = counters + (job.part / slices * MULTIPLYING_WAVES + wave) * COUNTER_WORDS;
-    global ${quad} *quads = (global ${quad} *)parts + (job.part - slice) * pitch + wave * STRIP_QUADS * WAVE + lane;
+    global ${quad} *quads = (global ${quad} *)parts + (job.part - slice) * pitch
+        + wave * STRIP_QUADS * WAVE + lane;
     #pragma unroll
     for (int q = 0; q < STRIP_QUADS; q++) store_quad(quads + slice * pitch + q * WAVE, &sum[4 * q]);
     sync_wave();
@@ -78,7 +92,8 @@ INLINE void add_slices(global real *parts, const Schedule schedule, const Job jo
     // With more slices than work-groups, some have not even started.
     uint sharers = 0, before = 0;
     if (lane == 0) {
-        sharers = meet(counter, slices, schedule.split_blocks.value * slices <= get_num_groups(0) ? PATIENCE : 0);
+        const bool all_run = schedule.split_blocks.value * slices <= get_num_groups(0);
+        sharers = meet(counter, slices, all_run ? PATIENCE : 0);
         before = count_departure(counter);
     }
     sync_wave();
@@ -86,7 +101,8 @@ INLINE void add_slices(global real *parts, const Schedule schedule, const Job jo
 
     // Each wave starts with another slice, so that many slices keep many compute units busy.
     #pragma unroll 1
-    for (uint first = sharers ? (slice + wave * STRIP_QUADS) % sharers : STRIP_QUADS; first < STRIP_QUADS; first += QUADS_AT_ONCE * sharers) {
+    for (uint first = sharers ? (slice + wave * STRIP_QUADS) % sharers : STRIP_QUADS;
+        first < STRIP_QUADS; first += QUADS_AT_ONCE * sharers) {
         ${quad} totals[QUADS_AT_ONCE] = {0};
         #pragma unroll 1
         for (uint next = 0; next < slices; next += SLICES_AT_ONCE) {
@@ -95,17 +111,22 @@ INLINE void add_slices(global real *parts, const Schedule schedule, const Job jo
             for (int q = 0; q < QUADS_AT_ONCE; q++)
                 #pragma unroll
                 for (int i = 0; i < SLICES_AT_ONCE; i++)
-                    if (first + q * sharers < STRIP_QUADS && next + i < slices) terms[q][i] = load_quad(quads + ((next + i) * pitch + (first + q * sharers) * WAVE));
+                    if (first + q * sharers < STRIP_QUADS && next + i < slices)
+                        terms[q][i] =
+                            load_quad(quads + ((next + i) * pitch + (first + q * sharers) * WAVE));
             #pragma unroll
             for (int q = 0; q < QUADS_AT_ONCE; q++) {
                 #pragma unroll
-                for (int i = 1; i < SLICES_AT_ONCE; i++) terms[q][0] += terms[q][i];  // apart from the total, to round less
+                for (int i = 1; i < SLICES_AT_ONCE; i++)
+                    terms[q][0] += terms[q][i];  // apart from the total, to round less
                 totals[q] += terms[q][0];
             }
         }
         #pragma unroll
         for (int q = 0; q < QUADS_AT_ONCE; q++)
-            if (first + q * sharers < STRIP_QUADS) write_quad(c, view, row, col, first + q * sharers, lane, (private real *)&totals[q], alpha, beta);
+            if (first + q * sharers < STRIP_QUADS)
+                write_quad(c, view, row, col, first + q * sharers, lane,
+                           (private real *)&totals[q], alpha, beta);
     }
     if (lane == 0 && DEPARTURES(before) == slices - 1) *counter = 0;  // for the next launch
 }

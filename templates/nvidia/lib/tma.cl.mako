@@ -26,35 +26,15 @@ INLINE bool is_elected(void) {
     return elected;
 }
 
-// Starts bringing a line of global memory into the cache that all compute units share.
-INLINE void prefetch_line(global const void *line) {
-    asm volatile("prefetch.global.L2 [%0];" :: "l"(line));
-}
-
 // Shows this work-item's writes to local memory to the copy engine.
 INLINE void fence_for_engine(void) {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
 // What lies outside the matrix arrives as zeros.
-INLINE void load_box(local uchar *to, global const uchar *map, int along, int line, int matrix, local ulong *gate) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];"
+INLINE void load_box(local uchar *to, global const uchar *map, int along, int line, int matrix,
+                     local ulong *gate) {
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
+        "[%0], [%1, {%2, %3, %4}], [%5];"
         :: "r"(SHARED(to)), "l"(map), "r"(along), "r"(line), "r"(matrix), "r"(SHARED(gate)) : "memory");
 }
-
-// What lies outside the matrix is left out.
-INLINE void store_box(local const uchar *from, global const uchar *map, int along, int line, int matrix) {
-    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%1, {%2, %3, %4}], [%0];"
-        :: "r"(SHARED(from)), "l"(map), "r"(along), "r"(line), "r"(matrix) : "memory");
-}
-
-INLINE void commit_stores(void) {
-    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
-}
-% for name, pending in [("wait_for_oldest_store", "BOXES_KEPT - 1"), ("wait_for_all_stores", 0)]:
-
-// Only until the copy engine has read local memory.
-INLINE void ${name}(void) {
-    asm volatile("cp.async.bulk.wait_group.read %0;" :: "n"(${pending}) : "memory");
-}
-% endfor

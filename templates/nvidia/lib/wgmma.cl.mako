@@ -1,11 +1,11 @@
 ## PTX for Hopper's matrix cores, which four waves drive together and which read local memory.
-## Instructions behind //@ exist only in sm_90a: see clmatmul/compile/retarget.py.
+## Instructions behind //@ exist only in sm_90a: see clmatmul/vendors/nvidia/ptx.py.
 <%page args="count, is_turned=False"/>\
 <%
     factor, register = precision.multiply.ptx, "r" if precision.sums.is_integer else "f"
-    sums = ", ".join(f'"+{register}"(sum[{i}])' for i in range(count))
+    sums = in_rows((f'"+{register}"(sum[{i}])' for i in range(count)), 6)
     signs = "" if precision.sums.is_integer else ", 1, 1"
-    places = ", ".join(f"%{i}" for i in range(count))
+    places = in_rows((f"%{i}" for i in range(count)), 12, between=', "\n"')
     transposes = "".join(", 0" if each.along_k else ", 1" for each in layouts[:: -1 if is_turned else 1]) if can_transpose else ""
 %>\
 // Lane 0's value. The compiler then knows that a branch on it is uniform, and pipelines wgmma.
@@ -30,7 +30,10 @@ INLINE void begin_multiplies(void) {
 // Starts sum = a * b, or sum += a * b, on 64 ${"columns of b" if is_turned else "rows"} and 32 bytes of K. a and b are descriptors.
 #define WGMMA_SUMS ${count}  // for each lane
 INLINE void wgmma(real sum[WGMMA_SUMS], ulong a, ulong b, uint accumulate) {
-    asm volatile("//@ {.reg .pred p; setp.ne.b32 p, %${count + 2}, 0; wgmma.mma_async.sync.aligned.m64n${2 * count}k${32 // precision.multiply.size}.${precision.sums.ptx}.${factor}.${factor} {${places}}, %${count}, %${count + 1}, p${signs}${transposes};}"
+    asm volatile("//@ {.reg .pred p; setp.ne.b32 p, %${count + 2}, 0; "
+        "wgmma.mma_async.sync.aligned.m64n${2 * count}k${32 // precision.multiply.size}.${precision.sums.ptx}.${factor}.${factor} "
+        "{${places}}, "
+        "%${count}, %${count + 1}, p${signs}${transposes};}"
         : ${sums}
         : ${'"l"(b), "l"(a)' if is_turned else '"l"(a), "l"(b)'}, "r"(accumulate));
 }
@@ -41,5 +44,7 @@ INLINE void commit_multiplies(void) {
 }
 
 INLINE void wait_for_multiplies(real sum[WGMMA_SUMS]) {
-    asm volatile("//@ wgmma.wait_group.sync.aligned 0;" : ${sums} :: "memory");
+    asm volatile("//@ wgmma.wait_group.sync.aligned 0;"
+        : ${sums}
+        :: "memory");
 }
