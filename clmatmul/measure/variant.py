@@ -9,7 +9,6 @@ from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.vendor import vendor_of, vendors
-from clmatmul.plan.launches import with_source
 from clmatmul.plan.methods import NAMED, Method
 from clmatmul.plan.plans import Plan
 from clmatmul.strategies.blocked import Blocked, matched_shape
@@ -72,5 +71,5 @@ class Variant:
             if each.product:
                 own = replace(each.source, user_template=self.template, options=self.build_options)
                 vendor_of(device).check_source(own)
-                launches[index] = with_source(each, own)
+                launches[index] = replace(each, source=own)
         return replace(plan, launches=launches)

@@ -19,7 +19,6 @@ class TiledCosts(DirectCosts):
 class Tiled(Register):
     name = "tiled"
     cost_model = TiledCosts
-    foresees = False  # for templates that were saved from version 0.1 and gave their own hints
 
     widening: str = parameter(("reading", "packing"), default="reading")  # of 16-bit elements
 

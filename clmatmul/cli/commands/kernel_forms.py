@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from clmatmul.cli.flags.devices import chosen_devices
 from clmatmul.cli.shell.console import note
 from clmatmul.compile import offline
-from clmatmul.compile.readable import WIDTH, for_reading
 from clmatmul.compile.render import Source
 from clmatmul.compile.resources import Resources
+from clmatmul.compile.tidy import WIDTH
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
@@ -178,7 +178,7 @@ class ShownStrategy(Shown):
         return self.launch.source
 
     def source(self) -> str:
-        return self._commented(for_reading(self.program.render()))
+        return self._commented(self.program.render())
 
     def template(self) -> str:
         return self.program.template_text
