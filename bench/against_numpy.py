@@ -16,7 +16,7 @@ from clmatmul.core.dtypes import HostArray
 from clmatmul.core.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO
-from clmatmul.measure.peers.host import NumPy, let_blas_settle
+from clmatmul.measure.peers.numpy import NumPy, let_blas_settle
 from clmatmul.runtime.choice import choose
 from clmatmul.runtime.session import Session
 from clmatmul.store.files import write_atomically

@@ -8,7 +8,8 @@ from tabulate import tabulate
 
 from bench.record import RESULTS
 from clmatmul.core.ceilings import Key, ceilings_of
-from clmatmul.core.records import PEERS, Row
+from clmatmul.core.records import Row
+from clmatmul.core.vendor import peer_names
 from clmatmul.own.samples import SAMPLES
 from clmatmul.results import Results, figures, labels, load, to_table
 from clmatmul.results.tables.blocks import escape
@@ -48,9 +49,11 @@ def grid(headers: Sequence[str], lines: Iterable[Sequence[object]], left: int = 
 
 def _pairs(run: Results, peer: str = "", **wanted: Any) -> list[tuple[Row, Row]]:
     """Our rows whose fields are among the `wanted`, each with its peer's."""
-    name = peer or next(name for name in PEERS if any(row.strategy == name for row in run.rows))
+    name = peer or next(
+        name for name in peer_names() if any(row.strategy == name for row in run.rows)
+    )
     peers = {labels.problem(row): row for row in run.rows if row.strategy == name}
-    ours = [row for row in run.rows if row.strategy not in PEERS]
+    ours = [row for row in run.rows if row.strategy not in peer_names()]
     chosen = [r for r in ours if all(getattr(r, key) in among for key, among in wanted.items())]
     return [(row, peers[labels.problem(row)]) for row in chosen]
 
@@ -91,7 +94,7 @@ def default() -> str:
 def devices() -> str:
     def line(run: Results) -> Sequence[str]:
         device = run.devices[0]
-        names = (row.strategy for row in run.rows if row.strategy in PEERS)
+        names = (row.strategy for row in run.rows if row.strategy in peer_names())
         peers = ", ".join(f"{name} ({run.versions[name]})" for name in names)
         return _title(run), escape(f"{device['name']}, driver {device['driver']}"), peers
 
@@ -209,7 +212,7 @@ def side_by_side(*names: str) -> str:
     cells: dict[str, dict[str, str]] = {}
     for run in (run for name in names for run in runs(name)):
         for row in run.rows:
-            if row.strategy not in PEERS and row.status != "skipped" and not row.is_emulated:
+            if row.strategy not in peer_names() and row.status != "skipped" and not row.is_emulated:
                 cells.setdefault(labels.name(row), {})[_title(run)] = figures.rate(_speed(row))
     titles = [_title(run) for run in runs(names[0])]
     lines = ((f"`{name}`", *(at.get(title, "-") for title in titles)) for name, at in cells.items())

@@ -17,8 +17,8 @@ from clmatmul.cli import main
 from clmatmul.core.ceilings import ceilings_of
 from clmatmul.core.precisions import FLOAT16, FLOAT32
 from clmatmul.core.problem import Problem
+from clmatmul.limits.stored import CeilingStore
 from clmatmul.results import load, to_json
-from clmatmul.store.ceilings import CeilingStore
 from clmatmul.store.tunings import TuningStore
 from clmatmul.tune import history
 

@@ -24,7 +24,7 @@ _MARGIN = 1.05
 def worth_emulating(device: Description, precision: Precision, product: Product) -> Emulated | None:
     """The fastest configuration, if it is clearly faster than any native kernel."""
     facts = chip_of(device)
-    if not Emulated.has_matrix_cores(device, precision):
+    if product.has_blocks or not Emulated.has_matrix_cores(device, precision):
         return None
     strategies = []
     # The third is too small to keep the matrix cores busy.

@@ -9,7 +9,7 @@ from clmatmul.compile.render import UserTemplate
 from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.problem import Problem
-from clmatmul.core.records import AUTO
+from clmatmul.core.records import AUTO, PEERS
 from clmatmul.core.vendor import vendor_of
 from clmatmul.measure.variant import Variant
 from clmatmul.own.variants import PlainVariant
@@ -17,7 +17,7 @@ from clmatmul.plan.methods import NAMED
 from clmatmul.strategies.blocked import Blocked
 
 DEFAULT_TIME_LIMIT = 5.0
-PEER_CHOICES = ("auto", "none", "vendor", "clblast", "numpy")
+PEER_CHOICES = ("auto", "none", "vendor", *PEERS)
 
 
 def default_size(device: Description) -> int:

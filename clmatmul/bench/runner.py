@@ -23,7 +23,7 @@ from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, Peer, StrategyGemm
 from clmatmul.measure.measurement import MAX_REPEATS, MIN_REPEATS, Measurement
 from clmatmul.measure.peers import open_peers
-from clmatmul.measure.peers.host import let_blas_settle
+from clmatmul.measure.peers.numpy import let_blas_settle
 from clmatmul.measure.sustained import Sustainer
 from clmatmul.measure.variant import Variant
 from clmatmul.own.checks.further import FurtherChecks

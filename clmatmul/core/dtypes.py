@@ -18,6 +18,7 @@ class Encoding:
     """For a type that kernels do not compute in, so that they hold it as its bits.
 
     `decode` and `encode` are the bodies of two C functions. {n} stands for the vector width.
+    Of a block, `decode` returns element `i`, and `bits` points to the block's bytes.
     """
 
     bits: str  # the C type that holds them
@@ -36,9 +37,11 @@ class DType:
     encoding: Encoding | None = None
     extension: str = ""  # that a kernel must enable to use it
     part: "DType | None" = None  # of a complex type: that of the real and the imaginary part
+    block: int = 1  # elements that are stored together, such as those that share a scale
 
     @cached_property
     def size(self) -> int:
+        """Of one block, in bytes."""
         return self.numpy.itemsize
 
     @property

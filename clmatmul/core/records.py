@@ -21,8 +21,7 @@ Extent = Annotated[int, Meta(ge=1, le=MAX_EXTENT)]
 Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
 _Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 
-# A table's ratios are to the first of these that it has.
-PEERS = ("cublas", "rocblas", "numpy", "clblast")
+PEERS = ("numpy", "clblast")  # each is a module of measure/peers, as is "vendor"
 AUTO, EMULATED = "auto", "emulated"
 PLAIN = "kernel"  # the strategy of a plain kernel's row
 MATRIX_CORES = "matrix_cores"  # among its parameters, if its file has such instructions

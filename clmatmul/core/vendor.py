@@ -13,6 +13,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from clmatmul.core.description import Description
+from clmatmul.core.records import PEERS
 
 if TYPE_CHECKING:
     from clmatmul.compile.render import Source
@@ -94,7 +95,7 @@ class Vendor:
     reads_only_aligned_vectors: bool = False  # from local memory
     multiplies_24_bits_faster: bool = False
     fma_width: Callable[[Description], int] = lambda device: 1  # floats in one instruction
-    templates: str = ""  # its folder of templates, whose hooks.cl.mako replaces lib/hooks.cl.mako's
+    hooks: str = "lib"  # the folder of templates that has its hooks.cl.mako
     matrix_kernels: Sequence[type[TensorKernel]] = ()  # the best first
     matrix_chips: str = ""  # in words, those that have one
     matrix_share: float = 0.5  # of their peak, that those kernels are taken to reach
@@ -134,6 +135,17 @@ def vendors() -> dict[str, Vendor]:
     package = importlib.import_module("clmatmul.vendors")
     names = (each.name for each in pkgutil.iter_modules(package.__path__) if each.ispkg)
     return {name: importlib.import_module(f"{package.__name__}.{name}").VENDOR for name in names}
+
+
+@cache
+def vendor_peers() -> tuple[str, ...]:
+    """What `--peers vendor` is called in rows."""
+    return tuple(each.library.name.lower() for each in vendors().values() if each.library)
+
+
+def peer_names() -> tuple[str, ...]:
+    """A table's ratios are to the first of these that it has."""
+    return (*vendor_peers(), *PEERS)
 
 
 def vendor_of(device: Description) -> Vendor:

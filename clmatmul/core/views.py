@@ -62,7 +62,10 @@ def dense_strides(shape: tuple[int, ...], unit: int = 1) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class View:
-    """The last two axes are rows and columns. The offset and the strides count elements."""
+    """The last two axes are rows and columns. The offset and the strides count elements.
+
+    A block of a type's elements is a run of neighbours in memory. Only packing can read blocks.
+    """
 
     memory: str
     dtype: DType
@@ -94,7 +97,7 @@ class View:
     @_kept
     def nbytes(self) -> int:
         entries = sum(map(len, self.expansion)) if self.expansion else 1
-        return self.elements // entries * self.dtype.size
+        return self.elements // entries * self.dtype.size // self.dtype.block
 
     @_kept
     def reach(self) -> int:
@@ -226,6 +229,10 @@ class Product:
     @property
     def is_complex(self) -> bool:
         return self.a.dtype.is_complex or self.b.dtype.is_complex
+
+    @property
+    def has_blocks(self) -> bool:
+        return max(self.a.dtype.block, self.b.dtype.block) > 1
 
     @_kept
     def real(self) -> "Product":

@@ -10,12 +10,12 @@ from clmatmul.core.ceilings import Ceiling, Ceilings, Key, ceilings_of
 from clmatmul.core.description import Description
 from clmatmul.core.records import Row
 from clmatmul.limits.measure import Microbenchmarks
+from clmatmul.limits.stored import CeilingStore
 from clmatmul.limits.theory import with_theory
 from clmatmul.measure.timer import checked_timer
 from clmatmul.results import Results
 from clmatmul.results.bounds import ARITHMETIC, Load, demands, loads, with_bounds
 from clmatmul.results.runs import add_warning
-from clmatmul.store.ceilings import CeilingStore
 
 _ATTEMPTS = 3  # at a peak that a row beats
 _SLOW = 0.6  # of theory: well below what an ordinary drop in the clock leaves

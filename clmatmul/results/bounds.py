@@ -7,11 +7,11 @@ from clmatmul.core.dtypes import INT
 from clmatmul.core.precisions import FLOAT32, PRECISIONS, precision_named
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import MATRIX_CORES, PLAIN, Row
+from clmatmul.core.vendor import vendor_peers
 from clmatmul.plan.emulation.schemes import SCHEMES, SplitScheme
 from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Strategy
 
-VENDOR_PEERS = ("cublas", "rocblas")
 ARITHMETIC = "arithmetic"
 NEAR = 0.7  # of a ceiling, from which it counts as the bound
 FAR = 0.5  # of every ceiling: below this, a row may be held back by its registers
@@ -51,7 +51,7 @@ def peak_keys(dtype: str, strategy: str, device_kind: str) -> tuple[Key, ...]:
     if strategy == "numpy" and sums == INT.name:  # which it works out in float32
         sums = FLOAT32.name
     fma, matrix = Key("fma", sums), Key("matrix", dtype)
-    if strategy in VENDOR_PEERS and dtype != FLOAT32.name:
+    if strategy in vendor_peers() and dtype != FLOAT32.name:
         return (matrix, fma) if dtype == sums else (matrix,)
     return (matrix,) if NATIVE.get(strategy, Strategy).uses_matrix_cores else (fma,)
 

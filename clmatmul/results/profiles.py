@@ -10,7 +10,8 @@ from itertools import dropwhile
 
 from clmatmul.core.ceilings import Ceiling, Key
 from clmatmul.core.precisions import FLOAT32, PRECISIONS
-from clmatmul.core.records import AUTO, PEERS, PLAIN, Row
+from clmatmul.core.records import AUTO, PLAIN, Row
+from clmatmul.core.vendor import peer_names
 from clmatmul.results import figures, labels
 from clmatmul.results.bounds import with_bounds
 from clmatmul.results.labels import distinct_names
@@ -52,7 +53,7 @@ class Profile:
 
     @cached_property
     def ours(self) -> list[Row]:
-        return [row for row in self.rows if row.strategy not in (*PEERS, PLAIN, "")]
+        return [row for row in self.rows if row.strategy not in (*peer_names(), PLAIN, "")]
 
     @cached_property
     def peer(self) -> str | None:
@@ -134,7 +135,7 @@ class Profile:
 
     @cached_property
     def _sustained(self) -> list[Row]:
-        others = {*PEERS, PLAIN} - {self.peer}
+        others = {*peer_names(), PLAIN} - {self.peer}
         held = (row for row in self._every_row if row.sustained_gflops and figures.speed(row))
         repeats = grouped((row for row in held if row.strategy not in others), key_of).values()
         typical = (_typical(each, "sustained_gflops") for each in repeats)
@@ -175,7 +176,7 @@ def _highest(runs: Sequence[Run]) -> dict[Key, Ceiling]:
 
 def _with_setting(row: Row, run: Run) -> Row:
     """Names in the variant what else has changed the kernel, so that it is no repeat of others."""
-    if row.strategy in PEERS:
+    if row.strategy in peer_names():
         return row
     is_tuned = row.strategy == AUTO and row.params_origin == "tuned"
     words = "tuned" * is_tuned, row.variant, run.source.build_options

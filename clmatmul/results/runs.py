@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from clmatmul.core.ceilings import Ceilings, ceilings_of
 from clmatmul.core.description import lasting_name
 from clmatmul.core.precisions import PRECISIONS
-from clmatmul.core.records import PEERS, PLAIN, Row
+from clmatmul.core.records import PLAIN, Row
+from clmatmul.core.vendor import peer_names
 from clmatmul.results.bounds import with_bounds
 from clmatmul.results.figures import speed
 from clmatmul.results.labels import one_line
@@ -146,7 +147,7 @@ def runs_of(files: Iterable[tuple[str, Results]]) -> list[Run]:
 
 def fastest(rows: Sequence[Row]) -> Row | None:
     """The winning strategy. A peer is none. `auto` and `emulated` count only beside no other."""
-    ours = [row for row in rows if speed(row) and row.strategy not in PEERS]
+    ours = [row for row in rows if speed(row) and row.strategy not in peer_names()]
     ours = [row for row in ours if not row.is_emulated] or ours
     if any(row.strategy not in ("auto", PLAIN) for row in ours):
         ours = [row for row in ours if row.strategy != "auto"]
@@ -156,7 +157,7 @@ def fastest(rows: Sequence[Row]) -> Row | None:
 def reference_peer(rows: Iterable[Row]) -> str | None:
     """The peer that ratios are to."""
     timed = {row.strategy for row in rows if speed(row)}
-    return next((name for name in PEERS if name in timed), None)
+    return next((name for name in peer_names() if name in timed), None)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

@@ -211,9 +211,9 @@ class Strategy(ABC):
     def work_items(self) -> int: ...
 
     @property
-    def widths(self) -> tuple[int, ...]:
-        """The vector widths at which the kernel converts between types."""
-        return (1,)
+    def widest(self) -> int:
+        """Of the vectors in which it computes."""
+        return 1
 
     @abstractmethod
     def packing(self, operand: str, view: View) -> Layout | None:

@@ -122,8 +122,8 @@ class Blocked(Strategy):
         return self.sides["ab".index(operand)]
 
     @property
-    def widths(self) -> tuple[int, ...]:
-        return (1, *self.vectors)
+    def widest(self) -> int:
+        return max(self.vectors)
 
 
 @dataclass(frozen=True, kw_only=True)

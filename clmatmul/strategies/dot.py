@@ -105,8 +105,8 @@ class Dot(Strategy):
         return 1
 
     @property
-    def widths(self) -> tuple[int, ...]:
-        return 1, self.vector
+    def widest(self) -> int:
+        return self.vector
 
     @property
     def slab_depth(self) -> int:

@@ -118,10 +118,6 @@ class Local(Vectorised):
         """An unaligned A needs the most. Counting too few would plan work-groups that must wait."""
         return self.ways["a"][-1].pieces_x if self.layout == "linear" else 0
 
-    @property
-    def widths(self) -> tuple[int, ...]:
-        return (*super().widths, 2, self.dtype.texel)
-
     def _copy(self, side: TiledSide, along_k: bool, *, aligned: bool = True) -> Copy:
         widest = self.dtype.texel if aligned else 1
         width = math.gcd(widest, self.block_k if along_k else side.block)

@@ -98,10 +98,6 @@ class Skinny(Strategy):
         return min(16 // self.dtype.size, 8, self.sides[1].block)
 
     @property
-    def widths(self) -> tuple[int, ...]:
-        return 1, self.widest
-
-    @property
     def slab_depth(self) -> int:
         return 256
 

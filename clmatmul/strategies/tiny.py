@@ -14,6 +14,7 @@ from clmatmul.core.records import Params
 from clmatmul.core.views import Expansion, Product, View, ceil_div, round_up
 from clmatmul.strategies.base import Constraints, Strategy, Traffic, parameter
 from clmatmul.strategies.costs import UNSUITED, Costs
+from clmatmul.strategies.layouts import Layout
 
 _LONGEST_SIDE = 64  # of those that `auto` tries it on. One of M and N may be any length.
 _MOST_ROOM = 2**13  # so that the kernel's quick division is exact
@@ -114,8 +115,8 @@ class Tiny(Strategy):
         return min(256, self.device.max_work_group, round_up(ceil_div(self.room, 8), 32))
 
     @property
-    def widths(self) -> tuple[int, ...]:
-        return 1, self.tile_n
+    def widest(self) -> int:
+        return self.tile_n
 
     @property
     def resident(self) -> int:
@@ -129,8 +130,9 @@ class Tiny(Strategy):
         """Whether a work-item steps through the stack, and takes the same tile of each matrix."""
         return self.work_items > 1 and bool(product.c.batch) and self.holds_whole(product)
 
-    def packing(self, operand: str, view: View) -> None:
-        """It converts any type and layout on the way to local memory."""
+    def packing(self, operand: str, view: View) -> Layout | None:
+        """It converts any single elements, in any layout, on the way to local memory."""
+        return Layout.rows_of(1) if view.dtype.block > 1 else None
 
     def share(self, product: Product) -> Share:
         m, n, k, room = product.c.rows, product.c.cols, product.b.rows, self.room

@@ -10,7 +10,7 @@ from clmatmul.core.problem import Problem
 from clmatmul.core.verify import Inputs, passes
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import StrategyGemm
-from clmatmul.measure.peers.host import let_blas_settle
+from clmatmul.measure.peers.numpy import let_blas_settle
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.plan.plans import plan_product
 from clmatmul.runtime.session import Session

@@ -147,7 +147,7 @@ class Search:
         if self._device.kind == "cpu":
             usual = rule.usual_family(self._device).cost_model
             penalty = math.sqrt(usual.cpu_feed / strategy.costs.cpu_feed)
-            penalty *= max(1, cpu_vector(self._device, strategy.precision) / max(strategy.widths))
+            penalty *= max(1, cpu_vector(self._device, strategy.precision) / strategy.widest)
         else:
             penalty = strategy.costs.gpu_penalty
         try:

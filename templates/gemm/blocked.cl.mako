@@ -1,6 +1,7 @@
 ## The skeleton of every blocked strategy. A strategy adds only `accumulate`: the loop over K that
 ## brings fragments of the operands into registers and calls multiply() on them.
 <%inherit file="base.cl.mako"/>\
+<%namespace name="hooks" file="/${context['strategy'].vendor.hooks}/hooks.cl.mako"/>\
 <%
     m, n = strategy.sides
     # A GPU must unroll a loop over registers, or they go to memory. A CPU would only build slowly.
@@ -50,30 +51,8 @@ INLINE void multiply(vector sum[TILE_M][TILE_N / VECTOR_N], const Fragments *f) 
     #pragma unroll
     for (int i = 0; i < TILE_M; i++)
         #pragma unroll
-% if strategy.device.maker == "amd" and precision.sums.is_integer:
-        for (int j = 0; j < TILE_N; j++) {
-            // AMD multiplies 24 bits four times as fast as 32.
-            ELEMENT(sum[i], j) += (uint)mul24((int)ELEMENT(f->a, i), (int)ELEMENT(f->b, j));
-            #ifdef __AMDGCN__
-            __asm("" : "+v"(ELEMENT(sum[i], j)));  // or clang reorders the additions, and spills
-            #endif
-        }
-% elif strategy.device.kind == "cpu" or strategy.device.maker == "amd":
-        for (int j = 0; j < TILE_N / VECTOR_N; j++)
-            sum[i][j] = fma((vector)ELEMENT(f->a, i), f->b[j], sum[i][j]);
-% else:
-        for (int step = 0; step < TILE_N; step++) {
-            // Rows snake back and forth, so that every multiply shares a register with the last.
-            const int j = i % 2 ? TILE_N - 1 - step : step;
-            ELEMENT(sum[i], j) = fma(ELEMENT(f->a, i), ELEMENT(f->b, j), ELEMENT(sum[i], j));
-        }
-% endif
-% if strategy.device.maker == "amd":
-    // Left alone, clang moves a whole slab's reads ahead of the multiplies and runs out of registers.
-    #if defined(__AMDGCN__) && __clang_major__ >= 15
-    __builtin_amdgcn_sched_barrier(0);
-    #endif
-% endif
+${hooks.multiply_row()}\
+${hooks.after_multiply()}\
 }
 % if "move_sums" not in self.unused():
 

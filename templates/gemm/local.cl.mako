@@ -1,4 +1,5 @@
 <%inherit file="blocked.cl.mako"/>\
+<%namespace name="hooks" file="/${context['strategy'].vendor.hooks}/hooks.cl.mako"/>\
 <%block name="about">\
 // The work-group copies slabs of BLOCK_K rows into local memory, and each work-item reads its
 // fragments from there.
@@ -14,14 +15,7 @@
 #define UNROLL ${min(unroll, block_k)}  // the parameter `unroll`, but at most a whole slab
 
 // Where element x of row k lies in one of an operand's two buffers, and the step to the other.
-## The same address: each maker's compiler builds a shorter loop from its own form.
-% if strategy.device.maker == "amd":
-#define PLACE(slabs, buffer, k, x) ((local real *)((local char *)&slabs[0][k][x] + (buffer)))
-#define SWAP_BUFFERS() (a_buffer ^= sizeof a_slabs[0], b_buffer ^= sizeof b_slabs[0])  // in bytes
-% else:
-#define PLACE(slabs, buffer, k, x) (&slabs[buffer][k][x])
-#define SWAP_BUFFERS() (b_buffer = a_buffer ^= 1)
-% endif
+${hooks.two_buffers()}\
 % for copy in copies:
 <%
     a, A, M = copy.side.letters

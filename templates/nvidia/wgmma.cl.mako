@@ -81,7 +81,7 @@
 <%include file="/nvidia/lib/schedule.cl.mako"/>
 <%include file="/nvidia/lib/barriers.cl.mako"/>
 <%include file="/nvidia/lib/tma.cl.mako" args="first_map=first_map"/>
-<%include file="/nvidia/lib/wgmma.cl.mako" args="count=strategy.run_sums, is_turned=strategy.is_turned"/>
+<%include file="/nvidia/lib/wgmma.cl.mako" args="opcode=strategy.opcode, count=strategy.run_sums, is_turned=strategy.is_turned"/>
 <%include file="/nvidia/lib/ring.cl.mako"/>
 % if c_layout:
 <%include file="/nvidia/lib/boxes.cl.mako"/>

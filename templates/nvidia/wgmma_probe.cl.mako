@@ -11,7 +11,7 @@
 
 typedef ${stored(precision.sums)} real;
 
-<%include file="/nvidia/lib/wgmma.cl.mako" args="count=2 * tile_n"/>
+<%include file="/nvidia/lib/wgmma.cl.mako" args="opcode=opcode, count=2 * tile_n"/>
 
 ${self.signature("global const uint *ones")} {
     local uint memory[WORDS] __attribute__((aligned(128)));

@@ -6,7 +6,8 @@
 <%namespace name="texels" file="../lib/texels.cl.mako"/>\
 <%
     across = patch.vector
-    held = dtype if expansion else source_dtype  # in the patch
+    in_blocks = source_dtype.block > 1
+    held = dtype if expansion else source_dtype.widened if in_blocks else source_dtype  # in the patch
     # A GPU must unroll a loop over registers, or they go to memory. A CPU would only build slowly.
     unroll_edge = "1" if on_cpu else ""
 %>\
@@ -33,6 +34,14 @@ typedef ${stored(held, across)} row_vector;
 % if expansion:
 
 <%include file="../lib/expansion.cl.mako" args="source_dtype=source_dtype, dtype=dtype, expansion=expansion"/>
+% elif in_blocks:
+
+// A block of ${source_dtype} holds ${source_dtype.block} elements in ${source_dtype.size} bytes.
+INLINE element decoded(global const source *blocks, long index) {
+    global const source *bits = blocks + index / ${source_dtype.block} * ${source_dtype.size};
+    const uint i = index % ${source_dtype.block};
+    ${source_dtype.encoding.decode}
+}
 % else:
 typedef ${stored(held, patch.rows)} col_vector;
 % endif
@@ -78,6 +87,15 @@ ${gate.check()}\
             #pragma unroll
             for (int j = 0; j < COLS; j++)
                 ((element *)patch[i])[j] = expanded(from, from_view, row + i, col + j);
+% elif in_blocks:
+    const long row_stride = from_view.row_stride, col_stride = from_view.col_stride;
+    const long first = start_of(from_view, block.matrix) + row * row_stride + col * col_stride;
+    if (inside) {
+        #pragma unroll
+        for (int i = 0; i < ROWS; i++)
+            #pragma unroll
+            for (int j = 0; j < COLS; j++)
+                ((element *)patch[i])[j] = decoded(from, first + i * row_stride + j * col_stride);
 % else:
     const long row_stride = from_view.row_stride, col_stride = from_view.col_stride;
     from += start_of(from_view, block.matrix) + row * row_stride + col * col_stride;
@@ -104,6 +122,8 @@ ${gate.check()}\
             const bool present = row + i < from_view.rows && col${plus(j)} < from_view.cols;
   % if expansion:
             ((element *)patch[i])[${j}] = present ? expanded(from, from_view, row + i, col${plus(j)}) : 0;
+  % elif in_blocks:
+            ((element *)patch[i])[${j}] = present ? decoded(from, first + i * row_stride${plus(j, "col_stride")}) : 0;
   % else:
             ((element *)patch[i])[${j}] = present ? from[i * row_stride${plus(j, "col_stride")}] : 0;
   % endif

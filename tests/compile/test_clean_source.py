@@ -164,8 +164,8 @@ def test_what_is_printed_is_what_is_built(name, precision, target, capsys):
     [
         ("INLINE ushort to_half(", "lib/types", "${encoder("),
         ("vstore_half(value", "lib/types", "encoding.encode"),
-        ("const View b_view,", "gemm/base", "void gemm("),
-        ("copy->pieces[0][0] =", "gemm/local", "copy->pieces[${i}][${j}] ="),
+        ("const View b_view,", "gemm/blocked", "${self.signature()}"),
+        ("= is_first && first_k", "gemm/local", "= is_first && first_k"),
         ("SWAP_BUFFERS();", "gemm/local", "SWAP_BUFFERS();"),
     ],
 )

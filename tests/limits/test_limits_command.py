@@ -20,9 +20,9 @@ from clmatmul.core.records import Row
 from clmatmul.core.vendor import chip_of
 from clmatmul.limits.measure import EFFORTS, Effort, Microbenchmarks, ProbeRunner
 from clmatmul.limits.shares import _beaten
+from clmatmul.limits.stored import CeilingStore
 from clmatmul.results import load
 from clmatmul.store.cache import Entry
-from clmatmul.store.ceilings import CeilingStore
 
 FMA = Key("fma", "float32")
 ROW = Row(

@@ -5,7 +5,7 @@ import pytest
 
 from clmatmul.cli import main
 from clmatmul.measure import measurement
-from clmatmul.measure.peers import host
+from clmatmul.measure.peers import numpy as host
 
 
 @pytest.fixture

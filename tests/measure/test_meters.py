@@ -146,7 +146,7 @@ def test_what_is_missing_is_named(monkeypatch, tmp_path):
         (RDNA, "only on Linux"),
         (None, "no RAPL"),
         (replace(NVIDIA, pci_address=None), "PCI address"),
-        (replace(NVIDIA, maker="other"), "only NVIDIA's and AMD's"),
+        (replace(NVIDIA, maker="other"), "cannot read the meter"),
     ]:
         with pytest.raises(NoFigure, match=cause):
             open_meter(card or AVX2)

@@ -15,7 +15,7 @@ from clmatmul.core.problem import Problem
 from clmatmul.core.vendor import vendors
 from clmatmul.devices import advice
 from clmatmul.measure.peers import open_peers
-from clmatmul.measure.peers.host import NumPy
+from clmatmul.measure.peers.numpy import NumPy
 from clmatmul.measure.peers.torch_calls import route_for
 from clmatmul.measure.peers.vendor import set_tf32
 from clmatmul.vendors.nvidia.chips import capability

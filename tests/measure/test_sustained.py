@@ -18,7 +18,8 @@ from clmatmul.measure import queue_loads, sustained
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import PlanGemm, Timing
 from clmatmul.measure.measurement import Measurement
-from clmatmul.measure.peers import host, vendor
+from clmatmul.measure.peers import numpy as host
+from clmatmul.measure.peers import vendor
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.plan.methods import NAMED
 from clmatmul.plan.plans import plan_product

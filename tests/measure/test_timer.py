@@ -14,10 +14,10 @@ from clmatmul.core.errors import Error
 from clmatmul.core.problem import Problem
 from clmatmul.devices.queues import new_queue
 from clmatmul.limits.measure import EFFORTS, Effort, Microbenchmarks
+from clmatmul.limits.stored import CeilingStore
 from clmatmul.measure import timer
 from clmatmul.measure.timer import Stamps, Timer, measure_tick, timer_of
 from clmatmul.plan.methods import NAMED
-from clmatmul.store.ceilings import CeilingStore
 from clmatmul.tune import jobs
 
 APPLE = 125 / 3

@@ -30,7 +30,7 @@ def request_of(tmp_path, monkeypatch, description):
 def bench(request_of, monkeypatch, device):
     """Only the plain kernels' rows, with the fewest repeats and without the ceilings' probes."""
     monkeypatch.setattr(measurement, "BUDGET_SECONDS", 0)
-    monkeypatch.setattr("clmatmul.measure.peers.host.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("clmatmul.measure.peers.numpy.SETTLE_SECONDS", 0)
     monkeypatch.setattr("clmatmul.bench.request.Request.variants", lambda self: iter(()))
 
     def run(*flags, **files):

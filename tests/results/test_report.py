@@ -12,7 +12,7 @@ from matplotlib.colors import to_hex
 from saved_runs import CEILINGS, FORMAT_1, ROW, command, results, save
 
 from clmatmul.cli.commands import report as report_command
-from clmatmul.core.records import PEERS
+from clmatmul.core.vendor import peer_names
 from clmatmul.results.plots import report, selection, style
 from clmatmul.results.runs import runs_of
 from clmatmul.strategies import STRATEGIES
@@ -120,7 +120,7 @@ def test_a_strategy_has_one_colour_in_every_plot_and_no_other_has_it():
     assert [to_hex(bar.get_facecolor()) for bar in bars] == colours
     assert [line.get_color() for line in drawn["sizes-float32"].axes[0].lines] == colours
     assert set(colours) <= {line.get_color() for line in drawn["roofline-float32"].axes[0].lines}
-    names = {*STRATEGIES, *PEERS} - {"rocblas"}  # never on one device with cublas
+    names = {*STRATEGIES, *peer_names()} - {"rocblas"}  # never on one device with cublas
     assert len({style.look(name).color for name in names}) == len(names)
 
 

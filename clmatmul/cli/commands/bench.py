@@ -23,11 +23,11 @@ from clmatmul.cli.shell.console import Exit, checking_input, note, show
 from clmatmul.core.description import Description
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO
+from clmatmul.core.vendor import vendor_peers
 from clmatmul.own.checks import oclgrind
 from clmatmul.plan.emulation import Emulated
 from clmatmul.plan.methods import NAMED
 from clmatmul.results import FORMATS
-from clmatmul.results.bounds import VENDOR_PEERS
 from clmatmul.results.files.folders import without_folders
 from clmatmul.results.tables.bench import dry_row
 from clmatmul.results.tables.blocks import as_markdown, as_text
@@ -201,8 +201,8 @@ def _add_timing_flags(parser: ArgumentParser) -> None:
 
 
 def _parse_peers(text: str) -> tuple[str, ...]:
-    given = values.list_of([*PEER_CHOICES, *VENDOR_PEERS])(text)
-    names = values.unique("vendor" if name in VENDOR_PEERS else name for name in given)
+    given = values.list_of([*PEER_CHOICES, *vendor_peers()])(text)
+    names = values.unique("vendor" if name in vendor_peers() else name for name in given)
     if len(names) > 1 and {"auto", "none"} & set(names):
         raise ArgumentTypeError("auto and none cannot be combined with other peers")
     return () if names == ("none",) else names

@@ -55,9 +55,9 @@ def _measure(
 ) -> bool:
     """Puts the ceilings in the device's entry, and returns whether no probe failed."""
     from clmatmul.limits.measure import Microbenchmarks
+    from clmatmul.limits.stored import CeilingStore
     from clmatmul.limits.theory import with_theory
     from clmatmul.measure.timer import checked_timer
-    from clmatmul.store.ceilings import CeilingStore
 
     benchmarks, ceilings = Microbenchmarks(device), []
     entry["ceilings"] = []

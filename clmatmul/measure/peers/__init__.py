@@ -1,19 +1,11 @@
-"""The libraries that our kernels are measured beside."""
+"""The libraries that our kernels are measured beside. Each module has a `PEER` class."""
 
 from collections.abc import Callable
+from importlib import import_module
 
 from clmatmul.core.description import Description
 from clmatmul.core.vendor import vendor_of
 from clmatmul.measure.gemm import MissingPeer, Peer
-from clmatmul.measure.peers.clblast import CLBlast
-from clmatmul.measure.peers.host import NumPy
-from clmatmul.measure.peers.vendor import VendorLibrary
-
-_PEERS: dict[str, Callable[[Description], Peer]] = {
-    "vendor": VendorLibrary,
-    "clblast": CLBlast,
-    "numpy": NumPy,
-}
 
 
 def open_peers(
@@ -22,11 +14,11 @@ def open_peers(
     """`auto` is the vendor's library on a GPU that has one, and otherwise NumPy."""
     if names == ("auto",):
         vendor = open_peers(("vendor",), device, note) if vendor_of(device).library else []
-        return vendor or [NumPy(device)]
+        return vendor or open_peers(("numpy",), device, note)
     peers = []
     for name in names:
         try:
-            peers.append(_PEERS[name](device))
+            peers.append(import_module(f"{__name__}.{name}").PEER(device))
         except MissingPeer as missing:
             note(str(missing))
     return peers

@@ -155,3 +155,6 @@ class _CLBlastGemm(Gemm):
         before, after = self._buffers.time(self._run, start, cold)
         after.wait()
         return Timing(timer.seconds_between(before, after))
+
+
+PEER = CLBlast

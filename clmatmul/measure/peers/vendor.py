@@ -176,3 +176,6 @@ class _VendorGemm(Gemm):
                 self._c.copy_(self._first_c)
                 self._run()
             return window, self._result()
+
+
+PEER = VendorLibrary

@@ -16,6 +16,7 @@ import pyopencl as cl
 
 from clmatmul.core.errors import Error
 from clmatmul.core.problem import Problem, Size
+from clmatmul.core.vendor import vendors
 from clmatmul.core.verify import Inputs
 from clmatmul.core.views import ceil_div
 from clmatmul.measure.buffers import Buffers
@@ -148,11 +149,12 @@ class Inspection:
 
 
 def _portable(plan: Plan) -> Plan:
-    """Without the options that only NVIDIA's compiler takes."""
+    """Without the options that only one vendor's compiler takes."""
+    prefixes = "|".join(filter(None, (each.option_prefix for each in vendors().values())))
     launches = [
         replace(each, source=replace(each.source, options=options))
         for each in plan.launches
-        for options in [re.sub(r"-cl-nv-\S+( \d+)?", "", each.source.options)]
+        for options in [re.sub(rf"({prefixes})\S+( \d+)?", "", each.source.options)]
     ]
     return replace(plan, launches=launches)
 

@@ -122,6 +122,8 @@ class Emulated(Planner):
 
     def cut_along(self, limits: Limits, piece: Product) -> Axis | None:
         """Splitting reads any layout, so nothing is packed."""
+        if piece.has_blocks:
+            raise Unsuitable("it splits single elements, not blocks of them")
         axis = self._too_large(limits, piece)
         return limits.too_slow(piece, self.narrowed(piece.real)) if axis is None else axis
 

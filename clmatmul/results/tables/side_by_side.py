@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import geometric_mean
 
-from clmatmul.core.records import PEERS, Row
+from clmatmul.core.records import Row
+from clmatmul.core.vendor import peer_names
 from clmatmul.results import figures, labels
 from clmatmul.results.labels import one_line, short_name
 from clmatmul.results.profiles import profiles_of
@@ -73,7 +74,9 @@ class SharedTable:
         shapes = grouped(examples, labels.shape_of)
         for rows in shapes.values():
             self.lines += [(row, False) for row in rows]
-            if sum(row.strategy not in PEERS for row in rows) > 1 or any(r.picked for r in rows):
+            if sum(row.strategy not in peer_names() for row in rows) > 1 or any(
+                r.picked for r in rows
+            ):
                 self.lines.append((rows[0], True))
         # For each strategy or peer: over how many of the sizes, and each run's mean.
         self.means: dict[str, tuple[str, list[float | None]]] = {}

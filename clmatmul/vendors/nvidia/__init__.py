@@ -38,7 +38,6 @@ VENDOR = Vendor(
     tiles=tiles.TILES,
     registers=tiles.registers,
     has_spare_local_memory=True,
-    templates="nvidia",
     matrix_kernels=(Wgmma, Mma),
     matrix_chips="Ampere or later",
     matrix_share=0.75,

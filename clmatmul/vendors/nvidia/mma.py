@@ -102,14 +102,10 @@ class Mma(NvidiaKernel):
     def copies_narrowly(self, layouts: tuple[Layout, ...]) -> bool:
         return any(layout.vector < self.piece for layout in layouts)
 
-    @property
-    def widths(self) -> tuple[int, ...]:
-        return (4, 2, 1) if self.precision.inputs.size == 2 else (1,)
-
     def result_layout(self, c: View) -> Layout | None:
         """Written one by one, 16-bit elements would take most of a shallow product's time."""
-        width = next(filter(c.has_vector_rows, self.widths), 1) if c.dtype.size == 2 else 1
-        return Layout.rows_of(width) if width > 1 else None
+        widths = filter(c.has_vector_rows, (4, 2) if c.dtype.size == 2 else ())
+        return next(map(Layout.rows_of, widths), None)
 
     def strip_width(self, c_layout: Layout | None) -> int:
         return c_layout.vector if c_layout else 1

@@ -1,5 +1,4 @@
 ## PTX for the mma kernel: compute capability 8.0 and later.
-<% factor, real = precision.multiply.ptx, precision.sums.ptx %>\
 % for size in sorted({layout.vector * dtype.size for layout in layouts} - {2}):
 // Starts copying ${size} bytes, or writing zeros if they are not `present`.
 INLINE void copy_async_${size}(local uchar *to, global const stored *from, bool present) {
@@ -36,7 +35,7 @@ INLINE uint4 ${name}(local const uchar *row) {
 // To ${precision.multiply}. The matrix cores would truncate, which doubles the error and biases it.
 INLINE uint round_input(uint bits) {
     uint rounded;
-    asm("cvt.rna.${factor}.${dtype.ptx} %0, %1;" : "=r"(rounded) : "f"(as_float(bits)));
+    asm("cvt.rna.${precision.multiply.ptx}.${dtype.ptx} %0, %1;" : "=r"(rounded) : "f"(as_float(bits)));
     return rounded;
 }
 % endif
@@ -47,16 +46,11 @@ INLINE uint round_input(uint bits) {
 #define COLUMN_LANES (WAVE / GROUP)  // lanes that share the step's K in one column
 % endif
 INLINE void mma(real sum[MMA_SUMS], const word *upper, const word *lower, const word *b) {
+<% sums = [f"sum[{i}]" for i in range(4)] %>\
 % if strategy.words == 2:
-<% f, r = ("d", "d") if precision.is_double else ("r" if precision.sums.is_integer else "f", "r") %>\
-    asm volatile("mma.sync.aligned.m16n8k${strategy.step_k}.row.col.${real}.${factor}.${factor}.${real} "
-        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+${f}"(sum[0]), "+${f}"(sum[1]), "+${f}"(sum[2]), "+${f}"(sum[3])
-        : "${r}"(upper[0]), "${r}"(lower[0]), "${r}"(upper[1]), "${r}"(lower[1]), "${r}"(b[0]), "${r}"(b[1]));
+    ${strategy.opcode.asm(sums, ["upper[0]", "lower[0]", "upper[1]", "lower[1]"], ["b[0]", "b[1]"])}
 % else:
-    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-        : "+d"(sum[0]), "+d"(sum[1]) : "d"(upper[0]), "d"(b[0]));
-    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-        : "+d"(sum[2]), "+d"(sum[3]) : "d"(lower[0]), "d"(b[0]));
+    ${strategy.opcode.asm(sums[:2], ["upper[0]"], ["b[0]"])}
+    ${strategy.opcode.asm(sums[2:], ["lower[0]"], ["b[0]"])}
 % endif
 }

@@ -1,8 +1,8 @@
 ## PTX for Hopper's matrix cores, which four waves drive together and which read local memory.
 ## Instructions behind //@ exist only in sm_90a: see clmatmul/vendors/nvidia/ptx.py.
-<%page args="count, is_turned=False"/>\
+<%page args="opcode, count, is_turned=False"/>\
 <%
-    factor, register = precision.multiply.ptx, "r" if precision.sums.is_integer else "f"
+    register = "r" if precision.sums.is_integer else "f"
     sums = in_rows((f'"+{register}"(sum[{i}])' for i in range(count)), 6)
     signs = "" if precision.sums.is_integer else ", 1, 1"
     places = in_rows((f"%{i}" for i in range(count)), 12, between=', "\n"')
@@ -31,7 +31,7 @@ INLINE void begin_multiplies(void) {
 #define WGMMA_SUMS ${count}  // for each lane
 INLINE void wgmma(real sum[WGMMA_SUMS], ulong a, ulong b, uint accumulate) {
     asm volatile("//@ {.reg .pred p; setp.ne.b32 p, %${count + 2}, 0; "
-        "wgmma.mma_async.sync.aligned.m64n${2 * count}k${32 // precision.multiply.size}.${precision.sums.ptx}.${factor}.${factor} "
+        "${opcode.name.format(n=2 * count)} "
         "{${places}}, "
         "%${count}, %${count + 1}, p${signs}${transposes};}"
         : ${sums}

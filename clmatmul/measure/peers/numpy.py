@@ -143,3 +143,6 @@ class _NumPyGemm(Gemm):
         window = keep_busy(_NumPyLoad(self._run, problem), seconds, product_seconds)
         let_blas_settle(self._peer.device)
         return window, self.compute(self._inputs) if problem.beta else self._c
+
+
+PEER = NumPy
