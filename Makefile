@@ -22,7 +22,7 @@ lint: $(VENV)/.dev
 	$(PY) -m ruff format --check .
 	$(PY) -m mypy
 
-# docs/method.md says what these two make.
+# docs/figures.md says what these two make.
 results: $(VENV)/.device
 	$(PY) -m bench.record $(ARGS)
 

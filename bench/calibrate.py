@@ -3,6 +3,7 @@
     python -m bench.calibrate measure clmatmul/vendors/nvidia/hopper.json timings.pickle
     python -m bench.calibrate fit clmatmul/vendors/nvidia/hopper.json timings.pickle  # needs SciPy
 
+List the configurations in the file first. The fit weighs most those that are nearly the fastest.
 The shapes are random, so that the model is not fitted to the bench's suites.
 """
 

@@ -65,7 +65,6 @@ NVIDIA = {
     "mma": f"{_TENSOR} --dtype float16 --size 4096,8192 --set instruction=mma",
     "emulated-mma": f"{_EMULATED} --dtype float32,float64 --size 4096,8192 --set instruction=mma",
     "capped": f"{_PRESETS} --build-options=-cl-nv-maxrregcount=48",
-    "loosely-capped": f"{_PRESETS} --build-options=-cl-nv-maxrregcount=96",
     "occupancy": "bench --strategy tiled --matched --set prefetch=2 --set unroll=3,6",
 }
 CPU = {

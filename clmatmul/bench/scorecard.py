@@ -1,4 +1,4 @@
-"""What the scorecard asks of a device. docs/scorecard.md describes it."""
+"""What the scorecard asks of a device. docs/bench.md describes it."""
 
 from clmatmul.auto.candidates import was_measured
 from clmatmul.auto.ranking import ranked

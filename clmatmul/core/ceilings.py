@@ -1,4 +1,4 @@
-"""A ceiling: the most that one part of a device can do. docs/limits.md defines each field."""
+"""A ceiling: the most that one part of a device can do. docs/results.md defines each field."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

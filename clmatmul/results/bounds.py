@@ -1,4 +1,4 @@
-"""Compares a row with a device's ceilings, and names what bounds it. See docs/limits.md."""
+"""Compares a row with a device's ceilings, and names what bounds it. See docs/method.md."""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,7 @@
-"""Two designs for the GPUs of 2008, which had 16 KiB of local memory and no cache."""
+"""Two designs for the GPUs of 2008, which had 16 KiB of local memory and no cache.
+
+Volkov's has blocks of 64x16 and Chien's of 128x16. Unlike the originals, they take any shape.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-## For a kernel on one of the two branches of an emulated product: see clmatmul/runtime/emulation.py.
+## For a kernel on one of the two branches of an emulated product: see clmatmul/plan/emulation/steps.py.
 <%def name="parameters()">\
 % if context.get("runs_if") is not None:
 ,

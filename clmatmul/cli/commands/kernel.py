@@ -41,7 +41,8 @@ def add_flags(parser: ArgumentParser) -> None:
     where.add_argument(
         "--target",
         type=values.one_of(ALL_TARGETS),
-        help=f"a chip, which need not be there: one of {', '.join(ALL_TARGETS)}",
+        help="a chip, which need not be there; each stands for one card, such as sm_89 for an RTX "
+        f"4090: one of {', '.join(ALL_TARGETS)}",
     )
     add_problem_flags(parser)
     add_kernel_flags(parser.add_argument_group("kernels"))

@@ -46,7 +46,8 @@ def add_flags(parser: ArgumentParser) -> None:
         "--budget",
         type=values.number_in(ulp(0), MOST_SECONDS, "a time in seconds, above 0 and up to {1}"),
         metavar="SECONDS",
-        help=f"for each device, shared among its searches (default: {SECONDS_A_PROBLEM} each)",
+        help=f"for each device, shared among its searches (default: {SECONDS_A_PROBLEM} each); "
+        "after an interruption, --budget 1 on one problem stores its best so far",
     )
     search.add_argument(
         "--from-scratch",

@@ -46,7 +46,8 @@ def add_kernel_flags(group: _ArgumentGroup) -> None:
     repeatable("--build-options", "OPTIONS", str, about)
     about = "your own OpenCL file, called as its `// launch:` line says"
     repeatable("--kernel", "FILE", Path, about)
-    about = 'the launch line of a file that has none: "sgemm(m, n, k, a, b, c) global=(n, m)"'
+    about = 'a launch line, such as "sgemm(m, n, k, a, b, c) global=(n, m)", for each file that '
+    about += "has none; if every file has one, it replaces them"
     repeatable("--launch", "TEXT", str, about)
 
 
