@@ -24,7 +24,8 @@ def test_each_folder_imports_only_from_those_above_it_in_the_manual():
         below = layers[layers.index(folder) + 1 :] if rest else []
         tree.body = [node for node in tree.body if not isinstance(node, ast.If)]  # annotations
         imports = (node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
-        assert not [name for name in imports if f"{name}.".split(".")[1] in below], path
+        upward = tuple(f"clmatmul.{each}." for each in below)
+        assert not [name for name in imports if f"{name}.".startswith(upward)], path
 
 
 def test_no_two_public_classes_share_a_name():
