@@ -21,7 +21,8 @@ def test_each_folder_imports_only_from_those_above_it_in_the_manual():
     assert {path.parent.name for path in ROOT.glob("clmatmul/*/__init__.py")} == set(layers)
     for path, tree in modules().items():
         folder, *rest = path.relative_to(ROOT / "clmatmul").parts
-        below = layers[layers.index(folder) + 1 :] if rest else []
+        is_entry_point = not rest or rest == ["__main__.py"]
+        below = [] if is_entry_point else layers[layers.index(folder) + 1 :]
         tree.body = [node for node in tree.body if not isinstance(node, ast.If)]  # annotations
         imports = (node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
         upward = tuple(f"clmatmul.{each}." for each in below)
