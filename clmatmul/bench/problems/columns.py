@@ -49,67 +49,62 @@ def plain(text: str) -> str:
     return re.sub(r"[-_.\s]", "", text.lower())
 
 
-def reading_of(name: str, texts: Collection[str], notations: Notations) -> Reading | None:
+def reading_of(heading: str, texts: Collection[str], notations: Notations) -> Reading | None:
     """A name such as `type` or `B` has several meanings, so there the values decide."""
-    sure, possible = _readings(name, texts, notations)
-    for reading in possible:
-        fitting = [text for text in texts if reading.fits(text)]
-        # Among other values, a lone letter such as C or D fits by chance.
-        if any(len(fitting) == len(texts) or not _is_letter(text) for text in fitting):
-            return reading
-    return sure
-
-
-def _readings(
-    heading: str, texts: Collection[str], notations: Notations
-) -> tuple[Reading | None, list[Reading]]:
-    """The one that holds whatever the values are, and those that hold if the values fit."""
     name = "typed" if heading.lower() == "d_type" else plain(heading)  # D's, beside a_type
     batch = Reading(
         ("batch",), lambda text: {("batch", ""): whole_number(text, notations)}, NUMBER.fullmatch
     )
     if re.fullmatch("(n|num)?batch(es)?|batch(count|size|num|dim)", name):
-        return batch, []
+        return batch
     if name in ("alpha", "beta"):
-        return Reading((name,), lambda text: {(name, ""): number(text)}), []
+        return Reading((name,), lambda text: {(name, ""): number(text)})
     if name in ("alphaimag", "betaimag"):
         factor = name.removesuffix("imag")
-        return Reading((factor,), lambda text: {(factor, "imag"): real_number(text)}), []
+        return Reading((factor,), lambda text: {(factor, "imag"): real_number(text)})
     if name in ("dtype", "datatype", "elementtype", "dtypes"):
-        return _types("AB"), []
+        return _types("AB")
     if re.fullmatch("(in|input|ab)(d|data)?type|(d|data)?type(in|ab)|inputprecision", name):
-        return _types("AB"), []
+        return _types("AB")
     if re.fullmatch("(out|output|result)(d|data)?type|(d|data)?typeout|outputprecision", name):
-        return _types("D"), []
+        return _types("D")
     if name == "result":  # as in our own CSV; elsewhere it may hold a speed, a grade or "pass"
-        return None, [_types("D")._replace(looks_right=_is_spelt_out_type)]
+        return _fitting(texts, _types("D")._replace(looks_right=_is_spelt_out_type))
     if re.fullmatch("(compute|acc|accum|accumulator)(d|data)?type|(d|data)?typeacc|accum", name):
-        return _types(["sums"]), []
+        return _types(["sums"])
     if operand := _operand(name, "abcd", "(d|data)?type|element"):
-        return _types(operand), []
+        return _types(operand)
     if operand := _operand(name, "ab", "trans|transposed?|istransposed"):
-        return _transpose(operand, digits=True), []
+        return _transpose(operand, digits=True)
     if operand := _operand(name, "ab", "t|op"):  # tA may be a time
-        return None, [_transpose(operand, digits=True)]
+        return _fitting(texts, _transpose(operand, digits=True))
     if operand := _operand(name, "abcd", "layout|order|major"):
-        return _order(operand, _meaning_of_c(texts) or "F"), [
-            _transpose(operand)._replace(looks_right=_IS_N_OR_T)
-        ]
+        transpose = _transpose(operand)._replace(looks_right=_IS_N_OR_T)
+        return _fitting(texts, transpose) or _order(operand, _meaning_of_c(texts) or "F")
     if name in ("trans", "transab", "transpose", "transposed", "transposes"):
-        return _BOTH_TRANSPOSES, []
+        return _BOTH_TRANSPOSES
     if name in ("order", "layout", "major", "storage", "storageorder", "memoryorder"):
         c = _meaning_of_c(texts) or ("C" if name == "order" else None)
-        return None, [_order("", c), _THREE_ORDERS, _BOTH_TRANSPOSES]
+        return _fitting(texts, _order("", c), _THREE_ORDERS, _BOTH_TRANSPOSES)
     if name in ("type", "precision", "prec"):
-        return None, [_types("AB"), _BOTH_TRANSPOSES]
+        return _fitting(texts, _types("AB"), _BOTH_TRANSPOSES)
     if name in ("t", "op", "ops", "mode"):
-        return None, [_BOTH_TRANSPOSES._replace(looks_right=_ANY_TRANSPOSES)]
+        return _fitting(texts, _BOTH_TRANSPOSES._replace(looks_right=_ANY_TRANSPOSES))
     if name in ("a", "b"):
         operand = name.upper()
-        return None, [_tensor(operand), _transpose(operand), *[batch] * (name == "b")]
+        return _fitting(texts, _tensor(operand), _transpose(operand), *[batch] * (name == "b"))
     if name in ("c", "d"):
-        return None, [_tensor(name.upper())]
-    return None, [batch] * (name == "bs")
+        return _fitting(texts, _tensor(name.upper()))
+    return _fitting(texts, batch) if name == "bs" else None
+
+
+def _fitting(texts: Collection[str], *possible: Reading) -> Reading | None:
+    for reading in possible:
+        fitting = [text for text in texts if reading.fits(text)]
+        # Among other values, a lone letter such as C or D fits by chance.
+        if any(len(fitting) == len(texts) or not _is_letter(text) for text in fitting):
+            return reading
+    return None
 
 
 def _operand(name: str, letters: str, words: str) -> str:
@@ -155,18 +150,15 @@ def _order(operand: str, meaning_of_c: str | None = None) -> Reading:
             raise BadValue(", which may be C's order or column-major: write row or column")
         return {("order", operand): meaning_of_c}
 
-    return Reading(_flags_of_order(operand), parse, lambda text: text.upper() == "C" or parse(text))
+    # An operand that lies another way than C is a transposed one.
+    flag = "trans" if operand in ("A", "B") else "order"
+    return Reading((flag,), parse, lambda text: text.upper() == "C" or parse(text))
 
 
 def _meaning_of_c(texts: Collection[str]) -> str | None:
     """Beside R it is a column, and beside F it is the language, whose arrays are row-major."""
     letters = {text.upper() for text in texts}
     return "F" if "R" in letters else "C" if "F" in letters else None
-
-
-def _flags_of_order(operand: str) -> tuple[str, ...]:
-    """An operand that lies another way than C is a transposed one."""
-    return ("trans",) if operand in ("A", "B") else ("order",)
 
 
 def _three_orders(text: str) -> Facts:
@@ -178,17 +170,18 @@ def _three_orders(text: str) -> Facts:
 
 def _tensor(operand: str) -> Reading:
     """CUTLASS's f16:column."""
+    types, orders = _types(operand), _order(operand)
 
     def parse(text: str) -> Facts:
         dtype, colon, order = text.partition(":")
         if not colon:
             raise BadValue(", not a type and an order such as f16:column")
-        return _types(operand).parse(dtype) | _order(operand).parse(order)
+        return types.parse(dtype) | orders.parse(order)
 
     def looks_right(text: str) -> bool:
         return ":" in text and bool(type_name(text.partition(":")[0]))
 
-    return Reading(("dtype", *_flags_of_order(operand)), parse, looks_right)
+    return Reading(types.flags + orders.flags, parse, looks_right)
 
 
 def _word(text: str, meanings: dict[str, str], expected: str) -> str:
