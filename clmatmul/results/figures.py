@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import geometric_mean
 
 from clmatmul.core.records import Row
 
@@ -12,6 +13,14 @@ def speed(row: Row | None) -> float:
     """In GFLOP/s. Only a verified row has one, and any other has 0."""
     gflops = row.gflops if row and row.status == "ok" else None
     return gflops if gflops and math.isfinite(gflops) else 0
+
+
+def is_faulty(row: Row | None) -> bool:
+    return row is not None and row.status in ("wrong", "failed")
+
+
+def mean(values: Sequence[float]) -> float | None:
+    return geometric_mean(values) if values else None
 
 
 def rate(value: float | None) -> str:

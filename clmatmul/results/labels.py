@@ -86,6 +86,10 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def clipped(text: str, length: int = 40, mark: str = "…") -> str:
+    return text if len(text) <= length else text[: length - len(mark)] + mark
+
+
 def _one_trans(rows: Sequence[Row]) -> bool:
     return all(row.trans == rows[0].trans for row in rows)
 

@@ -14,7 +14,6 @@ from clmatmul.core.records import AUTO, PLAIN, Row
 from clmatmul.core.vendor import peer_names
 from clmatmul.results import figures, labels
 from clmatmul.results.bounds import with_bounds
-from clmatmul.results.labels import distinct_names
 from clmatmul.results.runs import Run, grouped, key_of, problem_of, reference_peer
 from clmatmul.strategies import NATIVE, STRATEGIES
 
@@ -82,11 +81,8 @@ class Profile:
         first = next((row for row in rows if row.status != "skipped"), None)
         if first is None:
             return rows[:1]
-        alike = [
-            row
-            for row in rows
-            if (problem_of(row), row.variant) == (problem_of(first), first.variant)
-        ]
+        wanted = problem_of(first), first.variant
+        alike = [row for row in rows if (problem_of(row), row.variant) == wanted]
         # One kernel under two names would get two chances to be lucky.
         named = [(row.strategy, row.params) for row in alike]
         return [row for row in alike if (row.picked, row.params) not in named]
@@ -155,7 +151,7 @@ class Profile:
 def profiles_of(runs: Sequence[Run], origin: str | None = None) -> list[Profile]:
     """Runs are merged if they have the same device and driver, and as many compute units."""
     groups = list(grouped(runs, lambda run: run.hardware).values())
-    names = distinct_names([own[0].device for own in groups])
+    names = labels.distinct_names([own[0].device for own in groups])
     return [
         Profile(name, origin or f"{len(own)} run{'s' * (len(own) > 1)}", own, _highest(own))
         for name, own in zip(names, groups, strict=True)
@@ -185,7 +181,7 @@ def _with_setting(row: Row, run: Run) -> Row:
 
 def _typical(repeats: list[Row], figure: str = "gflops") -> Row:
     """The median, and of two the slower. One wrong result outweighs any number of right ones."""
-    faults = [row for row in repeats if row.status in ("wrong", "failed")]
+    faults = list(filter(figures.is_faulty, repeats))
     timed = sorted(filter(figures.speed, repeats), key=lambda row: getattr(row, figure))
     return timed[(len(timed) - 1) // 2] if timed and not faults else (faults or repeats)[0]
 

@@ -1,13 +1,12 @@
 """The results of one command, and a run: one device's part of them, to compare and plot."""
 
-from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from clmatmul.core.ceilings import Ceilings, ceilings_of
+from clmatmul.core.ceilings import Ceilings, Key, ceilings_of
 from clmatmul.core.description import lasting_name
 from clmatmul.core.precisions import PRECISIONS
 from clmatmul.core.records import PLAIN, Row
@@ -109,6 +108,10 @@ class Run:
     def ceilings(self) -> Ceilings:
         return ceilings_of(self.device)
 
+    @cached_property
+    def measured(self) -> dict[Key, float]:
+        return {key: each.measured for key, each in self.ceilings.items() if each.measured}
+
     @property
     def is_from_limits(self) -> bool:
         """Whether it comes from `clmatmul limits`."""
@@ -117,12 +120,7 @@ class Run:
     @cached_property
     def by_key(self) -> dict[RowKey, Row]:
         """Should two rows be alike, the worse one counts."""
-        rows: dict[RowKey, Row] = {}
-        for row in self.rows:
-            held = rows.setdefault(key_of(row), row)
-            if held is not row and speed(row) < speed(held):
-                rows[key_of(row)] = row
-        return rows
+        return {key: min(own, key=speed) for key, own in grouped(self.rows, key_of).items()}
 
     @cached_property
     def by_problem(self) -> dict[RowKey, list[Row]]:
@@ -162,10 +160,10 @@ def reference_peer(rows: Iterable[Row]) -> str | None:
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     """In the order of first appearance."""
-    groups = defaultdict(list)
+    groups: dict[K, list[T]] = {}
     for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def _joined(run: Run, limits_runs: list[Run]) -> Run:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from statistics import geometric_mean
 
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
@@ -52,8 +51,6 @@ def findings(runs: Sequence[Run], has_overview: bool = False) -> Iterator[Part]:
         yield from side_by_side.across_devices(benched, has_overview)
     for own in grouped(pairs, lambda pair: pair.before).values():
         if len(own) == 1:
-            before, after = own[0].before, own[0].after
-            yield Heading(f"{before.name}: from {before.mark} to {after.mark}")
             yield from _change_blocks(own[0])
     if len(benched) > 1:
         yield from _unmatched(benched)
@@ -99,7 +96,8 @@ def _unmatched(runs: Sequence[Run]) -> Iterator[Block]:
         yield listing(title, ("run", "problem", "rows"), lines, left=3)
 
 
-def _change_blocks(pair: Pair) -> Iterator[Block]:
+def _change_blocks(pair: Pair) -> Iterator[Part]:
+    yield Heading(f"{pair.before.name}: from {pair.before.mark} to {pair.after.mark}")
     runs = pair.before, pair.after
     for table in side_by_side.shared_tables(runs):
         block = table.block(runs)
@@ -149,7 +147,7 @@ def _summary_of_changes(pairs: Sequence[Pair]) -> Block:
     for pair in pairs:
         counts = Counter(change.verdict for change in pair.changes.values())
         ratios = [change.ratio for change in pair.changes.values() if change.ratio]
-        summary = (geometric_mean(ratios), min(ratios)) if ratios else (None, None)
+        summary = figures.mean(ratios), min(ratios, default=None)
         names = f"{pair.before.mark} to {pair.after.mark}", one_line(pair.after.file)
         tally = (str(counts[verdict]) for verdict in verdicts)
         lines.append((*names, *tally, *map(_percent_change, summary)))
@@ -167,10 +165,8 @@ def _ceilings(runs: Sequence[Run]) -> Iterator[Block]:
         block = Block("Measured ceilings", [names])
         block.shorten(names, WIDEST_CEILING)
         for run in shown:
-            found = (run.ceilings[key].measured if key in run.ceilings else None for key in keys)
-            block.columns.append(
-                Column(side_by_side.heading(run, runs), list(map(figures.rate, found)))
-            )
+            cells = [figures.rate(run.measured.get(key)) for key in keys]
+            block.columns.append(Column(side_by_side.heading(run, runs), cells))
         return block
 
     return split_to_fit(runs, block)

@@ -10,7 +10,7 @@ from clmatmul.core.ceilings import Key, size_label
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
 from clmatmul.results.bounds import ARITHMETIC, demands, peak_among
-from clmatmul.results.labels import one_line
+from clmatmul.results.labels import clipped, one_line
 from clmatmul.results.plots import style
 from clmatmul.results.plots.selection import Selection
 from clmatmul.results.plots.style import INK, Plot
@@ -48,9 +48,8 @@ def roofline(selection: Selection) -> Plot | None:
     }
     if not shown:
         return None
-    levels = [
-        each for each in LEVELS if any(p.level == each for own in shown.values() for p in own)
-    ]
+    used = {each.level for own in shown.values() for each in own}
+    levels = [each for each in LEVELS if each in used]
     width = min(style.PAGE_INCHES, 2.5 + 3.2 * len(levels))
     figure = style.titled(f"Roofline: {selection.title}", width, PANEL_INCHES * len(shown))
     names = style.run_names(list(shown))
@@ -66,7 +65,7 @@ def roofline(selection: Selection) -> Plot | None:
             axes = figure.add_subplot(len(shown), len(levels), line * len(levels) + place + 1)
             axes.set(xscale="log", yscale="log", ylim=limits)
             _draw(axes, run, by_level[level], others if level == "dram" else [], peaks)
-            heading = style.clipped(names[run], 34) if place == 0 else ""
+            heading = clipped(names[run], 34) if place == 0 else ""
             axes.set_title(f"{heading}\n{LEVELS[level]}")
             axes.set_ylabel("" if place else f"GFLOP/s at {labels.size(found[0].row)}")
             axes.tick_params(labelleft=place == 0, labelsize=8)
@@ -99,8 +98,7 @@ def _peaks(run: Run, rows: Sequence[Row]) -> dict[Key, float]:
 
 
 def _roofs(run: Run, points: Sequence[Point]) -> dict[Key, float]:
-    keys = dict.fromkeys(each.roof for each in points)
-    return {key: gbs for key in keys if key in run.ceilings and (gbs := run.ceilings[key].measured)}
+    return {each.roof: run.measured[each.roof] for each in points if each.roof in run.measured}
 
 
 def _draw(
@@ -114,7 +112,7 @@ def _draw(
     for index, (key, gbs) in enumerate(roofs.items()):
         dashes = _DASHES[index % len(_DASHES)]
         axes.plot([left, top / gbs], [left * gbs, top], color=ROOF_COLOR, lw=1.2, linestyle=dashes)
-        kind = style.clipped(one_line(key.variant.removeprefix("width 4 ")), 12)
+        kind = clipped(one_line(key.variant.removeprefix("width 4 ")), 12)
         legend.append(
             f"roof: {figures.rate(gbs)} GB/s {kind}".strip() + f", {dashes}" * (index > 0)
         )
@@ -124,7 +122,7 @@ def _draw(
     for key, gflops in peaks.items():
         start = gflops / max(roofs.values()) if roofs else left
         axes.plot([start, right], [gflops] * 2, color=INK, linewidth=1.2)
-        name = style.clipped(one_line(key.kind)).replace("fma", "FMA")
+        name = clipped(one_line(key.kind)).replace("fma", "FMA")
         text = f"{name} {figures.rate(gflops)}"
         axes.annotate(text, (right, gflops), (0, 3), textcoords="offset points", ha="right", size=8)
     for strategy, own in grouped(others, lambda each: each.row.strategy).items():
@@ -151,7 +149,7 @@ def _name(axes: Axes, points: list[Point]) -> None:
         height = max(min(to_fraction.transform(spot)[1], height - _LINE), lowest)
         color = style.look(each.row.strategy).color
         axes.annotate(
-            style.clipped(labels.name(each.row), 20),
+            clipped(labels.name(each.row), 20),
             spot,
             (1.04, height),
             textcoords="axes fraction",
@@ -188,7 +186,7 @@ def staircase(runs: Sequence[Run]) -> Plot | None:
 def _name_steps(axes: Axes, run: Run) -> None:
     low, high = axes.get_ylim()
     for key, name in STEPS.items():
-        if key in run.ceilings and (gbs := run.ceilings[key].measured) and low < gbs < high:
+        if (gbs := run.measured.get(key)) and low < gbs < high:
             axes.axhline(gbs, color=ROOF_COLOR, linewidth=0.7, linestyle="dashed")
             side = 0.01 if key == DRAM else 0.99  # where the curve is far from that level
             axes.annotate(

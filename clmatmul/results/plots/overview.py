@@ -31,7 +31,7 @@ Panels = dict[str, list[list[_Bar]]]  # by title; each device has one bar, or tw
 
 def plots(profiles: Sequence[Profile]) -> Iterator[Plot | None]:
     sized = [
-        f"{style.clipped(each.name, 30)}\n{size_of(each)}" + ", guessed" * has_guesses(each)
+        f"{labels.clipped(each.name, 30)}\n{size_of(each)}" + ", guessed" * has_guesses(each)
         for each in profiles
     ]
     remarks = " The sizes differ between devices." * sizes_differ(profiles)
@@ -48,7 +48,7 @@ def plots(profiles: Sequence[Profile]) -> Iterator[Plot | None]:
         f"{name}, {Ceiling.of(key).unit}": [[_ceiling(each, key)] for each in profiles]
         for key, name in MAIN_CEILINGS.items()
     }
-    names = [style.clipped(each.name, 30) for each in profiles]
+    names = [labels.clipped(each.name, 30) for each in profiles]
     yield _plot("ceilings", "Measured ceilings", names, ceilings, "Each ceiling has its own scale.")
 
 
@@ -65,7 +65,7 @@ def _best(profile: Profile, dtype: str) -> list[_Bar]:
     if not row or row.status != "ok":
         return [_absent(row)]
     name, mark = labels.one_line(row.picked or row.strategy), "*" * bool(profile.departures(row))
-    label = f"{figures.rate(row.gflops)}{mark} {style.clipped(name, 10)}"
+    label = f"{figures.rate(row.gflops)}{mark} {labels.clipped(name, 10)}"
     bars = [_Bar(row.gflops or 0, label, style.look(name).color)]
     if theirs := figures.speed(profile.beside(row)):
         label = f"{figures.rate(theirs)}{mark} {labels.library(profile.peer)}"

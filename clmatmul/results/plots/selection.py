@@ -10,7 +10,7 @@ from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
 from clmatmul.results.comparison.changes import compares_only_devices
 from clmatmul.results.profiles import profiles_of
-from clmatmul.results.runs import Run, grouped
+from clmatmul.results.runs import RowKey, Run, grouped
 
 MAX_RUNS = 12
 MAX_SETTINGS = 8
@@ -31,14 +31,14 @@ class Selection:
     @cached_property
     def comparable(self) -> dict[Run, list[Row]]:
         """Each run's rows at the sizes that all runs timed, or at all its own if there are none."""
+        shapes = {run: set(timed_shapes(rows)) for run, rows in self.rows.items()}
         if any(run.is_merged for run in self.rows):
-            return {run: _most_standard(rows) for run, rows in self.rows.items()}
-        shapes = {
-            run: set(map(labels.shape_of, timed_shapes(rows))) for run, rows in self.rows.items()
-        }
-        shared = set.intersection(*shapes.values())
+            # Their most standard size is first. Other sizes have few of the strategies.
+            shapes = {run: {next(iter(timed_shapes(rows)))} for run, rows in self.rows.items()}
+        elif shared := set.intersection(*shapes.values()):
+            shapes = dict.fromkeys(shapes, shared)
         return {
-            run: [row for row in rows if labels.shape_of(row) in (shared or shapes[run])]
+            run: [row for row in rows if labels.shape_of(row) in shapes[run]]
             for run, rows in self.rows.items()
         }
 
@@ -65,7 +65,7 @@ def plotted(runs: Sequence[Run]) -> list[Run]:
 def selections(runs: Sequence[Run]) -> list[Selection]:
     found: list[Selection] = []
     names: Counter[str] = Counter()
-    for rows in list(_settings(runs))[:MAX_SETTINGS]:
+    for rows in _settings(runs)[:MAX_SETTINGS]:
         row = next(iter(rows.values()))[0]
         types = (re.sub("[^a-z0-9]", "", each.lower()) for each in (row.dtype, row.result or ""))
         name = "-to-".join(each[:16] for each in types if each) or "other"
@@ -83,20 +83,19 @@ def omissions(runs: Sequence[Run]) -> Iterator[str]:
             yield f"Plots show the first {MAX_RUNS} of {devices} devices."
     elif len(runs) > MAX_RUNS:
         yield f"Plots show {MAX_RUNS} of {len(runs)} runs."
-    settings = list(_settings(shown))
+    settings = _settings(shown)
     if len(settings) > MAX_SETTINGS:
         yield f"Plots show the first {MAX_SETTINGS} of {len(settings)} kinds of problem."
     if any(len(_fastest(own)) < len(own) for rows in settings for own in rows.values()):
         yield f"A panel shows only the {MAX_NAMES} fastest of its variants and peers."
 
 
-def _settings(runs: Sequence[Run]) -> Iterator[dict[Run, list[Row]]]:
-    groups = {run: grouped(run.by_key.values(), labels.setting_of) for run in runs}
-    for setting in dict.fromkeys(setting for own in groups.values() for setting in own):
-        if rows := {
-            run: own[setting] for run, own in groups.items() if _timed(own.get(setting, []))
-        }:
-            yield rows
+def _settings(runs: Sequence[Run]) -> list[dict[Run, list[Row]]]:
+    found: dict[RowKey, dict[Run, list[Row]]] = {}
+    for run in runs:
+        for setting, rows in grouped(run.by_key.values(), labels.setting_of).items():
+            found.setdefault(setting, {}).update({run: rows} if timed_shapes(rows) else {})
+    return list(filter(None, found.values()))
 
 
 def _fastest(rows: list[Row]) -> list[Row]:
@@ -110,16 +109,6 @@ def _fastest(rows: list[Row]) -> list[Row]:
     return [row for row in rows if labels.name(row) in kept]
 
 
-def _most_standard(rows: list[Row]) -> list[Row]:
-    """Of a merged run, whose rows are in that order. Other sizes have few of the strategies."""
-    shape = labels.shape_of(next(filter(figures.speed, rows)))
-    return [row for row in rows if labels.shape_of(row) == shape]
-
-
-def _timed(rows: list[Row]) -> bool:
-    return any(map(figures.speed, rows))
-
-
-def timed_shapes(rows: Sequence[Row]) -> list[Row]:
-    """A row of each shape that has a speed."""
-    return list({labels.shape_of(row): row for row in rows if figures.speed(row)}.values())
+def timed_shapes(rows: Sequence[Row]) -> dict[RowKey, Row]:
+    """Each shape that has a speed, and a row of it."""
+    return {labels.shape_of(row): row for row in rows if figures.speed(row)}

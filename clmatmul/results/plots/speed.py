@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
-from clmatmul.results.labels import one_line
+from clmatmul.results.labels import clipped, one_line
 from clmatmul.results.plots import style
 from clmatmul.results.plots.selection import Selection, timed_shapes
-from clmatmul.results.plots.style import Look, Plot, clipped
-from clmatmul.results.runs import Run, fastest, grouped, reference_peer
+from clmatmul.results.plots.style import Look, Plot
+from clmatmul.results.runs import fastest, grouped, reference_peer
 
 SHORT_NAME = 12
 MAX_NAMED_SIZES = 48
@@ -54,16 +54,15 @@ def _bars(rows: Sequence[Row], all_sizes: int) -> tuple[list[Bar], str]:
     """
     by_name = grouped(rows, labels.name).values()
     common = timed_shapes(rows)
-    for own in filter(lambda own: not _fault(own), by_name):
-        timed = set(map(labels.shape_of, timed_shapes(own)))
-        common = [row for row in common if labels.shape_of(row) in timed] or common
-    keys = set(map(labels.shape_of, common))
+    for timed in (timed_shapes(own) for own in by_name if not _fault(own)):
+        common = {shape: row for shape, row in common.items() if shape in timed} or common
     sizes = f"geometric mean of {len(common)} sizes"
     if len(common) == 1:
-        sizes = one_line(f"{labels.size(common[0])} {common[0].trans}")
+        (row,) = common.values()
+        sizes = one_line(f"{labels.size(row)} {row.trans}")
     if len(common) < all_sizes:
         sizes += f" (of {all_sizes})"
-    return [_bar(own, keys) for own in by_name], sizes
+    return [_bar(own, common) for own in by_name], sizes
 
 
 def _bar(rows: list[Row], shapes: Collection[object]) -> Bar:
@@ -78,7 +77,7 @@ def _bar(rows: list[Row], shapes: Collection[object]) -> Bar:
 
 
 def _fault(rows: list[Row]) -> str | None:
-    return next((row.status for row in rows if row.status in ("wrong", "failed")), None)
+    return next((row.status for row in rows if figures.is_faulty(row)), None)
 
 
 def _draw_bars(axes: Axes, bars: list[Bar]) -> None:
@@ -104,7 +103,8 @@ def by_size(selection: Selection) -> Plot | None:
     for axes, (run, rows) in zip(panels, shown.items(), strict=True):
         ways[run](axes, rows, looks)
         if ways[run] is not _dots:
-            axes.set_ylim(0, 1.05 * _top_speed(shown, run.kind))
+            same_kind = (own for other, own in shown.items() if other.kind == run.kind)
+            axes.set_ylim(0, 1.05 * max(figures.speed(row) for own in same_kind for row in own))
         axes.grid()
     style.add_legend(figure, looks)
     caption = "Packing is included. Only verified rows are drawn."
@@ -112,8 +112,8 @@ def by_size(selection: Selection) -> Plot | None:
 
 
 def _plot_function(rows: list[Row]) -> Callable[[Axes, Sequence[Row], dict[str, Look]], None]:
-    shapes = timed_shapes(rows)
-    if all(row.m == row.n == row.k and row.trans == shapes[0].trans for row in shapes):
+    shapes = timed_shapes(rows).values()
+    if all(row.m == row.n == row.k for row in shapes) and len({row.trans for row in shapes}) == 1:
         return _lines
     return _dots if len(shapes) <= MAX_NAMED_SIZES else _scatter
 
@@ -134,12 +134,13 @@ def _lines(axes: Axes, rows: Sequence[Row], looks: dict[str, Look]) -> None:
 def _dots(axes: Axes, rows: Sequence[Row], looks: dict[str, Look]) -> None:
     """Shapes have no order to draw a line along, so each gets a line of its own."""
     shapes = timed_shapes(rows)
-    places = {labels.shape_of(row): place for place, row in enumerate(shapes)}
+    places = {shape: place for place, shape in enumerate(shapes)}
     for name, own in _timed_by_name(rows).items():
         heights = [places[labels.shape_of(row)] for row in own]
         axes.plot([row.gflops or 0 for row in own], heights, **_unjoined(looks[name]))
     axes.set(xscale="log", xlabel="GFLOP/s", ylim=(len(shapes) - 0.4, -0.6))
-    axes.set_yticks(range(len(shapes)), list(map(clipped, labels.shapes(shapes))), fontsize=8)
+    names = labels.shapes(list(shapes.values()))
+    axes.set_yticks(range(len(shapes)), list(map(clipped, names)), fontsize=8)
     style.plain_log_ticks(axes.xaxis)
     if peer := reference_peer(rows):
         by_shape = grouped(rows, labels.shape_of)
@@ -152,11 +153,6 @@ def _ratio_to_peer(rows: list[Row], peer: str) -> str:
     ours = figures.speed(fastest(rows))
     theirs = max((figures.speed(row) for row in rows if row.strategy == peer), default=0)
     return figures.ratio(ours / theirs) if ours and theirs else ""
-
-
-def _top_speed(shown: dict[Run, list[Row]], kind: str) -> float:
-    rows = (row for run, own in shown.items() if run.kind == kind for row in own)
-    return max(figures.speed(row) for row in rows)
 
 
 def _scatter(axes: Axes, rows: Sequence[Row], looks: dict[str, Look]) -> None:

@@ -21,12 +21,11 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from clmatmul.core.records import Row
 from clmatmul.results import labels
-from clmatmul.results.labels import one_line, short_name
+from clmatmul.results.labels import clipped, one_line, short_name
 from clmatmul.results.runs import Run, grouped, is_unfinished
 
 INK, FAINT = "#222222", "#dddddd"
 PAGE_INCHES = 12
-MAX_LABEL = 40
 TITLE_LENGTHS = {1: 72, 2: 40, 3: 32}  # by the number of panels across
 
 # Okabe and Ito's colours for the six paths, Paul Tol's for the rest, and greys for the peers.
@@ -168,7 +167,3 @@ def plain_log_ticks(axis: Axis, is_short: bool = False) -> None:
     axis.set_major_locator(LogLocator(subs=steps))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.7g}"))
     axis.set_minor_locator(NullLocator())
-
-
-def clipped(text: str, length: int = MAX_LABEL) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"

@@ -1,16 +1,15 @@
 """The bench's tables: of one size, of several, of sustained runs and of a dry run."""
 
 from collections.abc import Iterator, Sequence
-from statistics import geometric_mean
 
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
+from clmatmul.results.figures import mean
 from clmatmul.results.labels import one_line
 from clmatmul.results.runs import Results, grouped, reference_peer, runs_of
 from clmatmul.results.tables import side_by_side
 from clmatmul.results.tables.blocks import (
-    COLUMN_GAP,
     NAME_WIDTH,
     WIDTH,
     Block,
@@ -73,29 +72,28 @@ def device_tables(rows: list[Row]) -> Iterator[Block]:
         return
     for alike in grouped(rows, labels.setting_of).values():
         if len(set(map(labels.size, alike))) > 1:
-            yield from _several_sizes(alike)
+            yield from _Sweep(alike).blocks()
         else:
             for problem in grouped(alike, labels.shape_of).values():
                 yield from _one_size(problem)
-        yield from _sustained(alike)
+        timed = list(filter(figures.speed, alike))
+        if any(row.sustained_gflops for row in timed):
+            yield _sustained(timed)
 
 
-def _sustained(rows: list[Row]) -> list[Block]:
-    """A line for each row that has a sustained run. The rows share a setting."""
-    rows = [row for row in rows if figures.speed(row)]
-    if not any(row.sustained_gflops for row in rows):
-        return []
+def _sustained(rows: list[Row]) -> Block:
+    """The rows share a setting, and each has a speed."""
     has_sizes = len(grouped(rows, labels.shape_of)) > 1
     subject = labels.setting(rows) if has_sizes else labels.problem(rows[0])
-    block = Block(f"Sustained: {subject} for the bursts")
-    names = Column(("", "strategy"), list(map(labels.name, rows)), "left")
-    block.columns = [Column(("", "size"), labels.shapes(rows), "left")] * has_sizes + [names]
-    for name, heading in _SUSTAINED.items():
-        block.columns.append(Column(heading, [figures.rate(getattr(row, name)) for row in rows]))
-    meters = Column(("", "meter"), [one_line(row.meter or figures.ABSENT) for row in rows], "left")
-    block.columns += [meters] * any(row.meter for row in rows)
-    block.fit(*(column for column in reversed(block.columns) if column.align == "left"))
-    return [block]
+    columns = [
+        *[Column(("", "size"), labels.shapes(rows), "left")] * has_sizes,
+        Column(("", "strategy"), list(map(labels.name, rows)), "left"),
+        *(_rates(heading, rows, name) for name, heading in _SUSTAINED.items()),
+    ]
+    if any(row.meter for row in rows):
+        meters = [one_line(row.meter or figures.ABSENT) for row in rows]
+        columns.append(Column(("", "meter"), meters, "left"))
+    return _fitted(Block(f"Sustained: {subject} for the bursts", columns))
 
 
 def dry_row(p: Problem, device: int, cache: str) -> Row:
@@ -190,14 +188,9 @@ def _short(name: str | None) -> str:
     return one_line(SHORT_WORDS.get(name, name)) if name else figures.ABSENT
 
 
-def _several_sizes(rows: list[Row]) -> list[Block]:
-    """A line for each size, and a column for each strategy or peer. The rows share a setting."""
-    sweep = _Sweep(rows)
-    others = [each for each in sweep.series if each is not sweep.peer]
-    return list(split_to_fit(others, sweep.block)) or [sweep.block([])]
-
-
 class _Sweep:
+    """A line for each size, and a column for each strategy or peer. The rows share a setting."""
+
     def __init__(self, rows: list[Row]) -> None:
         sizes = {labels.shape_of(row): row for row in rows}
         self.sizes = labels.shapes(list(sizes.values()))
@@ -212,30 +205,31 @@ class _Sweep:
         if any(map(_has_gaps, self.series)):
             self.footer.insert(1, "sizes in the mean")
 
-    def block(self, shown: Sequence[Series]) -> Block:
-        block = Block(self.title, footer=len(self.footer))
+    def blocks(self) -> list[Block]:
+        others = [each for each in self.series if each is not self.peer]
+        return list(split_to_fit(others, self._block)) or [self._block([])]
+
+    def _block(self, shown: Sequence[Series]) -> Block:
         sizes = Column(("", "size"), self.sizes + self.footer, "left")
-        block.columns = [sizes]
+        block = Block(self.title, [sizes], footer=len(self.footer))
         for each in [*shown, self.peer] if self.peer else shown:
             block.columns.append(self._column(each, block))
-        if self.peer:
-            times = [row.seconds if row and row.status == "ok" else None for row in self.peer]
-            heading = _first(self.peer).strategy, "time"
-            self._add_if_room(block, heading, list(map(figures.duration, times)))
-        for each in shown:
-            if any(row and row.picked for row in each):
-                heading = _heading(each, block)[-1], "picked"
-                self._add_if_room(block, heading, list(map(_pick, each)), left=True)
+        for column in self._extras(shown, block):
+            column.cells += [""] * len(self.footer)
+            if width_of([*block.columns, column]) <= WIDTH:
+                block.columns.append(column)
         if len(shown) <= 1:
             block.fit(*block.columns)
         return block
 
-    def _add_if_room(
-        self, block: Block, heading: tuple[str, str], cells: list[str], left: bool = False
-    ) -> None:
-        column = Column(heading, cells + [""] * len(self.footer), "left" if left else "right")
-        if block.width + COLUMN_GAP + column.width <= WIDTH:
-            block.columns.append(column)
+    def _extras(self, shown: Sequence[Series], block: Block) -> Iterator[Column]:
+        """Each is shown only if there is room."""
+        if self.peer:
+            times = [row.seconds if row and row.status == "ok" else None for row in self.peer]
+            yield Column((_first(self.peer).strategy, "time"), list(map(figures.duration, times)))
+        for each in shown:
+            if any(row and row.picked for row in each):
+                yield Column((_heading(each, block)[-1], "picked"), list(map(_pick, each)), "left")
 
     def _column(self, series: Series, block: Block) -> Column:
         speeds = list(map(figures.speed, series))
@@ -249,10 +243,10 @@ class _Sweep:
             for row, speed, ratio in zip(series, speeds, map(figures.ratio, ratios), strict=True)
         ]
         summary = {"geometric mean": (figures.ABSENT, ""), "lowest ratio": ("", "")}
-        if any(row and row.status in ("wrong", "failed") for row in series):
+        if any(map(figures.is_faulty, series)):
             summary["sizes in the mean"] = "no mean", ""
         else:
-            summary["geometric mean"] = figures.rate(_mean(timed)), figures.ratio(_mean(matched))
+            summary["geometric mean"] = figures.rate(mean(timed)), figures.ratio(mean(matched))
             summary["lowest ratio"] = "", figures.ratio(min(matched, default=None))
             fewer = f"{len(matched)}/{len(series)}" if 0 < len(matched) < len(timed) else ""
             summary["sizes in the mean"] = f"{len(timed)}/{len(series)}", fewer
@@ -278,7 +272,3 @@ def _heading(series: Series, block: Block) -> tuple[str, str]:
 
 def _pick(row: Row | None) -> str:
     return one_line(f"{row.picked} {labels.tile(row.params)}") if row and row.picked else ""
-
-
-def _mean(values: list[float]) -> float | None:
-    return geometric_mean(values) if values else None

@@ -24,6 +24,7 @@ from clmatmul.results.runs import Results, runs_of
 from clmatmul.results.tables.blocks import Block, Column, Part, split_to_fit
 from clmatmul.results.tables.verdicts import verdicts
 
+TITLE = "Devices side by side. Speeds and arithmetic ceilings are in GFLOP/s."
 NAME_WIDTH = 18
 MAX_NOTE = 110  # a build log belongs in the run's own table
 MAX_DESCRIBED = 6  # devices
@@ -57,9 +58,7 @@ def blocks(profiles: Sequence[Profile]) -> list[Block]:
 
     def block(shown: Sequence[Profile]) -> Block:
         names = Column(("", ""), [line.label for line in lines], "left")
-        made = Block(
-            "Devices side by side. Speeds and arithmetic ceilings are in GFLOP/s.", [names]
-        )
+        made = Block(TITLE, [names])
         for profile in shown:
             heading = _heading(profile.name, made)
             cells = _aligned([line.cell(profile, made) for line in lines])
@@ -78,7 +77,12 @@ def size_of(profile: Profile) -> str:
 
 
 def has_guesses(profile: Profile) -> bool:
-    return any(row.params_origin == "guessed" for row in profile.ours)
+    return _parameters(profile) == "guessed"
+
+
+def _parameters(profile: Profile) -> str:
+    origins = {row.params_origin for row in profile.ours}
+    return next((each for each in ("guessed", "measured") if each in origins), figures.ABSENT)
 
 
 def _lines(profiles: Sequence[Profile]) -> Iterator[Line]:
@@ -116,11 +120,6 @@ def _section(title: str, headings: Callable[[Profile], Cell]) -> Line:
     return Line(title, lambda profile, _: headings(profile) if profile.ours else "")
 
 
-def _parameters(profile: Profile) -> str:
-    origins = {row.params_origin for row in profile.ours}
-    return next((each for each in ("guessed", "measured") if each in origins), figures.ABSENT)
-
-
 def _path(rows: Sequence[Row | None]) -> str | None:
     """The field with the bandwidth of the level that feeds this strategy's registers."""
     timed = [row for row in rows if figures.speed(row)]
@@ -139,11 +138,8 @@ def _best(dtype: str, profile: Profile, block: Block) -> Cell:
     row = profile.best(dtype)
     if not row or row.status != "ok":
         return _status(row, block)
-    faults = [
-        f"{each.strategy} is left out: {each.status}"
-        for each in profile.contenders(dtype)
-        if each.status in ("wrong", "failed")
-    ]
+    faulty = filter(figures.is_faulty, profile.contenders(dtype))
+    faults = [f"{each.strategy} is left out: {each.status}" for each in faulty]
     speed = _marked(row.gflops, profile.departures(row) + faults, block)
     peer = profile.beside(row)
     theirs = peer.status if peer and peer.status != "ok" else figures.rate(figures.speed(peer))
@@ -163,19 +159,18 @@ def _ceiling(key: Key, profile: Profile, block: Block) -> Cell:
 
 
 def _marked(gflops: float | None, remarks: list[str], block: Block) -> str:
-    mark = f"{block.cite(_clipped(', '.join(remarks)))} " if remarks else ""
+    mark = f"{_note(', '.join(remarks), block)} " if remarks else ""
     return mark + figures.rate(gflops)
 
 
 def _status(row: Row | None, block: Block) -> str:
     if row is None:
         return figures.ABSENT
-    return f"{row.status} {block.cite(_clipped(row.reason))}" if row.reason else row.status
+    return f"{row.status} {_note(row.reason, block)}" if row.reason else row.status
 
 
-def _clipped(text: str) -> str:
-    text = one_line(text)
-    return text if len(text) <= MAX_NOTE else f"{text[: MAX_NOTE - 3]}..."
+def _note(text: str, block: Block) -> str:
+    return block.cite(labels.clipped(one_line(text), MAX_NOTE, "..."))
 
 
 def _aligned(cells: Sequence[Cell]) -> list[str]:

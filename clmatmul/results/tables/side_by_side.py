@@ -74,9 +74,8 @@ class SharedTable:
         shapes = grouped(examples, labels.shape_of)
         for rows in shapes.values():
             self.lines += [(row, False) for row in rows]
-            if sum(row.strategy not in peer_names() for row in rows) > 1 or any(
-                r.picked for r in rows
-            ):
+            ours = [row for row in rows if row.strategy not in peer_names()]
+            if len(ours) > 1 or any(row.picked for row in rows):
                 self.lines.append((rows[0], True))
         # For each strategy or peer: over how many of the sizes, and each run's mean.
         self.means: dict[str, tuple[str, list[float | None]]] = {}
@@ -101,7 +100,7 @@ class SharedTable:
         speeds = []
         for run in self.runs:
             rows = list(map(run.by_key.get, keys))
-            all_ran = not any(row and row.status in ("wrong", "failed") for row in rows)
+            all_ran = not any(map(figures.is_faulty, rows))
             speeds.append(list(map(figures.speed, rows)) if all_ran else [])
         timed = list(filter(any, speeds))
         common = [i for i in range(len(keys)) if all(own[i] for own in timed)]
