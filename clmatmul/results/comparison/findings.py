@@ -123,10 +123,8 @@ def _percent_change(ratio: float | None) -> str:
 
 
 def _change_cells(change: Change | None) -> tuple[str, str, str, str]:
-    if change is None:
-        return "", "", "", ""
-    if not change.ratio or not change.after:
-        return "", "", change.verdict, ""
+    if not (change and change.ratio and change.after):
+        return "", "", change.verdict if change else "", ""
     noise = f"{change.noise:.1%}" if change.noise < 1 else figures.share(change.noise)
     kernel = _kernel_change(change.before, change.after)
     return _percent_change(change.ratio), noise, change.verdict, kernel

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
@@ -10,7 +9,7 @@ from clmatmul.core.ceilings import Ceiling, Key
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
 from clmatmul.results.plots import style
-from clmatmul.results.plots.style import INK, Plot
+from clmatmul.results.plots.style import Bar, Plot
 from clmatmul.results.profiles import MAIN_CEILINGS, MEMORY_STRATEGIES, Profile, types_of
 from clmatmul.results.tables.by_device import has_guesses, size_of, sizes_differ
 
@@ -19,14 +18,7 @@ MAX_ACROSS = 5
 CEILING_COLOR, LIBRARY_COLOR = "#7a8793", "#c4c4c4"
 _UNUSUAL = "* marks a figure that is not from the standard problem; the table below says why."
 
-
-class _Bar(NamedTuple):
-    length: float = 0
-    label: str = figures.ABSENT
-    color: str = INK
-
-
-Panels = dict[str, list[list[_Bar]]]  # by title; each device has one bar, or two
+Panels = dict[str, list[list[Bar]]]  # by title; each device has one bar, or two
 
 
 def plots(profiles: Sequence[Profile]) -> Iterator[Plot | None]:
@@ -52,35 +44,35 @@ def plots(profiles: Sequence[Profile]) -> Iterator[Plot | None]:
     yield _plot("ceilings", "Measured ceilings", names, ceilings, "Each ceiling has its own scale.")
 
 
-def _share(profile: Profile, name: str) -> _Bar:
+def _share(profile: Profile, name: str) -> Bar:
     row = profile.strategy(name)
     if not row or row.status != "ok":
         return _absent(row)
     label = figures.share(row.peak_share) + "*" * bool(profile.departures(row))
-    return _Bar(row.peak_share or 0, label, style.look(name).color)
+    return Bar(row.peak_share or 0, label, style.look(name).color)
 
 
-def _best(profile: Profile, dtype: str) -> list[_Bar]:
+def _best(profile: Profile, dtype: str) -> list[Bar]:
     row = profile.best(dtype)
     if not row or row.status != "ok":
         return [_absent(row)]
     name, mark = labels.one_line(row.picked or row.strategy), "*" * bool(profile.departures(row))
     label = f"{figures.rate(row.gflops)}{mark} {labels.clipped(name, 10)}"
-    bars = [_Bar(row.gflops or 0, label, style.look(name).color)]
+    bars = [Bar(row.gflops or 0, label, style.look(name).color)]
     if theirs := figures.speed(profile.beside(row)):
         label = f"{figures.rate(theirs)}{mark} {labels.library(profile.peer)}"
-        bars.append(_Bar(theirs, label, LIBRARY_COLOR))
+        bars.append(Bar(theirs, label, LIBRARY_COLOR))
     return bars
 
 
-def _absent(row: Row | None) -> _Bar:
-    return _Bar(label=row.status) if row else _Bar()
+def _absent(row: Row | None) -> Bar:
+    return Bar(label=row.status) if row else Bar()
 
 
-def _ceiling(profile: Profile, key: Key) -> _Bar:
+def _ceiling(profile: Profile, key: Key) -> Bar:
     value = profile.ceiling(key)
     label = figures.rate(value) + " emulated" * bool(value and profile.emulates(key))
-    return _Bar(value or 0, label, CEILING_COLOR)
+    return Bar(value or 0, label, CEILING_COLOR)
 
 
 def _plot(
@@ -106,7 +98,7 @@ def _plot(
     return Plot(PREFIX + name, figure, caption)
 
 
-def _draw(axes: Axes, devices: list[list[_Bar]], top: float) -> None:
+def _draw(axes: Axes, devices: list[list[Bar]], top: float) -> None:
     for place, bars in enumerate(devices):
         height = 0.76 / len(bars)
         places = [place - 0.38 + height * (index + 0.5) for index in range(len(bars))]

@@ -31,12 +31,13 @@ class Selection:
     @cached_property
     def comparable(self) -> dict[Run, list[Row]]:
         """Each run's rows at the sizes that all runs timed, or at all its own if there are none."""
-        shapes = {run: set(timed_shapes(rows)) for run, rows in self.rows.items()}
         if any(run.is_merged for run in self.rows):
-            # Their most standard size is first. Other sizes have few of the strategies.
+            # The most standard size is first. Other sizes have few of the strategies.
             shapes = {run: {next(iter(timed_shapes(rows)))} for run, rows in self.rows.items()}
-        elif shared := set.intersection(*shapes.values()):
-            shapes = dict.fromkeys(shapes, shared)
+        else:
+            shapes = {run: set(timed_shapes(rows)) for run, rows in self.rows.items()}
+            if shared := set.intersection(*shapes.values()):
+                shapes = dict.fromkeys(shapes, shared)
         return {
             run: [row for row in rows if labels.shape_of(row) in shapes[run]]
             for run, rows in self.rows.items()
@@ -94,7 +95,9 @@ def _settings(runs: Sequence[Run]) -> list[dict[Run, list[Row]]]:
     found: dict[RowKey, dict[Run, list[Row]]] = {}
     for run in runs:
         for setting, rows in grouped(run.by_key.values(), labels.setting_of).items():
-            found.setdefault(setting, {}).update({run: rows} if timed_shapes(rows) else {})
+            holders = found.setdefault(setting, {})
+            if timed_shapes(rows):
+                holders[run] = rows
     return list(filter(None, found.values()))
 
 

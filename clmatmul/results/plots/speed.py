@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from statistics import geometric_mean
-from typing import Any, NamedTuple
+from typing import Any
 
 from matplotlib.axes import Axes
 
@@ -11,18 +11,12 @@ from clmatmul.results import figures, labels
 from clmatmul.results.labels import clipped, one_line
 from clmatmul.results.plots import style
 from clmatmul.results.plots.selection import Selection, timed_shapes
-from clmatmul.results.plots.style import Look, Plot
+from clmatmul.results.plots.style import Bar, Look, Plot
 from clmatmul.results.runs import fastest, grouped, reference_peer
 
 SHORT_NAME = 12
 MAX_NAMED_SIZES = 48
 MAX_CUBE_TICKS = 10
-
-
-class Bar(NamedTuple):
-    example: Row
-    gflops: float
-    label: str
 
 
 def by_device(selection: Selection) -> Plot:
@@ -31,13 +25,13 @@ def by_device(selection: Selection) -> Plot:
         for run, rows in selection.comparable.items()
     }
     most = max(len(bars) for bars, _ in shown.values())
-    longest = max(len(labels.name(bar.example)) for bars, _ in shown.values() for bar in bars)
+    longest = max(len(name) for bars, _ in shown.values() for name in bars)
     title, across = f"Strategies: {selection.title}", 3 if longest <= SHORT_NAME else 2
     figure, panels = style.panels(title, list(shown), 0.9 + 0.27 * most, across)
     for axes, (run, (bars, sizes)) in zip(panels, shown.items(), strict=True):
         _draw_bars(axes, bars)
         same_kind = (own for other, (own, _) in shown.items() if other.kind == run.kind)
-        top = max(bar.gflops for own in same_kind for bar in own) or 1
+        top = max(bar.length for own in same_kind for bar in own.values()) or 1
         axes.set_xlim(0, 1.38 * top)  # with room for the labels
         axes.set(ylim=(most - 0.4, -0.6), xlabel=clipped(f"GFLOP/s, {sizes}", 48))
     caption = (
@@ -47,14 +41,14 @@ def by_device(selection: Selection) -> Plot:
     return Plot(f"strategies-{selection.name}", figure, caption)
 
 
-def _bars(rows: Sequence[Row], all_sizes: int) -> tuple[list[Bar], str]:
+def _bars(rows: Sequence[Row], all_sizes: int) -> tuple[dict[str, Bar], str]:
     """A bar for each strategy or peer, and the sizes that they stand for, in words.
 
     One size of a suite could mislead, so a bar is a mean over the sizes that all bars have.
     """
-    by_name = grouped(rows, labels.name).values()
+    by_name = grouped(rows, labels.name)
     common = timed_shapes(rows)
-    for timed in (timed_shapes(own) for own in by_name if not _fault(own)):
+    for timed in (timed_shapes(own) for own in by_name.values() if not _fault(own)):
         common = {shape: row for shape, row in common.items() if shape in timed} or common
     sizes = f"geometric mean of {len(common)} sizes"
     if len(common) == 1:
@@ -62,30 +56,31 @@ def _bars(rows: Sequence[Row], all_sizes: int) -> tuple[list[Bar], str]:
         sizes = one_line(f"{labels.size(row)} {row.trans}")
     if len(common) < all_sizes:
         sizes += f" (of {all_sizes})"
-    return [_bar(own, common) for own in by_name], sizes
+    return {name: _bar(own, common) for name, own in by_name.items()}, sizes
 
 
 def _bar(rows: list[Row], shapes: Collection[object]) -> Bar:
+    color = style.look(rows[0].strategy).color
     timed = [row for row in rows if figures.speed(row) and labels.shape_of(row) in shapes]
     if _fault(rows) or len(timed) < len(shapes):
-        return Bar(rows[0], 0, _fault(rows) or "skipped")
+        return Bar(0, _fault(rows) or "skipped", color)
     gflops = geometric_mean(map(figures.speed, timed))
     # Across sizes `auto` changes units, so a mean of shares would mix their peaks.
     fraction = timed[0].peak_share if len(timed) == 1 else None
     share = f" ({figures.share(fraction)})" if fraction else ""
-    return Bar(rows[0], gflops, figures.rate(gflops) + share)
+    return Bar(gflops, figures.rate(gflops) + share, color)
 
 
 def _fault(rows: list[Row]) -> str | None:
     return next((row.status for row in rows if figures.is_faulty(row)), None)
 
 
-def _draw_bars(axes: Axes, bars: list[Bar]) -> None:
+def _draw_bars(axes: Axes, bars: dict[str, Bar]) -> None:
     places = range(len(bars))
-    colors = [style.look(bar.example.strategy).color for bar in bars]
-    drawn = axes.barh(places, [bar.gflops for bar in bars], color=colors, height=0.72)
-    axes.bar_label(drawn, [bar.label for bar in bars], padding=3, fontsize=8)
-    axes.set_yticks(places, [clipped(labels.name(bar.example), 28) for bar in bars])
+    lengths, texts, colors = zip(*bars.values(), strict=True)
+    drawn = axes.barh(places, lengths, color=colors, height=0.72)
+    axes.bar_label(drawn, texts, padding=3, fontsize=8)
+    axes.set_yticks(places, [clipped(name, 28) for name in bars])
     axes.tick_params(axis="y", length=0)
     axes.locator_params(axis="x", nbins=4)
 

@@ -21,6 +21,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from clmatmul.core.records import Row
 from clmatmul.results import labels
+from clmatmul.results.figures import ABSENT
 from clmatmul.results.labels import clipped, one_line, short_name
 from clmatmul.results.runs import Run, grouped, is_unfinished
 
@@ -90,6 +91,12 @@ class Look(NamedTuple):
     color: str
     marker: str
     linestyle: Any = "solid"
+
+
+class Bar(NamedTuple):
+    length: float = 0
+    label: str = ABSENT
+    color: str = INK
 
 
 @contextmanager
