@@ -12,8 +12,10 @@ from clmatmul.core.dtypes import HostArray, as_bytes
 from clmatmul.core.errors import Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.verify import Inputs
+from clmatmul.measure.load import ContinuousLoad, Factors, keep_busy, steady_factors
 from clmatmul.measure.stopwatch import Result, Stopwatch
 from clmatmul.plan.plans import check_room
+from clmatmul.vendors.recording import Window
 
 
 def buffer_sizes(problem: Problem) -> dict[str, int]:
@@ -68,16 +70,24 @@ class Buffers:
         return self._result(inputs)
 
     def sustain(
-        self, run_load: Callable[[], Result], run: Callable[[], object]
-    ) -> tuple[Result, HostArray]:
-        """What `run_load` returns, and C after it."""
+        self,
+        load_on: Callable[[cl.CommandQueue, Factors], ContinuousLoad],
+        run: Callable[[], object],
+        seconds: float,
+        product_seconds: float,
+    ) -> tuple[Window, HostArray]:
+        """Keeps the device busy with the load, and also returns C after it."""
         assert self._loaded is not None
         self._reset_c()
-        returned = run_load()
+        self.queue.finish()
+        # Without profiling, for which drivers pause between kernels.
+        queue = cl.CommandQueue(self.queue.context, self.queue.device)
+        factors = steady_factors(*self.factors, self.problem.precision.sums)
+        window = keep_busy(load_on(queue, factors), seconds, product_seconds)
         if self.problem.beta:  # C has been through many products
             self._reset_c()
             run()
-        return returned, self._result(self._loaded)
+        return window, self._result(self._loaded)
 
     def _result(self, inputs: Inputs) -> HostArray:
         result = np.empty_like(inputs.c)

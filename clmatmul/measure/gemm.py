@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import chain, islice
 
 import numpy as np
@@ -14,14 +14,14 @@ from clmatmul.core.errors import Error
 from clmatmul.core.records import Origin, Params
 from clmatmul.core.verify import Inputs
 from clmatmul.measure.buffers import Buffers
-from clmatmul.measure.load import keep_busy
-from clmatmul.measure.queue_loads import PlanLoad
+from clmatmul.measure.load import ContinuousLoad, Factors, Mark
 from clmatmul.measure.timer import timer_of
 from clmatmul.measure.variant import Variant
 from clmatmul.plan import plans as plan
 from clmatmul.plan.emulation.steps import FALL_BACK, VERDICTS, is_fallback
 from clmatmul.plan.launches import Launch
 from clmatmul.plan.methods import Method
+from clmatmul.runtime.scratch import is_done
 from clmatmul.runtime.session import Executable, Session, paced
 from clmatmul.strategies.base import Traffic
 from clmatmul.vendors.recording import Window
@@ -78,10 +78,16 @@ class Peer(ABC):
     def gemm(self, buffers: Buffers) -> Gemm: ...
 
 
+def mark_at(queue: cl.CommandQueue, event: cl.Event) -> Mark:
+    queue.flush()
+    return Mark(partial(is_done, event), event.wait)
+
+
 class PlanGemm(Gemm):
     def __init__(self, planned: plan.Plan, buffers: Buffers) -> None:
         self.plan, self._buffers, self._session = planned, buffers, Session.of(buffers.queue)
         plan.check_room(self._session.device, buffers.sizes | planned.scratch_sizes)
+        self._multiplies = [i for i, launch in enumerate(planned.launches) if launch.product]
 
     @cached_property
     def _executable(self) -> Executable:
@@ -98,8 +104,11 @@ class PlanGemm(Gemm):
         memory = self._buffers.memory | self._verdicts
         return paced(self._session.launches(queue, self._executable, memory, *factors))
 
+    def _run(self) -> None:
+        list(self._launches())
+
     def compute(self, inputs: Inputs) -> HostArray:
-        result = self._buffers.compute(inputs, lambda: list(self._launches()))
+        result = self._buffers.compute(inputs, self._run)
         for buffer in self._verdicts.values():
             verdicts = np.empty(buffer.size // 4, np.int32)
             cl.enqueue_copy(self._buffers.queue, verdicts, buffer)
@@ -107,16 +116,15 @@ class PlanGemm(Gemm):
         return result
 
     def time(self, cold: bool) -> Timing:
-        multiplies = [i for i, launch in enumerate(self.plan.launches) if launch.product]
         # Pacing waits for the device from the second multiply on, and by then the host is ahead.
-        head = multiplies[1] if len(multiplies) > 1 else len(self.plan.launches)
+        head = self._multiplies[1] if len(self._multiplies) > 1 else len(self.plan.launches)
 
         def start() -> Launches:
             launches = self._launches()
             return chain(list(islice(launches, head)), launches)
 
         timer = timer_of(self._buffers.queue)
-        timed = list(self._buffers.time(lambda: list(self._launches()), start, cold))
+        timed = list(self._buffers.time(self._run, start, cold))
         events = [event for _, event in timed]
         events[-1].wait()
         if self.fell_back:
@@ -125,10 +133,22 @@ class PlanGemm(Gemm):
         return Timing(timer.seconds(events), timer.busy_seconds(multiply))
 
     def sustain(self, seconds: float, product_seconds: float) -> tuple[Window, HostArray]:
-        def run_load() -> Window:
-            return keep_busy(PlanLoad(self._buffers, self._executable), seconds, product_seconds)
+        return self._buffers.sustain(self._load, self._run, seconds, product_seconds)
 
-        return self._buffers.sustain(run_load, lambda: list(self._launches()))
+    def _load(self, queue: cl.CommandQueue, factors: Factors) -> ContinuousLoad:
+        # Taken once: the pool would allocate large scratch memory anew for each product in flight.
+        memory = {**self._buffers.memory, **self._session.scratch.take(self.plan.scratch, ())}
+        executable = self._executable._replace(plan=replace(self.plan, scratch={}))
+        ends = {*self._multiplies[:-1], len(self.plan.launches) - 1}  # of the pieces
+        products = (self._session.launches(queue, executable, memory, *each) for each in factors)
+        pieces = (event for each in products for i, (_, event) in enumerate(each) if i in ends)
+        newest: cl.Event
+
+        def enqueue() -> None:
+            nonlocal newest
+            newest = next(pieces)
+
+        return ContinuousLoad(enqueue, lambda: mark_at(queue, newest), len(ends))
 
 
 class StrategyGemm(PlanGemm):

@@ -2,7 +2,6 @@
 
 import math
 import time
-from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import cycle, repeat
@@ -18,6 +17,8 @@ _MOST_IN_BATCH = 32  # far fewer than fill a driver's queue, so that no batch bl
 _AHEAD_SECONDS = 0.1  # outlasts a hiccup of the host, and yet Ctrl-C answers soon
 _MOST_AHEAD = 64  # batches
 
+Factors = Iterator[tuple[complex, complex]]  # the alpha and beta of each product
+
 
 class Mark(NamedTuple):
     """A place in a device's queue."""
@@ -26,21 +27,16 @@ class Mark(NamedTuple):
     wait: Callable[[], object]
 
 
-class ContinuousLoad(ABC):
+class ContinuousLoad(NamedTuple):
     """One product, again and again."""
 
-    pieces = 1  # a long product has several, of less than a second each
-
-    @abstractmethod
-    def enqueue(self) -> None:
-        """The next piece."""
-
-    @abstractmethod
-    def mark(self) -> Mark | None:
-        """Sends off what has been enqueued. None if the work is done by the calling thread."""
+    enqueue: Callable[[], object]  # the next piece
+    # Sends off what has been enqueued. It gives None if the work is done by the calling thread.
+    mark: Callable[[], Mark | None] = lambda: None
+    pieces: int = 1  # a long product has several, of less than a second each
 
 
-def steady_factors(alpha: complex, beta: complex, sums: DType) -> Iterator[tuple[complex, complex]]:
+def steady_factors(alpha: complex, beta: complex, sums: DType) -> Factors:
     """For one product after another on the same C: the same work, but C does not grow.
 
     Infinities and NaN would take less power than real data.

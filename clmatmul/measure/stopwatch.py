@@ -34,6 +34,11 @@ def interleaved(
         rounds_done += 1
 
 
+def warn_of_timings(message: str) -> None:
+    """The bench keeps this kind of warning with the device's rows."""
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
 def flush_bytes(device: Description) -> int:
     """A GPU does not report its last cache, so this is twice the largest that any has."""
     if device.kind == "simulator":
@@ -64,7 +69,7 @@ class Stopwatch:
     def check_timer(self) -> None:
         """Raises `Error` if the device cannot be timed, and warns if its times need a remark."""
         for remark in timer_of(self.queue).remarks:
-            warnings.warn(remark, RuntimeWarning, stacklevel=1)
+            warn_of_timings(remark)
 
     @cached_property
     def _kernels(self) -> tuple[cl.Kernel, Callable[[int], cl.Event]]:

@@ -2,15 +2,16 @@
 
 import statistics
 import time
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 from clmatmul.core.description import Description
 from clmatmul.core.records import Row
 from clmatmul.core.verify import Inputs
 from clmatmul.measure.load import AFTERWARDS, RAMP_SHARE
 from clmatmul.measure.measurement import Measurement, require_right
+from clmatmul.measure.stopwatch import warn_of_timings
 from clmatmul.results import labels
 from clmatmul.vendors.meter import Meter, open_meter
 from clmatmul.vendors.recording import NoFigure, Recording, Window
@@ -23,12 +24,14 @@ _LONGEST_REST = 30
 class Sustainer:
     def __init__(self, device: Description, seconds: float, note: Callable[[str], None]) -> None:
         self._device, self._seconds, self._note = device, seconds, note
-        self._meters: dict[bool, Meter] = {}
+        self._meter = cache(self._open_meter)
 
     def run(self, rows: list[Measurement], inputs: Inputs) -> None:
         """Call it after all the rows are timed, so that none is timed in another's heat."""
         if self._seconds < _SETTLED_SECONDS:
-            _warn(f"a load of {self._seconds:g} s is too short for the clocks and power to settle")
+            warn_of_timings(
+                f"a load of {self._seconds:g} s is too short for the clocks and power to settle"
+            )
         for each in rows:
             with each.guarded():
                 self._sustain(each, inputs)
@@ -43,7 +46,7 @@ class Sustainer:
             window, result = each.gemm.sustain(self._seconds, product_seconds)
         require_right(inputs, result, AFTERWARDS)
         if window.idle_seconds > MOST_IDLE * window.seconds:
-            _warn(
+            warn_of_timings(
                 f"{labels.name(each.row)} has no sustained figures for {labels.size(each.row)} "
                 f"{each.row.dtype}: the host could not keep the device's queue full. "
                 "The product is too short, or the CPU is busy"
@@ -52,14 +55,12 @@ class Sustainer:
         gflops = inputs.problem.flops * window.products / window.seconds / 1e9
         each.row = _metered(replace(each.row, sustained_gflops=gflops), meter, recording, window)
 
-    def _meter(self, of_cpu: bool) -> Meter:
-        if of_cpu not in self._meters:
-            try:
-                self._meters[of_cpu] = open_meter(self._device, of_cpu)
-            except NoFigure as reason:
-                self._meters[of_cpu] = Meter()
-                self._note(f"No watts for {'the CPU' if of_cpu else self._device.name}: {reason}.")
-        return self._meters[of_cpu]
+    def _open_meter(self, of_cpu: bool) -> Meter:
+        try:
+            return open_meter(self._device, of_cpu)
+        except NoFigure as reason:
+            self._note(f"No watts for {'the CPU' if of_cpu else self._device.name}: {reason}.")
+            return Meter()
 
 
 def _metered(row: Row, meter: Meter, recording: Recording, window: Window) -> Row:
@@ -69,11 +70,7 @@ def _metered(row: Row, meter: Meter, recording: Recording, window: Window) -> Ro
     try:
         watts, name = meter.watts(recording, window)
     except NoFigure as reason:
-        _warn(f"some rows have no watts: {reason}")
+        warn_of_timings(f"some rows have no watts: {reason}")
         return row
     assert row.sustained_gflops
     return replace(row, watts=watts, meter=name, gflops_per_watt=row.sustained_gflops / watts)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, RuntimeWarning, stacklevel=1)

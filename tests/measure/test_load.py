@@ -7,10 +7,10 @@ import pytest
 
 from clmatmul.core.dtypes import FLOAT
 from clmatmul.measure import load
-from clmatmul.measure.load import ContinuousLoad, Mark, keep_busy, steady_factors
+from clmatmul.measure.load import Mark, keep_busy, steady_factors
 
 
-class Device(ContinuousLoad):
+class Device:
     """It is twice as fast for its first half second, and its queue holds 300 pieces."""
 
     def __init__(self, monkeypatch, piece_seconds, host_seconds=1e-5, pieces=1, hiccup=0):

@@ -14,9 +14,10 @@ from saved_runs import ROW, results
 
 from clmatmul.core.problem import Problem
 from clmatmul.core.verify import Inputs
-from clmatmul.measure import queue_loads, sustained
+from clmatmul.measure import sustained
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import PlanGemm, Timing
+from clmatmul.measure.load import ContinuousLoad, steady_factors
 from clmatmul.measure.measurement import Measurement
 from clmatmul.measure.peers import numpy as host
 from clmatmul.measure.peers import vendor
@@ -72,17 +73,19 @@ def test_a_large_beta_leaves_c_finite(sustain, monkeypatch):
 
 
 def test_a_load_with_a_wrong_result_makes_the_row_wrong(sustain, monkeypatch):
-    monkeypatch.setattr(queue_loads, "steady_factors", lambda *_: iter(lambda: (2, 0), None))
+    monkeypatch.setattr(
+        "clmatmul.measure.buffers.steady_factors", lambda *_: iter(lambda: (2, 0), None)
+    )
     (row,) = sustain("").rows
     assert (row.status, row.gflops, row.sustained_gflops) == ("wrong", None, None)
     assert row.reason.startswith("after the sustained run, ")
 
 
 def test_ctrl_c_keeps_the_timed_rows(sustain, monkeypatch):
-    def interrupt(load):
+    def interrupt():
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(queue_loads.PlanLoad, "enqueue", interrupt)
+    monkeypatch.setattr(PlanGemm, "_load", lambda *_: ContinuousLoad(interrupt))
     run = sustain("--peer numpy")
     assert (run.code, [row.repeats for row in run.rows]) == (130, [3, 3])
 
@@ -99,7 +102,7 @@ def test_a_product_of_several_launches_is_counted_once(queue, description):
     buffers, inputs = Buffers(Stopwatch(queue), problem), Inputs.draw(problem)
     gemm = PlanGemm(replace(plan, launches=plan.launches * 3), buffers)
     thrice = gemm.compute(inputs)
-    load = queue_loads.PlanLoad(buffers, gemm._executable)
+    load = gemm._load(queue, steady_factors(*buffers.factors, problem.precision.sums))
     for _ in range(2 * load.pieces):  # one product, and one that takes it back
         load.enqueue()
     load.mark().wait()

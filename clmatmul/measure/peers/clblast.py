@@ -3,7 +3,6 @@
 import ctypes
 import ctypes.util
 import sys
-import warnings
 from ctypes import byref, c_char_p, c_double, c_float, c_size_t, c_void_p
 from functools import cached_property
 from pathlib import Path
@@ -20,9 +19,9 @@ from clmatmul.core.vendor import vendor_of
 from clmatmul.core.verify import Inputs
 from clmatmul.devices import advice
 from clmatmul.measure.buffers import Buffers
-from clmatmul.measure.gemm import Gemm, MissingPeer, Peer, Timing
-from clmatmul.measure.load import keep_busy
-from clmatmul.measure.queue_loads import CallLoad
+from clmatmul.measure.gemm import Gemm, MissingPeer, Peer, Timing, mark_at
+from clmatmul.measure.load import ContinuousLoad, Factors
+from clmatmul.measure.stopwatch import warn_of_timings
 from clmatmul.measure.timer import timer_of
 from clmatmul.vendors.recording import Window
 
@@ -132,10 +131,13 @@ class _CLBlastGemm(Gemm):
         return self._buffers.compute(inputs, self._run)
 
     def sustain(self, seconds: float, product_seconds: float) -> tuple[Window, HostArray]:
-        def run_load() -> Window:
-            return keep_busy(CallLoad(self._buffers, self._enqueue), seconds, product_seconds)
+        return self._buffers.sustain(self._load, self._run, seconds, product_seconds)
 
-        return self._buffers.sustain(run_load, self._run)
+    def _load(self, queue: cl.CommandQueue, factors: Factors) -> ContinuousLoad:
+        return ContinuousLoad(
+            enqueue=lambda: self._enqueue(queue, *next(factors)),
+            mark=lambda: mark_at(queue, cl.enqueue_marker(queue)),
+        )
 
     def time(self, cold: bool) -> Timing:
         """Between markers, because CLBlast's own event covers only its last kernel."""
@@ -147,11 +149,10 @@ class _CLBlastGemm(Gemm):
 
         timer = timer_of(self._buffers.queue)
         if timer.stalls:
-            message = (
+            warn_of_timings(
                 "CLBlast's time includes the driver's waits between its kernels, so ratios to "
                 "CLBlast are too high for short products"
             )
-            warnings.warn(message, RuntimeWarning, stacklevel=1)
         before, after = self._buffers.time(self._run, start, cold)
         after.wait()
         return Timing(timer.seconds_between(before, after))

@@ -1,8 +1,6 @@
 """NumPy, and so the BLAS that it was built with, on the host's processor."""
 
 import time
-import warnings
-from collections.abc import Callable
 from functools import cached_property, reduce
 from operator import iadd
 
@@ -12,12 +10,11 @@ from threadpoolctl import threadpool_info
 from clmatmul.core.description import Description
 from clmatmul.core.dtypes import HostArray
 from clmatmul.core.precisions import Precision
-from clmatmul.core.problem import Problem
 from clmatmul.core.verify import INT8_TERMS_IN_FLOAT, Inputs, quiet_matmul
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, Peer, Timing
 from clmatmul.measure.load import ContinuousLoad, keep_busy, steady_factors
-from clmatmul.measure.stopwatch import flush_bytes
+from clmatmul.measure.stopwatch import flush_bytes, warn_of_timings
 from clmatmul.vendors.recording import Window
 
 # A BLAS's threads spin for a while after a call, and would slow whatever runs next on the CPU.
@@ -44,11 +41,10 @@ class NumPy(Peer):
         threads = min((pool["num_threads"] for pool in pools), default=0)
         self.version = np.__version__ + f", threads: {threads}" * bool(threads)
         if device.kind == "cpu" and 0 < threads < device.compute_units:
-            message = (
+            warn_of_timings(
                 f"NumPy's BLAS uses {threads} of the device's {device.compute_units} threads, so "
                 "ratios to NumPy may be too high; a variable such as OMP_NUM_THREADS can limit it"
             )
-            warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     @cached_property
     def flush_buffer(self) -> HostArray:
@@ -64,23 +60,10 @@ class NumPy(Peer):
         starved = time.thread_time() - start_running < _LEAST_RUNNING * elapsed
         self._starved_in_a_row = self._starved_in_a_row + 1 if starved else 0
         if self._starved_in_a_row == 3:
-            message = "other programs are using the CPU, so ratios to NumPy will be too high"
-            warnings.warn(message, RuntimeWarning, stacklevel=1)
+            warn_of_timings("other programs are using the CPU, so ratios to NumPy will be too high")
 
     def gemm(self, buffers: Buffers) -> Gemm:
         return _NumPyGemm(self, buffers.problem.precision)
-
-
-class _NumPyLoad(ContinuousLoad):
-    def __init__(self, run: Callable[[tuple[complex, complex]], None], problem: Problem) -> None:
-        self._run = run
-        self._factors = steady_factors(problem.alpha, problem.beta, problem.precision.sums)
-
-    def enqueue(self) -> None:
-        self._run(next(self._factors))
-
-    def mark(self) -> None:
-        return None
 
 
 def _in_int32(a: HostArray, b: HostArray) -> HostArray:
@@ -140,7 +123,9 @@ class _NumPyGemm(Gemm):
     def sustain(self, seconds: float, product_seconds: float) -> tuple[Window, HostArray]:
         problem = self._inputs.problem
         self._c[...] = self._inputs.c
-        window = keep_busy(_NumPyLoad(self._run, problem), seconds, product_seconds)
+        factors = steady_factors(problem.alpha, problem.beta, problem.precision.sums)
+        load = ContinuousLoad(lambda: self._run(next(factors)))
+        window = keep_busy(load, seconds, product_seconds)
         let_blas_settle(self._peer.device)
         return window, self.compute(self._inputs) if problem.beta else self._c
 

@@ -1,6 +1,5 @@
 """For each type, the call that takes PyTorch's tensors to the vendor's fastest kernels."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from clmatmul.core.errors import Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import Params
 from clmatmul.core.vendor import Library
+from clmatmul.measure.stopwatch import warn_of_timings
 
 # Enqueues C = alpha * A * B + beta * C, given alpha and beta.
 Multiply = Callable[[complex, complex], object]
@@ -37,10 +37,9 @@ def route_for(problem: Problem, library: Library) -> Route:
     if problem.batch > 1 or problem.beta or (precision.sums.is_integer and problem.alpha != 1):
         raise Unsuitable(f"PyTorch has no {precision} product with this batch, alpha and beta")
     if precision.sums.is_integer:
-        message = (
+        warn_of_timings(
             "torch._int_mm may be far slower than the card allows, so ratios to it are too high"
         )
-        warnings.warn(message, RuntimeWarning, stacklevel=1)
         return Route(_int_mm, {"via": "torch._int_mm"})
     if precision.inputs is E5M2:
         raise Unsuitable("PyTorch does not multiply two float8_e5m2 matrices")

@@ -18,7 +18,7 @@ from clmatmul.core.verify import Inputs
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import Gemm, MissingPeer, Peer, Timing
 from clmatmul.measure.load import ContinuousLoad, Mark, keep_busy, steady_factors
-from clmatmul.measure.peers.torch_calls import Multiply, Route, route_for
+from clmatmul.measure.peers.torch_calls import Route, route_for
 from clmatmul.measure.stopwatch import Delay, flush_bytes
 from clmatmul.strategies.tensor import Tensor
 from clmatmul.vendors.recording import Window
@@ -47,11 +47,10 @@ class VendorLibrary(Peer):
         self.card = torch.device("cuda", index)
         self.delay = Delay(2**19, 2**26)  # in clocks, up to tens of milliseconds
         self.clocks_a_tick = library.sleep_clocks(device)
-        self._flush_bytes = flush_bytes(device)
 
     @cached_property
     def flush_buffer(self) -> Any:
-        return self.torch.zeros(self._flush_bytes // 4, device=self.card)
+        return self.torch.zeros(flush_bytes(self._device) // 4, device=self.card)
 
     def gemm(self, buffers: Buffers) -> Gemm:
         problem, precision = buffers.problem, buffers.problem.precision
@@ -87,21 +86,6 @@ def _same_card(torch: Any, device: Description) -> int | None:
 def _same_size(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """One that PyTorch and NumPy can pass to each other."""
     return dtype if dtype.kind == "c" else np.dtype(f"i{dtype.itemsize}")
-
-
-class _VendorLoad(ContinuousLoad):
-    def __init__(self, cuda: Any, multiply: Multiply, problem: Problem) -> None:
-        self._cuda, self._multiply = cuda, multiply
-        self._factors = steady_factors(problem.alpha, problem.beta, problem.precision.sums)
-
-    def enqueue(self) -> None:
-        self._multiply(*next(self._factors))
-
-    def mark(self) -> Mark:
-        event = self._cuda.Event()
-        event.record()
-        event.query()  # on Windows this sends off the work that the driver holds back
-        return Mark(event.query, event.synchronize)
 
 
 class _VendorGemm(Gemm):
@@ -168,7 +152,9 @@ class _VendorGemm(Gemm):
                     return Timing(start.elapsed_time(end) * 1e-3)
 
     def sustain(self, seconds: float, product_seconds: float) -> tuple[Window, HostArray]:
-        load = _VendorLoad(self._peer.torch.cuda, self._multiply, self._problem)
+        problem = self._problem
+        factors = steady_factors(problem.alpha, problem.beta, problem.precision.sums)
+        load = ContinuousLoad(lambda: self._multiply(*next(factors)), self._mark)
         with self._on_card():
             self._c.copy_(self._first_c)
             window = keep_busy(load, seconds, product_seconds)
@@ -176,6 +162,12 @@ class _VendorGemm(Gemm):
                 self._c.copy_(self._first_c)
                 self._run()
             return window, self._result()
+
+    def _mark(self) -> Mark:
+        event = self._peer.torch.cuda.Event()
+        event.record()
+        event.query()  # on Windows this sends off the work that the driver holds back
+        return Mark(event.query, event.synchronize)
 
 
 PEER = VendorLibrary
