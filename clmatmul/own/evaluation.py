@@ -6,7 +6,6 @@ This builds and runs the user's text, so the bench does it in a worker.
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -167,12 +166,9 @@ def _parameter(kernel: cl.Kernel, place: int) -> Parameter:
     if space == spaces.LOCAL:
         return Parameter(name, "local", kind)
     if "*" in spelling:
-        qualifiers: Any = kernel.get_arg_info(place, facts.TYPE_QUALIFIER)
-        return Parameter(
-            name, "pointer", kind, bool(qualifiers & cl.kernel_arg_type_qualifier.CONST)
-        )
+        return Parameter(name, "pointer", kind)
     if kind.startswith("image") or space == spaces.GLOBAL:
-        return Parameter(name, "image", kind, is_const=True)
+        return Parameter(name, "image", kind)
     return Parameter(name, "value", kind)
 
 

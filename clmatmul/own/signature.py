@@ -51,7 +51,6 @@ class Parameter(NamedTuple):
     name: str
     kind: Literal["pointer", "local", "image", "value"]
     type: str  # of the value or of what it points to, such as "uint" or "float4"
-    is_const: bool = False
 
     @property
     def element(self) -> str:
@@ -85,11 +84,10 @@ def _parameter(declaration: str) -> Parameter:
     name = (re.findall(r"\w+", declaration.partition("[")[0]) or [""])[-1]
     spelling = declaration[: declaration.partition("[")[0].rfind(name)]
     if "image" in spelling:
-        return Parameter(name, "image", type_name(spelling), is_const=True)
+        return Parameter(name, "image", type_name(spelling))
     if not re.search(r"[*\[]", declaration):
         return Parameter(name, "value", type_name(spelling))
-    kind: Literal["local", "pointer"] = "local" if "local" in spelling else "pointer"
-    return Parameter(name, kind, type_name(spelling), "const" in spelling.partition("*")[0])
+    return Parameter(name, "local" if "local" in spelling else "pointer", type_name(spelling))
 
 
 def misfit(
