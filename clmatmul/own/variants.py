@@ -42,9 +42,10 @@ class PlainVariant:
         return names | used - taken - {"m", "n", "k"}
 
 
-def titled(kernels: Sequence[PlainKernel]) -> list[PlainVariant]:
-    """With no two titles alike."""
-    kernels = list(dict.fromkeys(kernels))
+def titled(kernels: Sequence[PlainKernel], samples: Sequence[Sample]) -> list[PlainVariant]:
+    """With no two titles alike, and the samples first."""
+    shipped = {each.kernel: each for each in samples}
+    kernels = list(dict.fromkeys([*shipped, *kernels]))
     by_file = Counter(each.name for each in kernels)
     by_kernel = Counter((each.name, each.launch.kernel) for each in kernels)
 
@@ -53,7 +54,7 @@ def titled(kernels: Sequence[PlainKernel]) -> list[PlainVariant]:
         kernel = each.launch.kernel * (by_file[each.name] > twins)
         return " ".join(filter(None, (each.name, kernel, each.digest * (twins > 1))))
 
-    return [PlainVariant(each, title(each)) for each in kernels]
+    return [PlainVariant(each, title(each), shipped.get(each)) for each in kernels]
 
 
 def swept(variant: PlainVariant, macros: Settings, options: str) -> Iterator[PlainVariant]:

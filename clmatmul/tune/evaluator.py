@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import cache
 from typing import NamedTuple
 
 from clmatmul.core.errors import Error
@@ -41,7 +42,7 @@ class Evaluator:
         self.runner, self.search, self.progress, self._history = runner, search, progress, history
         # Of this run alone: what `auto` picks gets another chance in the next.
         self.faults: dict[Strategy, str] = {}
-        self._verified: set[Strategy] = set()
+        self._verify = cache(runner.verify)
         if earlier := history.read():
             progress.resumed(len(earlier))
         for strategy, outcome in earlier.items():
@@ -74,11 +75,6 @@ class Evaluator:
         except BadCandidate as fault:
             self.faults[strategy] = textwrap.shorten(str(fault), _FAULT_LENGTH)
             self._record(strategy, self.faults[strategy], is_best=False)
-
-    def _verify(self, strategy: Strategy) -> None:
-        if strategy not in self._verified:
-            self.runner.verify(strategy)
-            self._verified.add(strategy)
 
     def _record(self, strategy: Strategy, outcome: Outcome, is_best: bool) -> None:
         self._history.add(strategy, outcome)

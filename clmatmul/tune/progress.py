@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from tqdm import tqdm
@@ -40,10 +41,9 @@ class Progress:
     def __init__(
         self, budget: float, warn: Callable[[str], None], note: Callable[[str], None]
     ) -> None:
-        self._warn, self._note = warn, note
+        self.warn, self._note = cache(warn), note  # every search would give the same warnings
         self._budget = budget
         self._start = self._last_line = time.monotonic()
-        self._warned: set[str] = set()
         self._bar = tqdm(
             total=budget,
             leave=False,
@@ -54,11 +54,6 @@ class Progress:
     def begin(self, task: Task, seconds: float) -> None:
         self._problem, self._count, self._best = task.problem, 0, ""
         self._say(f"tuning {task.label} for {seconds:.0f} s")
-
-    def warn(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            self._warn(message)
 
     def resumed(self, count: int) -> None:
         self._count = count

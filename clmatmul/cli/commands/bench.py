@@ -87,7 +87,7 @@ def _list(
     destinations: list[output.Destination],
 ) -> Exit:
     results = empty_results(flags.arguments, descriptions, method={})
-    with (recorder := Recorder(results, destinations, FORMATS, flags.format)):
+    with Recorder(results, destinations, FORMATS, flags.format) as recorder:
         for index, each in enumerate(requests):
             results.rows.extend(dry_row(p, index, each.cache) for p in each.problems)
             recorder.finished.add(index)

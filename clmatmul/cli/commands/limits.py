@@ -43,7 +43,7 @@ def run(flags: Namespace) -> Exit:
 
     results = empty_results(flags.arguments, descriptions, METHOD)
     passed = True
-    with (recorder := Recorder(results, destinations, FORMATS, flags.format)):
+    with Recorder(results, destinations, FORMATS, flags.format) as recorder:
         for index, device in enumerate(devices):
             passed &= _measure(device, flags.clock, results.devices[index], recorder)
             recorder.finished.add(index)

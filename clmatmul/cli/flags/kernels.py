@@ -71,9 +71,7 @@ def plain_variants_from(
     flags: Namespace, strategies: Sequence[str], options: str, samples: bool = False
 ) -> tuple[tuple[PlainVariant, ...], list[Setting]]:
     """The rows, and the settings that are left for the strategies. Raises `ValueError`."""
-    shipped = {each.kernel: each for each in SAMPLES} if samples else {}
-    files = titled([*shipped, *_read(unique(flags.kernel), flags.launch)])
-    files = [PlainVariant(each.kernel, each.title, shipped.get(each.kernel)) for each in files]
+    files = titled(_read(unique(flags.kernel), flags.launch), SAMPLES if samples else ())
     parameters = {key for name in strategies if name in NAMED for key in NAMED[name].allowed()}
     variants: list[PlainVariant] = []
     macros: set[str] = set()

@@ -50,17 +50,17 @@ def targets_from(flags: Namespace) -> list[Profile]:
 
 
 def list_files(paths: Sequence[str]) -> list[str]:
-    return [file for path, files in _listed(paths) for file in ([path] if files is None else files)]
+    return [file for _, files in _listed(paths) for file in files]
 
 
 def read_runs(paths: Sequence[str], shows_folders: bool = True) -> list[Run]:
     """Raises `ValueError` with the file and the cause."""
     listed = _listed(paths)
-    if sum(1 if files is None else len(files) for _, files in listed) > MAX_FILES:
+    if sum(len(files) for _, files in listed) > MAX_FILES:
         raise ValueError(f"more than {MAX_FILES} files")
     found, rows = [], 0
     for given, files in listed:
-        loaded = [(given, _load(given))] if files is None else _load_all(given, files)
+        loaded = [(given, _load(given))] if files == [given] else _load_all(given, files)
         for path, results in loaded:
             if (rows := rows + len(results.rows)) > MAX_ROWS:
                 raise ValueError(f"the files hold more than {MAX_ROWS} rows")
@@ -70,11 +70,11 @@ def read_runs(paths: Sequence[str], shows_folders: bool = True) -> list[Run]:
     return [replace(run, shows_folders=shows_folders) for run in runs]
 
 
-def _listed(paths: Sequence[str]) -> list[tuple[str, list[str] | None]]:
-    """Each path, with its files if it is a folder."""
+def _listed(paths: Sequence[str]) -> list[tuple[str, list[str]]]:
+    """Each path, with the files in it if it is a folder, and otherwise with itself."""
     if sys.platform == "win32":  # whose shells leave wildcards to the program
         paths = [found for path in paths for found in _matches(path)]
-    return [(path, _search(path) if os.path.isdir(path) else None) for path in paths]  # noqa: PTH112 (never raises)
+    return [(path, _search(path) if os.path.isdir(path) else [path]) for path in paths]  # noqa: PTH112 (never raises)
 
 
 def _load(path: str) -> Results:

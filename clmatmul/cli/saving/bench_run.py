@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from clmatmul.bench.request import Request
@@ -42,7 +42,8 @@ class BenchRun(Recorder):
         super().__init__(results, destinations, formats, flags.format)
         self._devices, self._descriptions = devices, descriptions
         self._has_all_rows = [False] * len(devices)
-        self._notes: set[tuple[int, str]] = set()
+        # Each request opens the peers again, and would repeat what is missing.
+        self._notes = [cache(note) for _ in devices]
 
     def measure(self, index: int, requests: Sequence[Request], is_last: bool = True) -> bool:
         """Adds one device's rows, and returns whether it got to the end."""
@@ -103,19 +104,11 @@ class BenchRun(Recorder):
             self.checkpoint()
             start_problem(label)
 
-        bench = runner.Bench(
-            self._devices[index], request, partial(self._note, index), between_problems
-        )
+        bench = runner.Bench(self._devices[index], request, self._notes[index], between_problems)
         try:
             bench.run()
         finally:
             collect()
-
-    def _note(self, index: int, text: str) -> None:
-        """Each request opens the peers again, and would repeat what is missing."""
-        if (index, text) not in self._notes:
-            self._notes.add((index, text))
-            note(text)
 
 
 @contextmanager

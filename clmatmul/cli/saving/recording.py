@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 
 from clmatmul.cli.saving import output
@@ -19,7 +19,7 @@ from clmatmul.store import files as storage
 PAUSE_FACTOR = 10
 
 
-class Recorder:
+class Recorder(AbstractContextManager["Recorder"]):
     """Of results whose rows are only added to. Leaving it saves and prints them, even on Ctrl-C."""
 
     def __init__(
@@ -36,9 +36,6 @@ class Recorder:
         for file in self._files:
             if at_once or time.monotonic() >= file.due:
                 file.save()
-
-    def __enter__(self) -> None:
-        pass
 
     def __exit__(self, *_: object) -> None:
         results = without_folders(self.results.unfinished_but_for(self.finished))
