@@ -94,6 +94,11 @@ class View:
         """Without the copies that broadcasting adds to the batch."""
         return math.prod(self.shape if len(self.shape) == 2 else self.once().shape)
 
+    @property
+    def is_column_major(self) -> bool:
+        """A lone row or column is not."""
+        return min(self.shape[-2:]) > 1 and abs(self.strides[-2]) < abs(self.strides[-1])
+
     @_kept
     def nbytes(self) -> int:
         entries = sum(map(len, self.expansion)) if self.expansion else 1
@@ -219,9 +224,7 @@ class Product:
         product = Product(a.transposed(), b, c).merged()
         if product.c.batch:
             product = product._stacked_down()._turned()._stacked_down()._turned()
-        row_stride, col_stride = map(abs, product.c.strides[-2:])
-        is_matrix = min(product.c.rows, product.c.cols) > 1
-        product = product._turned() if is_matrix and row_stride < col_stride else product
+        product = product._turned() if product.c.is_column_major else product
         if product.is_complex:
             return min(product, product._turned(), key=Product._bytes_to_make_real)
         return product

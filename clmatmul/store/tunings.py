@@ -26,10 +26,7 @@ class Geometry(NamedTuple):
 
     @staticmethod
     def of(product: Product) -> "Geometry":
-        along_k = tuple(
-            min(view.rows, view.cols) > 1 and abs(view.strides[-2]) < abs(view.strides[-1])
-            for view in (product.a, product.b)
-        )
+        along_k = product.a.is_column_major, product.b.is_column_major
         c = product.c
         return Geometry(along_k, (c.rows, c.cols, product.extent("k"), math.prod(c.batch)))
 

@@ -1,15 +1,13 @@
 """The ways from memory to the registers. Nothing here needs a live device."""
 
 from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.direct import Image, Register, Tiled
 from clmatmul.strategies.dot import Dot
-from clmatmul.strategies.image import Image
 from clmatmul.strategies.local import Local
 from clmatmul.strategies.naive import Naive
 from clmatmul.strategies.presets import Chien, Volkov
-from clmatmul.strategies.register import Register
 from clmatmul.strategies.skinny import Skinny
 from clmatmul.strategies.tensor import Tensor
-from clmatmul.strategies.tiled import Tiled
 from clmatmul.strategies.tiny import Tiny
 
 # What `--strategy all` runs.

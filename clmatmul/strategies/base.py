@@ -22,13 +22,14 @@ from clmatmul.strategies.splitting import split_of
 # Each is whether it holds, and the rule in words.
 Constraints = Iterator[tuple[bool, str]]
 Allowed = dict[str, range | tuple[int | str, ...]]  # the values of each parameter
+Overrides = Mapping[str, int | str]  # the user's values for some of them
 
 
 def parameter(allowed: range | tuple[int | str, ...], default: Any = MISSING) -> Any:
     return field(default=default, metadata={"allowed": allowed})
 
 
-def check_values(owner: str, known: Allowed, params: Mapping[str, int | str]) -> None:
+def check_values(owner: str, known: Allowed, params: Overrides) -> None:
     for name, value in params.items():
         if name not in known:
             raise ValueError(f"{owner} has no parameter {name!r}; it has {', '.join(known)}")
@@ -94,6 +95,10 @@ class Strategy(ABC):
     broadcasts_local: ClassVar[bool] = True
     broadcasts_global: ClassVar[bool] = False
 
+    # Unless they are parameters.
+    tile_m = 1
+    tile_n = 1
+
     device: Description
     precision: Precision
     block_m: int = parameter(range(1, 1025))
@@ -118,10 +123,7 @@ class Strategy(ABC):
 
     @classmethod
     def configure(
-        cls,
-        device: Description,
-        precision: Precision,
-        overrides: Mapping[str, int | str] | None = None,
+        cls, device: Description, precision: Precision, overrides: Overrides | None = None
     ) -> "Strategy":
         """The best built-in parameters that the device can run, with `overrides` on top."""
         overrides, precision = overrides or {}, precision.real
@@ -200,15 +202,21 @@ class Strategy(ABC):
     @property
     def tile(self) -> tuple[int, int]:
         """The rows and columns of sums that a work-item holds."""
-        return int(self.params.get("tile_m", 1)), int(self.params.get("tile_n", 1))
+        return self.tile_m, self.tile_n
 
     @property
     def sides(self) -> tuple[Side, Side]:
         return Side("a", self.block_m), Side("b", self.block_n)
 
+    @cached_property
+    def tiles(self) -> int:
+        """In a block."""
+        rows, cols = self.tile
+        return (self.block_m // rows) * (self.block_n // cols)
+
     @property
-    @abstractmethod
-    def work_items(self) -> int: ...
+    def work_items(self) -> int:
+        return self.tiles
 
     @property
     def widest(self) -> int:

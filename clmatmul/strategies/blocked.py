@@ -80,10 +80,6 @@ class Blocked(Strategy):
         yield from super().constraints()
 
     @property
-    def work_items(self) -> int:
-        return (self.block_m // self.tile_m) * (self.block_n // self.tile_n)
-
-    @property
     def slab_depth(self) -> int:
         return 8
 

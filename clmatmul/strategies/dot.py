@@ -39,8 +39,7 @@ class DotCosts(Costs["Dot"]):
 
     def busy_share(self, product: Product) -> float:
         kernel = self.kernel
-        in_a_block = kernel.block_m // kernel.tile_m * kernel.block_n // kernel.tile_n
-        return product.c.blocks(*kernel.tile) / (kernel.blocks(product) * in_a_block)
+        return product.c.blocks(*kernel.tile) / (kernel.blocks(product) * kernel.tiles)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +47,7 @@ class Dot(Strategy):
     name = "dot"
     cost_model = DotCosts
     band = 8
+    work_items = 1
 
     split_k: int = split_k_parameter()
     tile_m: int = parameter(range(1, 129))
@@ -99,10 +99,6 @@ class Dot(Strategy):
     def lanes_along(self) -> tuple[int, ...]:
         """M, N and K."""
         return tuple(self.vector if axis == self.lanes else 1 for axis in "mnk")
-
-    @property
-    def work_items(self) -> int:
-        return 1
 
     @property
     def widest(self) -> int:

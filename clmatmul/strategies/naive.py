@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from clmatmul.core.description import Description
 from clmatmul.core.precisions import Precision
@@ -18,7 +17,6 @@ class NaiveCosts(Costs["Naive"]):
     gpu_feed = 4
 
 
-@dataclass(frozen=True, kw_only=True)
 class Naive(Strategy):
     name = "naive"
     cost_model = NaiveCosts
@@ -28,10 +26,6 @@ class Naive(Strategy):
         yield from vendors_tiles(cls.name, device, precision)
         yield dict(block_m=4, block_n=16)
         yield dict(block_m=1, block_n=1)
-
-    @property
-    def work_items(self) -> int:
-        return self.block_m * self.block_n
 
     def packing(self, operand: str, view: View) -> Layout | None:
         return for_coalescing(operand, view, self.dtype)

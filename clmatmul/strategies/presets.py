@@ -28,6 +28,7 @@ class Volkov(Strategy):
 
     name = "volkov"
     cost_model = VolkovCosts
+    template = "gemm/volkov"
     usual_tile_n: ClassVar[int] = 1
 
     block_k: int = parameter(range(1, 257))
@@ -61,14 +62,6 @@ class Volkov(Strategy):
     def tile(self) -> tuple[int, int]:
         return self.block_m, self.tile_n
 
-    @property
-    def work_items(self) -> int:
-        return self.block_n // self.tile_n
-
-    @property
-    def template(self) -> str:
-        return "gemm/volkov"
-
     def packing(self, operand: str, view: View) -> Layout | None:
         return for_coalescing(operand, view, self.dtype)
 
@@ -86,7 +79,6 @@ class Volkov(Strategy):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Chien(Volkov):
     """Twice the sums, so that each read of local memory feeds two multiplies."""
 

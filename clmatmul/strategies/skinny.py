@@ -60,6 +60,8 @@ class Skinny(Strategy):
     name = "skinny"
     cost_model = SkinnyCosts
     band = 8
+    slab_depth = 256
+    resident = 2
 
     split_k: int = split_k_parameter()
     unroll: int = parameter(range(1, 17))
@@ -96,14 +98,6 @@ class Skinny(Strategy):
     @cached_property
     def widest(self) -> int:
         return min(16 // self.dtype.size, 8, self.sides[1].block)
-
-    @property
-    def slab_depth(self) -> int:
-        return 256
-
-    @property
-    def resident(self) -> int:
-        return 2
 
     def packing(self, operand: str, view: View) -> Layout | None:
         if not view.holds(self.dtype):

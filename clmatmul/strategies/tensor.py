@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import ClassVar, TypeVar
@@ -13,10 +13,11 @@ from clmatmul.core.errors import Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.vendor import vendor_of, vendors
-from clmatmul.core.views import Product, View, round_up
+from clmatmul.core.views import Product, View, ceil_div, round_up
 from clmatmul.strategies.base import (
     Allowed,
     Constraints,
+    Overrides,
     Strategy,
     check_values,
     parameter,
@@ -113,20 +114,12 @@ class TensorKernel(Strategy):
         return self.stages * (self.block_m + self.block_n) * self.line_bytes
 
     @property
-    def tiles(self) -> int:
-        return (self.block_m // self.tile_m) * (self.block_n // self.tile_n)
+    def local_bytes(self) -> int:
+        return self.slab_bytes
 
     @property
-    def work_items(self) -> int:
-        return self.tiles
-
-    @property
-    @abstractmethod
-    def local_bytes(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def local_limit(self) -> int: ...
+    def local_limit(self) -> int:
+        return self.device.local_bytes
 
     @property
     def sum_registers(self) -> int:
@@ -137,8 +130,9 @@ class TensorKernel(Strategy):
     def other_registers(self) -> int: ...
 
     @property
-    @abstractmethod
-    def register_limit(self) -> int: ...
+    def register_limit(self) -> int:
+        """Each quarter of a compute unit has 512 for a lane of each of its waves."""
+        return 512 // ceil_div(self.work_items, 4 * self.device.wave)
 
     def constraints(self) -> Constraints:
         yield from super().constraints()
@@ -238,10 +232,7 @@ class Tensor(TensorKernel):
 
     @classmethod
     def configure(
-        cls,
-        device: Description,
-        precision: Precision,
-        overrides: Mapping[str, int | str] | None = None,
+        cls, device: Description, precision: Precision, overrides: Overrides | None = None
     ) -> Strategy:
         check_values(cls.name, cls.allowed(), overrides := overrides or {})
         named = matrix_kernels().get(str(overrides.get("instruction")))

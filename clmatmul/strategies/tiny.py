@@ -90,10 +90,8 @@ class Tiny(Strategy):
 
     def constraints(self) -> Constraints:
         yield self.room <= _MOST_ROOM, f"block_m x block_n must be at most {_MOST_ROOM}"
-        needed, limit = (
-            (2 * self.local_elements + 16) * self.precision.sums.size,
-            self.device.local_bytes,
-        )
+        needed = (2 * self.local_elements + 16) * self.precision.sums.size
+        limit = self.device.local_bytes
         yield (
             needed <= limit,
             f"this block needs {needed} bytes of local memory, and there are {limit}",
@@ -155,9 +153,9 @@ class Tiny(Strategy):
     def source(self, product: Product, **values: object) -> Source:
         share, views = self.share(product), (product.a, product.b, product.c)
         stagings = (
-            _staging(product.a, share, share.rows, not _lies_along_k(product.a.transposed())),
+            _staging(product.a, share, share.rows, not product.a.transposed().is_column_major),
             # A tile reads a row of b as one vector.
-            _staging(product.b, share, share.cols, self.tile_n == 1 and _lies_along_k(product.b)),
+            _staging(product.b, share, share.cols, self.tile_n == 1 and product.b.is_column_major),
         )
         # For the usual case, a GPU's kernel needs a third of the registers.
         is_usual = len(product.c.batch) < 2 and share.depth == product.b.rows
@@ -186,10 +184,6 @@ class Tiny(Strategy):
             local=steps * count * (self.tile_m + self.tile_n) * self.precision.sums.size,
             cached=steps * (of_a + of_b),
         )
-
-
-def _lies_along_k(view: View) -> bool:
-    return min(view.rows, view.cols) > 1 and abs(view.strides[-2]) < abs(view.strides[-1])
 
 
 def _staging(view: View, share: Share, width: int, along_k: bool) -> Staging:

@@ -7,10 +7,10 @@
 //            STAGES - 1 slabs ahead            a step ahead
 </%block>
 % if precision.has_halves:
-#define HALF_RUN ${strategy.step_k}  // rows of K in one instruction
+#define HALF_RUN ${strategy.opcode.k}  // rows of K in one instruction
 #define STEP_K (2 * HALF_RUN)  // high halves, and then their low ones
 % else:
-#define STEP_K ${strategy.step_k}  // rows of K in one instruction
+#define STEP_K ${strategy.opcode.k}  // rows of K in one instruction
 % endif
 #define GROUP 8  // columns of an operand that a wave reads together
 #define WORDS ${strategy.words}  // registers in a lane's share of a group, for one step

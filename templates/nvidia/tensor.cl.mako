@@ -55,7 +55,7 @@
 % if "write_strip" not in unused:
 
 <%
-    width = strategy.strip_width(c_layout)
+    width = c_layout.vector if c_layout else 1  # the elements that a lane writes at once
     sums, results = stored(precision.sums, width), stored(c_dtype, width)
     col_stride = 1 if width > 1 else "view.col_stride"
     at_once = min(8, 16 // width)

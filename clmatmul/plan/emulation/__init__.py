@@ -1,6 +1,6 @@
 """float32 and float64 on a kernel for a narrower type, with a native kernel to fall back on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,10 +16,10 @@ from clmatmul.plan.emulation.schemes import SCHEMES, SplitScheme
 from clmatmul.plan.launches import Factors
 from clmatmul.plan.pieces import CUT_MULTIPLES, MAX_ELEMENTS, Limits, cut
 from clmatmul.plan.plans import Plan, Planner, add_multiplies
-from clmatmul.strategies.base import Allowed, Strategy, check_values
+from clmatmul.strategies.base import Allowed, Overrides, Strategy, check_values
+from clmatmul.strategies.direct import Tiled
 from clmatmul.strategies.local import Local
 from clmatmul.strategies.tensor import Tensor
-from clmatmul.strategies.tiled import Tiled
 
 _MOST_PARTS_BYTES = 2**33  # so that a launch can count its work-items
 
@@ -59,10 +59,7 @@ class Emulated(Planner):
 
     @classmethod
     def configure(
-        cls,
-        device: Description,
-        precision: Precision,
-        overrides: Mapping[str, int | str] | None = None,
+        cls, device: Description, precision: Precision, overrides: Overrides | None = None
     ) -> "Emulated":
         check_values(cls.name, cls.allowed(), overrides := overrides or {})
         if reason := cls.refusal(device, precision):

@@ -1,7 +1,6 @@
 """Matrix cores on AMD's cards: mfma on CDNA, wmma on RDNA. See templates/amd/tensor.cl.mako."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import ClassVar
 
 from clmatmul.core.description import Description
@@ -14,13 +13,14 @@ from clmatmul.vendors.amd.driver import is_amds_own
 from clmatmul.vendors.amd.instructions import MFMA, WMMA
 
 
-@dataclass(frozen=True, kw_only=True)
 class AmdKernel(TensorKernel):
     """A wave holds 16 tiles side by side, in two or four rows."""
 
     line_bytes = 4 * PIECE_BYTES
     band = 8
+    template = "amd/tensor"
     wave: ClassVar[int]
+    units: ClassVar[int]  # compute units in one of the driver's
 
     @classmethod
     def refusal(cls, device: Description, precision: Precision) -> str | None:
@@ -39,10 +39,6 @@ class AmdKernel(TensorKernel):
         """The components of a piece that each instruction takes."""
         digits = "0123456789abcdef"[: self.piece]
         return [f"s{digits[i : i + self.elements]}" for i in range(0, self.piece, self.elements)]
-
-    @property
-    def template(self) -> str:
-        return "amd/tensor"
 
     @property
     def fragment_pieces(self) -> int:
@@ -72,19 +68,17 @@ class AmdKernel(TensorKernel):
         return self.tile_n * 16
 
     @property
-    def local_limit(self) -> int:
-        return self.device.local_bytes
-
-    @property
-    def local_bytes(self) -> int:
-        return self.slab_bytes
-
-    @property
     def other_registers(self) -> int:
         """For a step's fragments, the slab on its way, and addresses."""
         fragments = (self.wave_m + self.wave_n) // 16 * self.fragment_pieces
         fragments *= self.fragments_in_step
         return 4 * fragments + 6 * 4 * (self.block_m + self.block_n) // self.work_items + 32
+
+    @property
+    def resident(self) -> int:
+        waves = 4 * (512 * self.units // (self.sum_registers + self.other_registers))
+        by_registers = waves * self.wave // self.work_items
+        return max(1, min(by_registers, self.units * self.local_limit // self.local_bytes))
 
     @property
     def least_waves(self) -> int:
@@ -111,9 +105,9 @@ class AmdKernel(TensorKernel):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Mfma(AmdKernel):
     wave = 64
+    units = 1
     needs = "mfma needs AMD's CDNA (gfx908, gfx90a, gfx942 or gfx950)"
     family, opcodes = "mfma", MFMA
 
@@ -123,21 +117,11 @@ class Mfma(AmdKernel):
         larger = [] if precision.is_double else [(256, 128, 32, 4, 2)]
         return cls._shapes((128, 128, 16, 4, 2), *larger, (64, 64, 8, 4, 2))
 
-    @property
-    def register_limit(self) -> int:
-        """Each quarter of a compute unit has 512 for a lane of each of its waves."""
-        return 512 // ceil_div(self.work_items, 4 * self.wave)
 
-    @property
-    def resident(self) -> int:
-        waves = 4 * (512 // (self.sum_registers + self.other_registers))
-        by_registers = waves * self.wave // self.work_items
-        return max(1, min(by_registers, self.device.local_bytes // self.local_bytes))
-
-
-@dataclass(frozen=True, kw_only=True)
 class Wmma(AmdKernel):
     wave = 32
+    units = 2  # so twice the local memory, and at least 4 x 1024 registers
+    register_limit = 256
     needs = "wmma needs AMD's RDNA 3 or 4 (gfx11 or gfx12)"
     family, opcodes = "wmma", WMMA
 
@@ -146,14 +130,3 @@ class Wmma(AmdKernel):
         # RDNA 3's fragments take twice the registers.
         larger = [] if device.architecture.startswith("gfx11") else [(256, 128, 32, 4, 2)]
         return cls._shapes((128, 128, 16, 4, 2), *larger, (64, 64, 16, 2, 2))
-
-    @property
-    def register_limit(self) -> int:
-        return 256
-
-    @property
-    def resident(self) -> int:
-        """The driver's unit is a pair: twice the local memory, and at least 4 x 1024 registers."""
-        waves = 4 * (1024 // (self.sum_registers + self.other_registers))
-        by_registers = waves * self.wave // self.work_items
-        return max(1, min(by_registers, 2 * self.device.local_bytes // self.local_bytes))

@@ -1,7 +1,6 @@
 """Matrix cores through mma.sync: NVIDIA's Ampere and later."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from clmatmul.core.description import Description
@@ -28,7 +27,6 @@ class MmaCosts(TensorCosts["Mma"]):
         return "unaligned" if kernel.copies_narrowly(layouts) else super().access_pattern(product)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Mma(NvidiaKernel):
     cost_model = MmaCosts
     family, opcodes = "mma", MMA
@@ -76,10 +74,6 @@ class Mma(NvidiaKernel):
         return self.opcode.m // 8
 
     @property
-    def step_k(self) -> int:
-        return self.opcode.k
-
-    @property
     def other_registers(self) -> int:
         """Two steps of both halves are in flight."""
         fragments = 4 * self.words * (self.tile_m + self.tile_n // 2)
@@ -106,9 +100,6 @@ class Mma(NvidiaKernel):
         """Written one by one, 16-bit elements would take most of a shallow product's time."""
         widths = filter(c.has_vector_rows, (4, 2) if c.dtype.size == 2 else ())
         return next(map(Layout.rows_of, widths), None)
-
-    def strip_width(self, c_layout: Layout | None) -> int:
-        return c_layout.vector if c_layout else 1
 
     def uses_ldmatrix(self, layout: Layout) -> bool:
         """It fills 32-bit registers. Without it, fragments are read a word at a time."""

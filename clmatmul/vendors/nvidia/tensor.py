@@ -2,17 +2,15 @@
 
 import math
 import re
-from dataclasses import dataclass
 from typing import ClassVar
 
 from clmatmul.core.description import Description
 from clmatmul.core.dtypes import BFLOAT, HALF
 from clmatmul.core.precisions import Precision
 from clmatmul.core.views import Product, ceil_div, round_up
-from clmatmul.strategies.layouts import Layout
 from clmatmul.strategies.tensor import TensorKernel
 from clmatmul.vendors.nvidia.chips import capability
-from clmatmul.vendors.nvidia.instructions import WAVE, Ptx
+from clmatmul.vendors.nvidia.instructions import Ptx
 
 TRANSPOSABLE = (HALF, BFLOAT)  # by ldmatrix and wgmma, on the way from local memory
 
@@ -21,7 +19,6 @@ _LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
 _LEAST_LOCAL_KIB = 99
 
 
-@dataclass(frozen=True, kw_only=True)
 class NvidiaKernel(TensorKernel):
     """A wave holds 8 by 4 tiles."""
 
@@ -65,12 +62,7 @@ class NvidiaKernel(TensorKernel):
 
     @property
     def register_limit(self) -> int:
-        """Each quarter of a compute unit has 512 for a lane of each of its waves."""
-        return min(255, 512 // ceil_div(self.work_items, 4 * WAVE))
-
-    def strip_width(self, c_layout: Layout | None) -> int:
-        """The elements that a lane writes at once, where lanes and not the copy engine write C."""
-        return 1
+        return min(255, super().register_limit)
 
     def copied_bytes(self, product: Product) -> int:
         """Each block copies its part of both operands; what lies past an edge is not fetched."""

@@ -1,7 +1,6 @@
 """Matrix cores through wgmma, fed by the copy engine: NVIDIA's Hopper."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
@@ -48,7 +47,6 @@ class WgmmaCosts(TensorCosts["Wgmma"]):
         return (1 if kernel.straddles(view) else 0.85) / kernel.slab_depth
 
 
-@dataclass(frozen=True, kw_only=True)
 class Wgmma(NvidiaKernel):
     cost_model = WgmmaCosts
     family, opcodes = "wgmma", WGMMA
@@ -76,10 +74,7 @@ class Wgmma(NvidiaKernel):
                 self.tile_n in (16, 32, 48, 64),
                 f"with wgmma, tile_n ({self.tile_n}) must be 16, 32, 48 or 64",
             )
-        for axis, block, tile in (
-            ("m", self.block_m, self.tile_m),
-            ("n", self.block_n, self.tile_n),
-        ):
+        for axis, block, tile in zip("mn", (self.block_m, self.block_n), self.tile, strict=True):
             size = 64 if tile == 2 else 4 * tile
             yield (
                 block % size == 0 and block <= 256,
@@ -199,13 +194,9 @@ class Wgmma(NvidiaKernel):
         lines, views = 0, (product.a, product.b)
         for side, view, layout in zip(self.sides, views, self.layouts(product), strict=True):
             if layout.along_k:
-                add_map(
-                    side.operand,
-                    view.transposed(),
-                    self.precision.multiply,
-                    min(side.block, view.cols),
-                )
-                lines += min(side.block, view.cols)
+                columns = min(side.block, view.cols)
+                add_map(side.operand, view.transposed(), self.precision.multiply, columns)
+                lines += columns
             else:
                 add_map(side.operand, view, self.precision.multiply, self.slab_depth)
                 lines += side.block
