@@ -1,6 +1,6 @@
 """Which stored winners suit a product, which is seldom the very one that they were tuned on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from clmatmul.auto.ranking import guesses, ranked
 from clmatmul.core.description import Description
@@ -9,14 +9,14 @@ from clmatmul.core.precisions import Precision
 from clmatmul.core.views import Product
 from clmatmul.store.tunings import Geometry, Tuning
 from clmatmul.strategies import NATIVE
-from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.base import Overrides, Strategy
 
 REACH = 1.3  # the most by which any size may differ, as a factor
 _MODEL_ERROR = 1.05
 
 
 def configured(
-    device: Description, precision: Precision, name: str, params: Mapping[str, int | str]
+    device: Description, precision: Precision, name: str, params: Overrides
 ) -> Strategy | None:
     """None if this version or this device refuses it."""
     for each in precision.acceptable:

@@ -158,12 +158,10 @@ _OTHER_INTEGERS = (
     DType("bool", np.dtype(np.bool_), "bool", encoding=_BOOL_BITS),
     UCHAR,
     LONG,
-    *(
-        DType(name, np.dtype(name), c_name)
-        for name, c_name in dict(
-            int16="short", uint16="ushort", uint32="uint", uint64="ulong"
-        ).items()
-    ),
+    DType("int16", np.dtype(np.int16), "short"),
+    DType("uint16", np.dtype(np.uint16), "ushort"),
+    DType("uint32", np.dtype(np.uint32), "uint"),
+    DType("uint64", np.dtype(np.uint64), "ulong"),
 )
 
 # The types that C may have, and those that A and B may have.

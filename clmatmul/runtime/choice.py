@@ -3,7 +3,7 @@
 import functools
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -27,7 +27,7 @@ from clmatmul.plan.plans import plan_product, planner_of
 from clmatmul.runtime import selfcheck
 from clmatmul.runtime.session import Session
 from clmatmul.store.tunings import Tuning, TuningStore
-from clmatmul.strategies.base import Strategy
+from clmatmul.strategies.base import Overrides, Strategy
 from clmatmul.strategies.tensor import Tensor, TensorKernel
 
 AnyMethod = TypeVar("AnyMethod", bound=Method)
@@ -46,7 +46,7 @@ def choose(
     name: str,
     precision: Precision,
     product: Product,
-    overrides: Mapping[str, int | str],
+    overrides: Overrides,
     untuned: bool = False,
     allow_emulation: bool = False,
     build: Callable[[Method], object] | None = None,
@@ -104,7 +104,7 @@ def _with_native(session: Session, method: Method, product: Product) -> Method:
     return replace(method, native=native)
 
 
-def sound(session: Session, method: AnyMethod, overrides: Mapping[str, int | str]) -> AnyMethod:
+def sound(session: Session, method: AnyMethod, overrides: Overrides) -> AnyMethod:
     """The method or, if the driver refuses its size, a smaller one with the same `overrides`.
 
     Raises `Error` unless its instructions have passed their check on this device.
@@ -177,15 +177,14 @@ def tuned(
 
 
 def _preferences(
-    session: Session, precision: Precision, product: Product, overrides: Mapping[str, int | str]
+    session: Session, precision: Precision, product: Product, overrides: Overrides
 ) -> Iterator[Strategy]:
     device = session.device
     if not overrides:
         if session not in _tunings:
             _tunings[session] = TuningStore(device).read()
-        for strategy in tuned(
-            session.programs.device, device, _tunings[session], precision, product
-        ):
+        live = session.programs.device
+        for strategy in tuned(live, device, _tunings[session], precision, product):
             try:
                 session.build(plan_product(strategy, product))
             except Error as error:

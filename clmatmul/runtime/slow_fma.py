@@ -15,6 +15,7 @@ from clmatmul.core.vendor import vendor_of
 from clmatmul.devices.query import describe
 from clmatmul.devices.queues import new_queue
 from clmatmul.runtime import pyopencl_cache
+from clmatmul.runtime.scratch import upload
 from clmatmul.store.cache import Entry
 
 _CODE = """#define FOUR(f) sum = f(f(f(f(sum, a, b), a, b), a, b), a, b)
@@ -67,8 +68,7 @@ def _stopwatch(device: cl.Device) -> Callable[[bool, int], float]:
     program: Any = cl._cl._Program(queue.context, _CODE)  # without the user's options
     program._build(b"-w", [device])
     kernel = pyopencl_cache.guarded(lambda: cl.Kernel(program, "race"))
-    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    x = cl.Buffer(queue.context, flags, hostbuf=np.full(12, 0.7, np.float32))
+    x = upload(queue.context, np.full(12, 0.7, np.float32))
 
     def seconds(fused: bool, trips: int) -> float:
         start = time.perf_counter()

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from queue import SimpleQueue
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
@@ -40,7 +40,7 @@ class NoWorker(Error):
     """The process could not start, which is no kernel's fault."""
 
 
-class Worker:
+class Worker(AbstractContextManager["Worker"]):
     """Its process starts when it is needed, and again after a loss or `close`.
 
     Use it from one thread at a time, and close it.
@@ -149,9 +149,6 @@ class Worker:
             process.kill()
             with suppress(OSError), process, self._log:  # closes the pipes and waits
                 pass
-
-    def __enter__(self) -> "Worker":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

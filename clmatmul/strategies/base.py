@@ -161,6 +161,15 @@ class Strategy(ABC):
         value = getattr(self, name)
         return value % size == 0, f"{name} ({value}) must be a multiple of {meaning} ({size})"
 
+    def fits_local(self, what_needs: str, needed: int) -> tuple[bool, str]:
+        """The constraint that so many bytes fit in local memory."""
+        rule = f"{what_needs} {needed} bytes of local memory, and the device has {self.local_limit}"
+        return needed <= self.local_limit, rule
+
+    @property
+    def local_limit(self) -> int:
+        return self.device.local_bytes
+
     @cached_property
     def params(self) -> Params:
         return {name: getattr(self, name) for name in self.allowed()}

@@ -85,11 +85,7 @@ class Local(Vectorised):
             self.fetch != "pinned" or self.vendor.takes_ptx,
             "fetch=pinned is only for NVIDIA's compiler",
         )
-        yield (
-            (needed := self._slab_bytes) <= (limit := self.device.local_bytes),
-            f"two slabs of block_k x (block_m + block_n) need {needed} bytes of local memory, "
-            f"and the device has {limit}",
-        )
+        yield self.fits_local("two slabs of block_k x (block_m + block_n) need", self._slab_bytes)
 
     @cached_property
     def _slab_bytes(self) -> int:

@@ -47,11 +47,7 @@ class Volkov(Strategy):
         yield sums <= MAX_SUMS, f"block_m x tile_n ({sums}) must be at most {MAX_SUMS}"
         yield from super().constraints()
         needed = self.block_k * (self.block_m + self.padding) * self.precision.sums.size
-        yield (
-            needed <= (limit := self.device.local_bytes),
-            f"a slab of block_k x block_m needs {needed} bytes of local memory, "
-            f"and the device has {limit}",
-        )
+        yield self.fits_local("a slab of block_k x block_m needs", needed)
 
     @property
     def padding(self) -> int:

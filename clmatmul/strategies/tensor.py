@@ -118,10 +118,6 @@ class TensorKernel(Strategy):
         return self.slab_bytes
 
     @property
-    def local_limit(self) -> int:
-        return self.device.local_bytes
-
-    @property
     def sum_registers(self) -> int:
         return self.tile_m * self.tile_n * self.precision.sums.size // 4
 
@@ -146,11 +142,7 @@ class TensorKernel(Strategy):
             f"a tile of {self.tile_m}x{self.tile_n} takes {sums} registers and needs {others} "
             f"more, and {self.work_items} work-items get {self.register_limit} each",
         )
-        yield (
-            self.local_bytes <= self.local_limit,
-            f"{self.stages} stages of this block need {self.local_bytes} bytes of local memory, "
-            f"and the device has {self.local_limit}",
-        )
+        yield self.fits_local(f"{self.stages} stages of this block need", self.local_bytes)
 
     @property
     def gathers_itself(self) -> bool:

@@ -20,7 +20,7 @@ class AmdKernel(TensorKernel):
     band = 8
     template = "amd/tensor"
     wave: ClassVar[int]
-    units: ClassVar[int]  # compute units in one of the driver's
+    units: ClassVar[int]  # true compute units in each that the driver reports
 
     @classmethod
     def refusal(cls, device: Description, precision: Precision) -> str | None:
@@ -120,7 +120,7 @@ class Mfma(AmdKernel):
 
 class Wmma(AmdKernel):
     wave = 32
-    units = 2  # so twice the local memory, and at least 4 x 1024 registers
+    units = 2  # a pair has twice the local memory, and at least 4 x 1024 registers
     register_limit = 256
     needs = "wmma needs AMD's RDNA 3 or 4 (gfx11 or gfx12)"
     family, opcodes = "wmma", WMMA
