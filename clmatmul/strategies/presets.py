@@ -28,6 +28,7 @@ class Volkov(Strategy):
 
     name = "volkov"
     cost_model = VolkovCosts
+    template = "gemm/volkov"
     usual_tile_n: ClassVar[int] = 1
 
     block_k: int = parameter(range(1, 257))
@@ -46,11 +47,7 @@ class Volkov(Strategy):
         yield sums <= MAX_SUMS, f"block_m x tile_n ({sums}) must be at most {MAX_SUMS}"
         yield from super().constraints()
         needed = self.block_k * (self.block_m + self.padding) * self.precision.sums.size
-        yield (
-            needed <= (limit := self.device.local_bytes),
-            f"a slab of block_k x block_m needs {needed} bytes of local memory, "
-            f"and the device has {limit}",
-        )
+        yield self.fits_local("a slab of block_k x block_m needs", needed)
 
     @property
     def padding(self) -> int:
@@ -60,14 +57,6 @@ class Volkov(Strategy):
     @property
     def tile(self) -> tuple[int, int]:
         return self.block_m, self.tile_n
-
-    @property
-    def work_items(self) -> int:
-        return self.block_n // self.tile_n
-
-    @property
-    def template(self) -> str:
-        return "gemm/volkov"
 
     def packing(self, operand: str, view: View) -> Layout | None:
         return for_coalescing(operand, view, self.dtype)
@@ -86,7 +75,6 @@ class Volkov(Strategy):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Chien(Volkov):
     """Twice the sums, so that each read of local memory feeds two multiplies."""
 
