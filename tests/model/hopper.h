@@ -179,6 +179,8 @@ void ptx_mbarrier_try_wait(Operands op) {
     op.as<uint32_t>(0) = 1;
 }
 
+void ptx_sleep(Operands) {}
+
 void ptx_fence_proxy_async(Operands) {
     for (int offset : written_by[group.running])
         if (unfenced[offset] == 1 + group.running) unfenced[offset] = 0;

@@ -31,6 +31,7 @@ _INSTRUCTIONS = {
     r"mbarrier.arrive.shared::cta.b64": "mbarrier_arrive 0",
     r"mbarrier.arrive.expect_tx.shared::cta.b64": "mbarrier_arrive 1",
     r"mbarrier.try_wait.parity.shared::cta.b64": "mbarrier_try_wait",
+    r"nanosleep.u32": "sleep",
     r"fence.proxy.async.shared::cta": "fence_proxy_async",
     r"mov.b64": "mov",
     r"cvta.param.u64": "cvta_param",
