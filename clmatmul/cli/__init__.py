@@ -3,29 +3,17 @@
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from clmatmul import __version__
-from clmatmul.cli.commands import (
-    bench,
-    compare,
-    devices,
-    kernel,
-    limits,
-    report,
-    samples,
-    scorecard,
-    tune,
-)
 from clmatmul.cli.shell import console
 from clmatmul.cli.shell.console import BY_SIGNAL, BadInput, Exit, complain, note, warn
 from clmatmul.cli.shell.parser import Parser, attach_negative_values, warn_of_repeats
 from clmatmul.cli.shell.signals import stopping_on_signals
 from clmatmul.core.errors import Error, NoDevice
 
-COMMANDS = {
-    module.__name__.rpartition(".")[2]: module
-    for module in (devices, bench, scorecard, limits, kernel, samples, tune, compare, report)
-}
+_NAMES = "devices", "bench", "scorecard", "limits", "kernel", "samples", "tune", "compare", "report"
+COMMANDS = {name: import_module(f"clmatmul.cli.commands.{name}") for name in _NAMES}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -9,16 +9,9 @@ from clmatmul.core.problem import Problem
 from clmatmul.core.vendor import vendor_of
 from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.export.render import NOTICE, Driver, render
+from clmatmul.own import launch_line
 from clmatmul.own.kernel import PlainKernel
-from clmatmul.own.launch_line import (
-    Argument,
-    Integer,
-    Integers,
-    LaunchLine,
-    LocalBytes,
-    Matrix,
-    ScaleFactor,
-)
+from clmatmul.own.launch_line import Integer, Integers, LocalBytes, Matrix, ScaleFactor
 from clmatmul.own.plans import junk
 from clmatmul.own.samples import Sample
 from clmatmul.own.signature import FLOATING, INTEGERS, Parameter, integer_type, read_signatures
@@ -105,7 +98,7 @@ class _Numbers:
         return "\n".join([*lines, "}"])
 
 
-def _named_matrices(line: LaunchLine) -> dict[Matrix, str]:
+def _named_matrices(line: launch_line.LaunchLine) -> dict[Matrix, str]:
     names: dict[Matrix, str] = {}
     for each in line.arguments:
         if isinstance(each, Matrix) and each not in names:
@@ -133,7 +126,7 @@ def _made(matrix: Matrix, problem: Problem, numbers: _Numbers) -> str:
     return f"cl.Buffer(context, flags, hostbuf={code}.ravel())"
 
 
-def _value(argument: Argument, kind: str, problem: Problem, numbers: _Numbers) -> str:
+def _value(argument: launch_line.Argument, kind: str, problem: Problem, numbers: _Numbers) -> str:
     """A type that is not known is taken to be the usual one."""
     if isinstance(argument, ScaleFactor):
         name = f"float{8 * FLOATING[kind]}" if kind in FLOATING else problem.precision.sums.real

@@ -13,17 +13,10 @@ import pyopencl as cl
 from clmatmul.compile.render import BuildError
 from clmatmul.core.errors import Error
 from clmatmul.core.problem import Problem, Size
+from clmatmul.own import signature
 from clmatmul.own.kernel import EVALUATOR, IN_LAUNCH_LINE, PlainKernel, PlainSource
 from clmatmul.own.plans import Compiled, Values, mistake
-from clmatmul.own.signature import (
-    FLOATING,
-    INTEGERS,
-    Parameter,
-    Signatures,
-    advice,
-    read_signatures,
-    type_name,
-)
+from clmatmul.own.signature import FLOATING, INTEGERS, Parameter, Signatures, advice
 from clmatmul.own.text import without_comments
 from clmatmul.runtime.build import Programs
 from clmatmul.runtime.scratch import upload
@@ -97,7 +90,7 @@ def _program(
     if place := re.search(rf"{IN_LAUNCH_LINE}:(\d+)", lines[0]):
         words = f"in `{expressions[min(int(place[1]), len(expressions)) - 1]}`, {words}"
     cause = f"{words}. An expression can use m, n, k and the file's macros"
-    raise mistake(kernel, cause, advice(read_signatures(kernel.text)))
+    raise mistake(kernel, cause, advice(signature.read_signatures(kernel.text)))
 
 
 def _undefined_names(programs: Programs, source: PlainSource, log: str) -> str:
@@ -154,7 +147,7 @@ def _signatures(queue: cl.CommandQueue, program: cl.Program, source: PlainSource
             try:
                 found[name] = tuple(_parameter(built, place) for place in range(built.num_args))
             except cl.Error:  # a driver need not tell
-                found[name] = read_signatures(source.code).get(name, ())
+                found[name] = signature.read_signatures(source.code).get(name, ())
     return found
 
 
@@ -162,7 +155,7 @@ def _parameter(kernel: cl.Kernel, place: int) -> Parameter:
     facts, spaces = cl.kernel_arg_info, cl.kernel_arg_address_qualifier
     name, spelling = (str(kernel.get_arg_info(place, f)) for f in (facts.NAME, facts.TYPE_NAME))
     space = kernel.get_arg_info(place, facts.ADDRESS_QUALIFIER)
-    kind = type_name(spelling)
+    kind = signature.type_name(spelling)
     if space == spaces.LOCAL:
         return Parameter(name, "local", kind)
     if "*" in spelling:

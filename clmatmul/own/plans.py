@@ -14,29 +14,12 @@ from clmatmul.core.precisions import Precision, every_precision
 from clmatmul.core.problem import Problem
 from clmatmul.core.vendor import vendor_of
 from clmatmul.core.views import View, ceil_div, round_up
-from clmatmul.own import launch_line
+from clmatmul.own import launch_line, signature
 from clmatmul.own.kernel import PlainKernel, as_flags
 from clmatmul.own.launch_line import Matrix
-from clmatmul.own.signature import (
-    FLOATING,
-    INTEGERS,
-    Parameter,
-    advice,
-    dimensions_used,
-    integer_type,
-    misfit,
-    offer,
-)
-from clmatmul.plan.launches import (
-    Argument,
-    Constants,
-    Factor,
-    Grid,
-    Launch,
-    LocalMemory,
-    Scalar,
-    pack,
-)
+from clmatmul.own.signature import FLOATING, INTEGERS, Parameter, advice, misfit, offer
+from clmatmul.plan import launches
+from clmatmul.plan.launches import Argument, Factor, Grid, Launch, LocalMemory, Scalar
 from clmatmul.plan.pieces import MAX_ELEMENTS, MAX_EXTENT
 from clmatmul.plan.plans import Plan
 from clmatmul.strategies.arguments import Pointer
@@ -87,7 +70,9 @@ def plan_kernel(
             argument = LocalMemory(size)
         elif isinstance(given, launch_line.Integers):
             numbers = [_integer(each, parameter, values) for each in given.expressions]
-            argument = Constants(np.array(numbers, integer_type(parameter.element)))
+            argument = launches.Constants(
+                np.array(numbers, signature.integer_type(parameter.element))
+            )
         else:
             argument = _scalar(kernel, given, parameter, values, problem.precision.sums)
         arguments[parameter.name or str(place)] = argument
@@ -153,11 +138,13 @@ def _scalar(
         return Scalar(Factor[given.name.upper()], sums.numpy)
     if isinstance(given, launch_line.ScaleFactor) or parameter.type not in INTEGERS:
         raise Error(f"{kernel.name} takes `{parameter}`, and a launch line can give only scalars")
-    return Scalar(_integer(given.expression, parameter, values), integer_type(parameter.element))
+    return Scalar(
+        _integer(given.expression, parameter, values), signature.integer_type(parameter.element)
+    )
 
 
 def _integer(expression: str, parameter: Parameter, values: Values) -> int:
-    limits = np.iinfo(integer_type(parameter.element))
+    limits = np.iinfo(signature.integer_type(parameter.element))
     if not limits.min <= (value := values[expression]) <= limits.max:
         raise Unsuitable(f"`{expression}` is {value}, which does not fit `{parameter}`")
     return value
@@ -182,7 +169,7 @@ def _grid(kernel: PlainKernel, compiled: Compiled, values: Values, device: Descr
             remedy = f"To skip such problems, say what it needs. {remedy}"
             cause = f"the size `{expression}` is {values[expression]}"
             raise mistake(kernel, cause, remedy if values[expression] < 1 else "That is too many.")
-    for axis in sorted({*range(len(sizes))} - dimensions_used(kernel.text)):
+    for axis in sorted({*range(len(sizes))} - signature.dimensions_used(kernel.text)):
         if sizes[axis] > 1:
             cause = (
                 f"global has {sizes[axis]} work-items along dimension {axis}, which the kernel "
@@ -276,7 +263,7 @@ def _add_packing(plan: Plan, device: Description, layout: Layout, view: View, pa
                 f"{packed.memory} is {scratch.width}x{scratch.height} texels, "
                 f"and the device allows {limits.width}x{limits.height}"
             )
-    launch = pack(device, layout, view, packed)
+    launch = launches.pack(device, layout, view, packed)
     if max(packed.shape) > MAX_EXTENT or launch.groups * launch.work_items > MAX_ELEMENTS:
         raise Unsuitable(f"{packed.memory} is too large to make in one launch")
     plan.reserve(packed.memory, scratch)

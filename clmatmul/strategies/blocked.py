@@ -8,14 +8,8 @@ from clmatmul.core.description import Description
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.views import ceil_div, round_up
-from clmatmul.strategies.base import (
-    Constraints,
-    Side,
-    Strategy,
-    parameter,
-    split_k_parameter,
-    vendors_tiles,
-)
+from clmatmul.strategies import base
+from clmatmul.strategies.base import Constraints, Side, Strategy, parameter
 
 VECTORS = (1, 2, 4, 8, 16)
 MAX_SUMS = 512  # twice what any register file gives a work-item; more only stalls the compiler
@@ -28,7 +22,7 @@ def shape(block_m: int, block_n: int, tile_m: int, tile_n: int, /, **rest: int |
 
 def matched_shape(device: Description, precision: Precision) -> Params:
     """A block and tile that every blocked strategy can run."""
-    return next(iter(vendors_tiles("matched", device, precision)), shape(64, 64, 8, 4))
+    return next(iter(base.vendors_tiles("matched", device, precision)), shape(64, 64, 8, 4))
 
 
 def cpu_vector(device: Description, precision: Precision) -> int:
@@ -52,7 +46,7 @@ class TiledSide(Side):
 class Blocked(Strategy):
     band = 8
 
-    split_k: int = split_k_parameter()
+    split_k: int = base.split_k_parameter()
     tile_m: int = parameter(range(1, 129))
     tile_n: int = parameter(range(1, 129))
     unroll: int = parameter(range(1, 65))

@@ -11,14 +11,8 @@ from clmatmul.core.description import Description
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.views import Product, View
-from clmatmul.strategies.base import (
-    Constraints,
-    Side,
-    Strategy,
-    Traffic,
-    parameter,
-    split_k_parameter,
-)
+from clmatmul.strategies import base
+from clmatmul.strategies.base import Constraints, Side, Strategy, Traffic, parameter
 from clmatmul.strategies.costs import Costs
 from clmatmul.strategies.layouts import Layout
 
@@ -63,7 +57,7 @@ class Skinny(Strategy):
     slab_depth = 256
     resident = 2
 
-    split_k: int = split_k_parameter()
+    split_k: int = base.split_k_parameter()
     unroll: int = parameter(range(1, 17))
 
     @classmethod

@@ -14,15 +14,8 @@ from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.vendor import vendor_of, vendors
 from clmatmul.core.views import Product, View, ceil_div, round_up
-from clmatmul.strategies.base import (
-    Allowed,
-    Constraints,
-    Overrides,
-    Strategy,
-    check_values,
-    parameter,
-    split_k_parameter,
-)
+from clmatmul.strategies import base
+from clmatmul.strategies.base import Allowed, Constraints, Overrides, Strategy, parameter
 from clmatmul.strategies.costs import Costs
 from clmatmul.strategies.instruction import Instruction
 from clmatmul.strategies.layouts import Layout
@@ -60,7 +53,7 @@ class TensorKernel(Strategy):
     needs: ClassVar[str]  # what a device with none of them is told
     can_gather: ClassVar[bool] = False
 
-    split_k: int = split_k_parameter()
+    split_k: int = base.split_k_parameter()
     tile_m: int = parameter(range(1, 129))
     tile_n: int = parameter(range(1, 129))
     stages: int = parameter(range(2, 17))
@@ -226,7 +219,7 @@ class Tensor(TensorKernel):
     def configure(
         cls, device: Description, precision: Precision, overrides: Overrides | None = None
     ) -> Strategy:
-        check_values(cls.name, cls.allowed(), overrides := overrides or {})
+        base.check_values(cls.name, cls.allowed(), overrides := overrides or {})
         named = matrix_kernels().get(str(overrides.get("instruction")))
         if not (kernel := named or best_kernel(device, precision)):
             raise Unsuitable(_no_cores())

@@ -33,3 +33,12 @@ class Datasheets(NamedTuple):
             if its_units == units and re.search(rf"\b{product}$", sold_as):
                 return replace(chip, dram_gbs=rate)
         return chip
+
+
+def card(
+    architecture: str, name: str, units: int, clock_mhz: int, gib: int, **limits: Any
+) -> Description:
+    """As its driver would describe it. `limits` are the other fields."""
+    sizes: dict[str, Any] = dict(compute_units=units, clock_mhz=clock_mhz, memory_bytes=gib * 2**30)
+    usual: dict[str, Any] = dict(driver="none", pci_address=None, vector_bytes=16, float64=True)
+    return Description(name=name, architecture=architecture, kind="gpu", **sizes, **usual, **limits)

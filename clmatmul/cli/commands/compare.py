@@ -4,13 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from clmatmul.cli.flags import values
-from clmatmul.cli.flags.result_files import (
-    add_file_arguments,
-    add_target_flag,
-    read_runs,
-    targets_from,
-)
+from clmatmul.cli.flags import result_files, values
 from clmatmul.cli.shell.console import Exit, checking_input, note, show
 from clmatmul.results import Results
 from clmatmul.results.comparison.changes import RegressionCheck, compares_only_devices
@@ -31,13 +25,13 @@ MERGED = "The runs of each device are merged. For all rows, or before and after,
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    add_file_arguments(parser)
+    result_files.add_file_arguments(parser)
     parser.add_argument(
         "--by-device",
         action="store_true",
         help="merge the runs of each device, and show its standard figures in one column",
     )
-    add_target_flag(parser)
+    result_files.add_target_flag(parser)
     parser.add_argument(
         "--explain",
         action="store_true",
@@ -57,7 +51,7 @@ def run(flags: Namespace) -> Exit:
     with checking_input():
         if flags.target and (not flags.by_device or flags.format == "csv"):
             raise ValueError("--target needs --by-device, as a table or Markdown")
-        runs = read_runs(flags.files, shows_folders=flags.format == "table")
+        runs = result_files.read_runs(flags.files, shows_folders=flags.format == "table")
         check = None if flags.fail_slower is None else RegressionCheck(runs, flags.fail_slower)
     draw = as_markdown if flags.format == "markdown" else as_text
     show(_csv(runs) if flags.format == "csv" else draw(_parts(runs, flags)))
@@ -79,7 +73,7 @@ def _csv(runs: Sequence[Run]) -> str:
 def _parts(runs: Sequence[Run], flags: Namespace) -> Iterable[Part]:
     """A lone run gets the tables of `bench` or `limits`."""
     if flags.by_device:
-        return by_device([*profiles_of(runs), *targets_from(flags)])
+        return by_device([*profiles_of(runs), *result_files.targets_from(flags)])
     if flags.fail_slower is None and compares_only_devices(runs):
         profiles = profiles_of(runs)
         return [*by_device(profiles), *[MERGED] * (len(profiles) < len(runs))]

@@ -84,8 +84,8 @@ class Shown(ABC):
     live: Live | None
 
     @property
-    @abstractmethod
-    def program(self) -> Source: ...
+    def program(self) -> Source:
+        return self.launch.source
 
     @property
     @abstractmethod
@@ -160,8 +160,8 @@ class Shown(ABC):
         for line in f"{name} for {self.device.name}{chip}", *details:
             yield from textwrap.wrap(line, WIDTH - len("// "))
 
-    def _commented(self, code: str) -> str:
-        return "".join(f"// {line}\n" for line in self._heading()) + f"\n{code}"
+    def source(self) -> str:
+        return "".join(f"// {line}\n" for line in self._heading()) + f"\n{self.program.render()}"
 
 
 @dataclass
@@ -172,13 +172,6 @@ class ShownStrategy(Shown):
     @property
     def launch(self) -> Launch:
         return next(each for each in self.plan.launches if each.product)
-
-    @property
-    def program(self) -> Source:
-        return self.launch.source
-
-    def source(self) -> str:
-        return self._commented(self.program.render())
 
     def template(self) -> str:
         return self.program.template_text
@@ -244,9 +237,6 @@ class ShownFile(Shown):
         except Unsuitable as reason:
             raise Unsuitable(f"{self.kernel.name} cannot run this problem: {reason}") from None
         return compiled.parameters, plan
-
-    def source(self) -> str:
-        return self._commented(self.program.render())
 
     def template(self) -> str:
         raise ValueError(f"{self.kernel.name} is plain OpenCL C and has no template")

@@ -5,7 +5,7 @@ from enum import Enum
 
 from clmatmul.core.description import Description, ImageLimits
 from clmatmul.core.vendor import Chip
-from clmatmul.vendors.datasheets import Datasheets, matrix_rates
+from clmatmul.vendors.datasheets import Datasheets, card, matrix_rates
 
 _CDNA_MATRIX = (
     matrix_rates(1024, 1024, bfloat16=512),
@@ -127,25 +127,17 @@ def _number(architecture: str) -> int:
 
 
 def _card(architecture: str, name: str, units: int, clock_mhz: int, gib: int) -> Description:
-    return Description(
-        name=name,
+    """On RDNA, `units` are workgroup processors."""
+    return card(
+        *(architecture, name, units, clock_mhz, gib),
         vendor="Advanced Micro Devices, Inc.",
-        driver="none",
         platform="AMD Accelerated Parallel Processing",
-        kind="gpu",
         maker="amd",
-        architecture=architecture,
-        pci_address=None,
-        compute_units=units,  # on RDNA, workgroup processors
-        clock_mhz=clock_mhz,
         wave=32 if is_rdna(architecture) else 64,
-        vector_bytes=16,
         max_work_group=256,
         local_bytes=(160 if architecture == "gfx950" else 64) * 2**10,
         cache_bytes=16 * 2**10,
-        memory_bytes=gib * 2**30,
         max_buffer_bytes=gib * 2**30 * 85 // 100,
-        float64=True,
         images=ImageLimits(16384, 16384, 2**27) if has_texture_units(architecture) else None,
     )
 

@@ -5,12 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clmatmul.compile.offline import (
-    MissingToolchain,
-    clang_path,
-    compile_with,
-    rocm_folder,
-)
+from clmatmul.compile.offline import MissingToolchain, clang_path, compile_with, rocm_folder
 from clmatmul.compile.render import Source
 from clmatmul.compile.resources import Resources, number_in
 from clmatmul.core.errors import Error, Unsuitable

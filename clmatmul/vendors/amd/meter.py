@@ -7,16 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from clmatmul.core.description import Description
-from clmatmul.vendors.meter import (
-    Gauge,
-    Meter,
-    answers,
-    card_at,
-    limit_from,
-    pci_numbers,
-    read_number,
-    read_word,
-)
+from clmatmul.vendors import meter
+from clmatmul.vendors.meter import Gauge, Meter, card_at, pci_numbers, read_number, read_word
 from clmatmul.vendors.recording import NoFigure
 
 PCI_DEVICES = Path("/sys/bus/pci/devices")
@@ -37,7 +29,7 @@ def open_meter(device: Description) -> Meter:
         raise NoFigure("it is a partition, and the meter is that of the whole card")
     is_apu = (folder / "in1_input").exists()  # the voltage of a north bridge
     scope = ", which includes the CPU" * is_apu
-    limit = None if is_apu else limit_from(partial(read_number, folder / "power1_cap", 1e-6))
+    limit = None if is_apu else meter.limit_from(partial(read_number, folder / "power1_cap", 1e-6))
     powers = (
         Gauge(
             f"amdgpu's {file}{scope}",
@@ -48,4 +40,4 @@ def open_meter(device: Description) -> Meter:
         for file, seconds in _POWER_FILES.items()
     )
     clock = Gauge("amdgpu's freq1_input", partial(read_number, folder / "freq1_input", 1e-6))
-    return Meter((), next(filter(answers, powers), None), clock)
+    return Meter((), next(filter(meter.answers, powers), None), clock)

@@ -4,17 +4,8 @@ import sys
 
 from clmatmul.core.records import Params
 from clmatmul.core.vendor import Library, Vendor
-from clmatmul.vendors.nvidia import (
-    chips,
-    cublas,
-    driver,
-    meter,
-    offline,
-    probes,
-    ptx,
-    resources,
-    tiles,
-)
+from clmatmul.vendors.nvidia import chips, driver, meter, offline, probes, ptx, resources, tiles
+from clmatmul.vendors.nvidia.cublas import gemm_ex
 from clmatmul.vendors.nvidia.mma import Mma
 from clmatmul.vendors.nvidia.wgmma import Wgmma
 
@@ -59,7 +50,7 @@ VENDOR = Vendor(
         "CUDA",
         "cuda",
         installing=lambda: "pip install torch" if sys.platform == "linux" else _NO_CUDA,
-        int8=("cublasGemmEx", cublas.gemm_ex),
+        int8=("cublasGemmEx", gemm_ex),
     ),
     clblast_parameters={"sm_90": _CLBLAST},
     best_probes=probes.best,

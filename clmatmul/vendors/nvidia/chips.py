@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from clmatmul.core.description import Description, ImageLimits
 from clmatmul.core.vendor import Chip
-from clmatmul.vendors.datasheets import Datasheets, matrix_rates
+from clmatmul.vendors.datasheets import Datasheets, card, matrix_rates
 
 _AMPERE = matrix_rates(2048, 4096, tf32=1024, float64=128)
 _HOPPER = matrix_rates(4096, 8192, 8192, tf32=2048)
@@ -70,25 +70,16 @@ def capability(device: Description) -> int:
 
 def _card(architecture: str, name: str, units: int, clock_mhz: int, gib: int) -> Description:
     """The limits are those that the driver reports for an H200."""
-    return Description(
-        name=name,
+    return card(
+        *(architecture, name, units, clock_mhz, gib),
         vendor="NVIDIA Corporation",
-        driver="none",
         platform="NVIDIA CUDA",
-        kind="gpu",
         maker="nvidia",
-        architecture=architecture,
-        pci_address=None,
-        compute_units=units,
-        clock_mhz=clock_mhz,
         wave=32,
-        vector_bytes=16,
         max_work_group=1024,
         local_bytes=48 * 2**10,
         cache_bytes=units * 32 * 2**10,
-        memory_bytes=gib * 2**30,
         max_buffer_bytes=gib * 2**30 // 4,
-        float64=True,
         images=ImageLimits(width=32768, height=32768, buffer=2**28),
     )
 

@@ -6,12 +6,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from clmatmul.compile.offline import (
-    MissingToolchain,
-    clang_path,
-    compile_with,
-    run_tool,
-)
+from clmatmul.compile.offline import MissingToolchain, clang_path, compile_with, run_tool
 from clmatmul.compile.render import BuildError, Source
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
