@@ -7,7 +7,7 @@ from clmatmul.core.errors import Error
 if TYPE_CHECKING:
     from clmatmul.api.matmul import matmul
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Error", "matmul"]
 
 

@@ -1,6 +1,6 @@
 """All that depends on who made a device. Each folder of `vendors` fills in one such record.
 
-The folders are found and loaded by name, so that adding one changes no other file.
+The folders are found and loaded by name, so no list of them is kept.
 """
 
 from __future__ import annotations
@@ -139,7 +139,7 @@ def vendors() -> dict[str, Vendor]:
 
 @cache
 def vendor_peers() -> tuple[str, ...]:
-    """What `--peers vendor` is called in rows."""
+    """What `--peer vendor` is called in rows."""
     return tuple(each.library.name.lower() for each in vendors().values() if each.library)
 
 

@@ -77,5 +77,6 @@ class Driver:
     @staticmethod
     def of_target(target: Description) -> "Driver":
         """Some drivers name a device by its chip."""
-        is_by_chip = vendor_of(target).in_device_names in target.architecture
+        part = vendor_of(target).in_device_names
+        is_by_chip = part and part in target.architecture
         return Driver(target.architecture if is_by_chip else target.name)

@@ -55,8 +55,9 @@ def test_what_is_missing_is_named_with_how_to_get_it(rocm, capsys):
     assert re.search("needs the ROCm device libraries.*ROCM_PATH", capsys.readouterr().err)
 
 
-def test_rocms_own_layout_is_found(rocm):
-    clang, library = rocm / "llvm/bin/clang", rocm / "amdgcn/bitcode/opencl.bc"
+@pytest.mark.parametrize("folder", ["amdgcn", "lib/amdgcn"], ids=["ROCm", "conda"])
+def test_each_layout_of_the_libraries_is_found(rocm, folder):
+    clang, library = rocm / "llvm/bin/clang", rocm / folder / "bitcode/opencl.bc"
     for file in clang, library:
         file.parent.mkdir(parents=True)
         file.touch(0o755)

@@ -174,7 +174,7 @@ def _add_timing_flags(parser: ArgumentParser) -> None:
         "--peer",
         type=_parse_peers,
         default="auto",
-        help="comma list of vendor (or cublas, rocblas), clblast, numpy; or auto (default) or none",
+        help=f"comma list of {', '.join([*PEER_CHOICES, *vendor_peers()])} (default: auto)",
     )
     group.add_argument(
         "--cache",

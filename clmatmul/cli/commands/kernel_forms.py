@@ -114,7 +114,7 @@ class Shown(ABC):
         if self.live and vendor.assembly:
             return vendor.assembly(self.live.session.programs.binary(source), device, source.name)
         if not vendor.offline_assembly:
-            raise Unsuitable(f"the driver of {device.name} gives no assembly; --target needs none")
+            raise Unsuitable(f"{device.name} gives no assembly here; try another --target")
         listing = vendor.offline_assembly(source, device, self._fixed_work_items)
         if self.live or vendor.assembly:
             note(f"This is clang's code for {device.architecture}. The driver's may differ.")

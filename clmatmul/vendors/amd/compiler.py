@@ -25,7 +25,7 @@ def toolchain() -> tuple[str, Path]:
     """Clang, and the folder of the device libraries."""
     clang = clang_path(_HOW_TO_GET)
     for prefix in rocm_folder(), Path(clang).parent.parent:
-        for folder in prefix / "amdgcn/bitcode", prefix / "amd/instructiongcn/bitcode":
+        for folder in prefix / "amdgcn/bitcode", prefix / "lib/amdgcn/bitcode":
             if (folder / "opencl.bc").is_file():
                 return clang, folder
     raise MissingToolchain(
