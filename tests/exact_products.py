@@ -12,7 +12,7 @@ from clmatmul.core.problem import Problem
 from clmatmul.core.verify import drift_of, poison_of
 from clmatmul.core.views import Product
 from clmatmul.plan.methods import NAMED
-from clmatmul.plan.plans import plan_product
+from clmatmul.plan.plans import plan_product, planner_of
 from clmatmul.runtime.session import Session
 from clmatmul.strategies.base import Strategy
 
@@ -91,7 +91,7 @@ class Case:
         got = np.empty_like(wholes[2])
         cl.enqueue_copy(queue, got.view(np.uint8), memory["c"])
         drift = allowed_drift(self.strategy.device, problem.precision, problem.k)
-        drift *= abs(problem.alpha) * self.strategy.uses_matrix_cores
+        drift *= abs(problem.alpha) * planner_of(self.strategy).kernel.uses_matrix_cores
         c[...] = wanted - drift
         lowest = wholes[2].copy()
         c[...] = wanted + drift

@@ -18,6 +18,7 @@ from clmatmul.core.precisions import (
 )
 from clmatmul.core.problem import Problem
 from clmatmul.plan.emulation import Emulated
+from clmatmul.plan.plans import planner_of
 from clmatmul.vendors.nvidia import offline as nvidia
 
 pytestmark = pytest.mark.usefixtures("nvidia_toolchain")
@@ -75,9 +76,9 @@ def test_a_kernel_that_gathers_its_slices_assembles(params, opcode):
 
 
 def assert_it_assembles(case, opcode):
-    kernel = case.strategy.kernel
+    kernel = planner_of(case.strategy).kernel
     (source,) = (launch.source for launch in case.plan.launches if launch.product)
-    ptx = nvidia.ptx(source, kernel.device, case.strategy.work_items)
+    ptx = nvidia.ptx(source, kernel.device, kernel.work_items)
     assert re.search(rf"^[^/]*{opcode}", ptx, re.MULTILINE)
     log = nvidia.ptxas_log(ptx, kernel.device.architecture)
     assert "serialized" not in log and "ignored" not in log
