@@ -119,7 +119,7 @@ def recipes(spec: str) -> tuple[Path, dict[str, Callable[[], int | None]]]:
         found["library"] = partial(library.run, live, EXTRAS / name / "library.json")
         found["emulation"] = partial(emulation.run, live, EXTRAS / name / "emulation.json")
         counted = EXTRAS / name / "counters.json"
-        found["counters"] = lambda: write_atomically(counted, counters.measure(live))
+        found["counters"] = lambda: write_atomically(counted, counters.measure(spec))
     return RESULTS / name, found
 
 

@@ -4,18 +4,16 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 import pyopencl as cl
 
+from clmatmul.bench.evidence import Evidence
 from clmatmul.bench.request import DEFAULT_TIME_LIMIT, Request, default_size
 from clmatmul.bench.selection import Selector
-from clmatmul.compile.resources import Resources
-from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO, PLAIN, Row
-from clmatmul.core.vendor import vendor_of
 from clmatmul.core.verify import SMALLEST_INPUT, Inputs, passes
 from clmatmul.devices.queues import new_queue
 from clmatmul.measure import stopwatch
@@ -30,7 +28,6 @@ from clmatmul.own.checks.further import FurtherChecks
 from clmatmul.own.checks.inspection import Inspection
 from clmatmul.own.checks.isolated import IsolatedGemm, Isolation, PlainGemm, TemplateGemm
 from clmatmul.own.checks.watchdog import check_launch_time, has_watchdog
-from clmatmul.plan.launches import Launch, LocalMemory
 from clmatmul.results import labels
 from clmatmul.runtime.builder import Builder
 from clmatmul.runtime.session import Session
@@ -38,10 +35,6 @@ from clmatmul.strategies import NATIVE
 
 WORKER_SECONDS = 60  # for a user's kernel, with room for a slow compiler on a busy machine
 
-_RACES = (
-    "Races were not looked for: a kernel that lacks a barrier can be right here and wrong on "
-    "another device. To look for them, install Oclgrind and give --inspect."
-)
 METHOD = {
     "inputs": f"random signs, magnitudes uniform from {SMALLEST_INPUT} to 1",
     "verification": "every element against float64 before timing, C poisoned with NaN if beta is 0",
@@ -65,6 +58,7 @@ class Bench:
         self.peer_versions: dict[str, str] = {}
         self._device, self._request = device, request
         self._note, self._progress = note, progress
+        self.evidence = Evidence(note)
 
     def run(self) -> None:
         queue = new_queue(self._device, profiling=True)
@@ -74,8 +68,7 @@ class Bench:
         self._usual_flops = 2 * default_size(self._session.device) ** 3
         self._isolation = Isolation(self._device, self._worker_seconds, self._note)
         self._builder = Builder(self._session.programs)
-        ask = vendor_of(self._session.device).resources
-        self._resources = cache(partial(ask, self._session.programs)) if ask else None
+        self.evidence.start(self._session)
         self._selector = Selector(self._stopwatch, self._builder)
         self._sustainer = Sustainer(self._session.device, self._request.sustain, self._note)
         try:
@@ -85,7 +78,9 @@ class Bench:
                 try:
                     self._measure(problem, rows)
                 finally:
-                    self.rows += filter(None, (each.result(problem) for each in rows))
+                    self.rows += filter(
+                        None, (self.evidence.result(each, problem) for each in rows)
+                    )
         finally:
             self._isolation.worker.close()
             self._builder.close()
@@ -124,9 +119,12 @@ class Bench:
         for each, gemm in users:
             if not (each.ended or (isinstance(gemm, PlainGemm) and gemm.sample)):
                 FurtherChecks(each, gemm).run()
-                if not (each.ended or self._request.inspect):
-                    self._note(_RACES)
-        list(self._builder.threads.map(self._add_occupancy, _running(rows)))
+        gemms = {id(each): gemm for each, gemm in users}  # a wrong row's trace may show the cause
+
+        def gather(each: Measurement) -> None:
+            self.evidence.gather(each, each.gemm or gemms.get(id(each)), problem)
+
+        list(self._builder.threads.map(gather, (x for x in rows if x.row.status != "skipped")))
         if self._request.sustain and inputs and _running(rows):
             self._sustainer.run(_running(rows), inputs)
 
@@ -180,21 +178,6 @@ class Bench:
         except Error as reason:
             if not each.ended:
                 self._note(f"--inspect could not finish with {each.row.variant}: {reason}")
-
-    def _add_occupancy(self, each: Measurement) -> None:
-        """Registers, spills and waves may explain a slow row. `auto` builds too many kernels."""
-        gemm = each.gemm
-        if each.row.strategy == AUTO or not isinstance(gemm, StrategyGemm | IsolatedGemm):
-            return
-        if not self._resources:
-            return
-        launch = next(launch for launch in gemm.plan.launches if launch.product)
-        with suppress(Error, cl.Error):
-            used = self._resources(launch.source, launch.work_items)
-            waves = used.waves if _fills(launch, used, self._session.device) else None
-            each.row = replace(
-                each.row, registers=used.registers, spilled_bytes=used.spilled_bytes, waves=waves
-            )
 
     def _skip_the_slow(self, problem: Problem, rows: list[Measurement]) -> None:
         """Times a smaller problem of the same shape first, if this one is above the default."""
@@ -251,11 +234,3 @@ class Bench:
 
 def _running(rows: list[Measurement]) -> list[Measurement]:
     return [each for each in rows if not each.ended]
-
-
-def _fills(launch: Launch, used: Resources, device: Description) -> bool:
-    """Whether the compiler saw all that a work-group takes, and there are more than can fit."""
-    is_dynamic = any(isinstance(each, LocalMemory) for each in launch.arguments.values())
-    if is_dynamic or not (used.groups and launch.grid.local_size):
-        return False
-    return launch.groups >= used.groups * device.compute_units

@@ -12,8 +12,8 @@ from clmatmul.cli.shell.parser import Parser, attach_negative_values, warn_of_re
 from clmatmul.cli.shell.signals import stopping_on_signals
 from clmatmul.core.errors import Error, NoDevice
 
-_NAMES = "devices", "bench", "scorecard", "limits", "kernel", "samples", "tune", "compare", "report"
-COMMANDS = {name: import_module(f"clmatmul.cli.commands.{name}") for name in _NAMES}
+_NAMES = "devices bench explain scorecard limits kernel samples tune compare report"
+COMMANDS = {name: import_module(f"clmatmul.cli.commands.{name}") for name in _NAMES.split()}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

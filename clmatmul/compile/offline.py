@@ -4,14 +4,25 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from clmatmul.compile.render import BuildError, Source
 from clmatmul.core.errors import Error
 
 SECONDS = 300
+HOW_TO_GET_CLANG = "Install clang 19 or later" + {
+    "linux": ": apt-get install clang-19, or dnf install clang.",
+    "win32": ": winget install LLVM.LLVM.",
+    "darwin": ": brew install llvm. Apple's own clang cannot compile for GPUs.",
+}.get(sys.platform, ".")
 
-_CLANGS = ("clang-22", "clang-21", "clang-20", "clang-19", "amdclang", "clang")
+_CLANGS = (
+    *("clang-22", "clang-21", "clang-20", "clang-19", "amdclang"),
+    # The installers for macOS and Windows leave PATH alone.
+    *(f"{each}/opt/llvm/bin/clang" for each in ("/opt/homebrew", "/usr/local")),
+    *(r"C:\Program Files\LLVM\bin\clang.exe", "clang"),
+)
 
 
 class MissingToolchain(Error):

@@ -136,6 +136,10 @@ class Source:
         places = dict(zip(numbers, reversed(origins), strict=False))
         return _PLACE_IN_LOG.sub(lambda found: places.get(int(found[1]), self.name), log)
 
+    def place(self, line: int) -> str:
+        """FILE:LINE, for a line of the rendered source."""
+        return self.traced(f"<kernel>:{line}:1").removesuffix(":1")
+
     def _parsed(self, lexer: type) -> Template:
         if self.user_template:
             return self.user_template.parse(lexer)

@@ -76,6 +76,12 @@ class Row:
     fell_back: bool | None = None
     fails_on: list[str] = field(default_factory=list)
     result: str | None = None
+    pipe_gbs: Figure = None
+    pipe_level: str | None = None
+    issue_gflops: Figure = None
+    load_rounds: Figure = None
+    groups_per_unit: Figure = None
+    group_waves: Count | None = None
 
     @staticmethod
     def of(p: Problem, **values: Any) -> "Row":

@@ -52,6 +52,22 @@ class Chip:
     dram_gbs: int | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class MemoryRules:
+    """How a compute unit serves one wave's instruction. A bank is 4 bytes wide."""
+
+    origin: str  # how we know them, in a sentence
+    unit: str  # what a transaction with global memory is called
+    unit_bytes: int
+    banks: int = 32
+    # The lanes that are served together, by the bytes of each and whether they store. Otherwise as
+    # many neighbours as fill the banks.
+    together: Mapping[tuple[int, bool], Sequence[Sequence[int]]] = field(default_factory=dict)
+    joins_pairs: bool = False  # whether a wide load takes twice the lanes if pairs share addresses
+    shares_pipe: bool = False  # whether global memory is reached through local memory's banks
+    issue: int | None = None  # instructions in a clock, if all kinds compete for those places
+
+
 class Library(NamedTuple):
     """The vendor's own BLAS, which PyTorch reaches."""
 
@@ -117,6 +133,10 @@ class Vendor:
     # Compiling without the card, for so many work-items (0 if they are not fixed).
     offline_assembly: Callable[[Source, Description, int], str] | None = None
     offline_resources: Callable[[str, Source, Description, int], Resources] | None = None
+
+    # Tracing. All kernels are traced as PTX, so another vendor's needs stand-ins for its built-ins.
+    memory_rules: Callable[[Description], MemoryRules] | None = None
+    stand_ins: Callable[[Description], str] = lambda device: ""
 
     # Measuring.
     meter: Callable[[Description], Meter] | None = None

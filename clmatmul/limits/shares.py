@@ -56,7 +56,8 @@ def add_shares(
         if ceiling.status == "failed":
             warn(f"could not measure the ceiling {ceiling.key}: {ceiling.reason}")
     entry = results.devices[index]
-    entry["ceilings"] = [asdict(with_theory(ceiling, description)) for ceiling in known.values()]
+    known = {key: with_theory(ceiling, description) for key, ceiling in known.items()}
+    entry["ceilings"] = list(map(asdict, known.values()))
     _warn_if_slow(entry)
     for place, row in rows.items():
         results.rows[place] = with_bounds(row, known, kind)

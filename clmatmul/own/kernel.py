@@ -17,6 +17,7 @@ from clmatmul.vendors.nvidia.ptx import MARKER
 EVALUATOR = "clmatmul_evaluate"
 IN_LAUNCH_LINE = "launch line"  # the file that a compiler blames for an expression
 
+_VENDORS_MACRO = re.compile(r"(?i)_+(nv|amd|gfx|intel|cuda).*|cl_(nv|amd|intel)_.*")
 _MATRIX_INSTRUCTION = re.compile(
     r"mma\.s[yp]|mma_async|_wmma_|_swmmac_|_s?mfmac?_|_matrix_mad|_dpas|tcgen05"
 )
@@ -97,6 +98,11 @@ class PlainKernel:
     def uses_matrix_cores(self) -> bool:
         return _MATRIX_INSTRUCTION.search(texts.without_comments(self.text)) is not None
 
+    @property
+    def vendors_macro(self) -> str | None:
+        """One that it tests, so that another compiler would build other code."""
+        return next(filter(_VENDORS_MACRO.fullmatch, sorted(texts.macro_names(self.text))), None)
+
     def check(self, problem: Problem) -> None:
         """Raises `Unsuitable` for a problem that no launch of it can compute."""
         if problem.batch > 1:
@@ -116,14 +122,21 @@ class PlainKernel:
             raise Unsuitable("only real operands can be transposed, tiled or put in an image")
 
 
-def evaluator(expressions: tuple[str, ...], following_macros: dict[str, str]) -> str:
-    """A kernel to append to the file. Work-item i works out the expressions for the ith size."""
-    lines = [
+def before_expressions(following_macros: dict[str, str]) -> list[str]:
+    """Lines to append to the file, after which its launch line's expressions are C."""
+    return [
         "",
         *(f"#undef {name}" for name in (*"mnk", *FACTORS, "min", "max", *following_macros)),
         *(f"#define {name} ({value})" for name, value in following_macros.items()),
         "#define min(x, y) ((x) < (y) ? (x) : (y))",  # the built-in one refuses a long and an int
         "#define max(x, y) ((x) > (y) ? (x) : (y))",
+    ]
+
+
+def evaluator(expressions: tuple[str, ...], following_macros: dict[str, str]) -> str:
+    """A kernel to append to the file. Work-item i works out the expressions for the ith size."""
+    lines = [
+        *before_expressions(following_macros),
         f"__kernel void {EVALUATOR}(__global const long *sizes_, __global long *values_,",
         "        float alpha, float beta) {",
         f"    sizes_ += 3 * get_global_id(0), values_ += {len(expressions)} * get_global_id(0);",

@@ -76,6 +76,12 @@ class Sample:
             raise Unsuitable("it is for row-major operands: give --trans NN --order C")
 
 
+def faulty_files() -> dict[str, str]:
+    """The kernels that the tutorial gives to mend, by their names."""
+    paths = sorted(SAMPLES[0].path.with_name("faulty").glob("*.cl"))
+    return {path.name: path.read_text(encoding="utf-8") for path in paths}
+
+
 def _padded(size: str) -> str:
     return f"(({size} + TILE - 1) / TILE * TILE)"
 

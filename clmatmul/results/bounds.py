@@ -1,5 +1,6 @@
 """Compares a row with a device's ceilings, and names what bounds it. See docs/method.md."""
 
+import math
 from dataclasses import dataclass, replace
 
 from clmatmul.core.ceilings import Ceiling, Ceilings, Key
@@ -12,11 +13,13 @@ from clmatmul.plan.emulation.schemes import SCHEMES, SplitScheme
 from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Strategy
 
-ARITHMETIC = "arithmetic"
+ARITHMETIC, ISSUE = "arithmetic", "issue"
 NEAR = 0.7  # of a ceiling, from which it counts as the bound
-FAR = 0.5  # of every ceiling: below this, a row may be held back by its registers
+BUSY = 0.8  # of the time, under which the compute units lack work-groups
 FEW_WAVES = 12  # on a compute unit: three for each scheduler seldom cover a wait for memory
 MANY_SPILLED_BYTES = 128  # fewer often lie outside the main loop
+LAUNCH_SECONDS = 10e-6  # a GPU takes half of this to start and to drain
+LONGEST_LOAD = 1e-6  # seconds: a trip to DRAM and back, on a busy GPU
 NOISE = 1.03  # a rate beyond this many times its ceiling shows that the ceiling does not apply
 
 
@@ -24,7 +27,7 @@ NOISE = 1.03  # a rate beyond this many times its ceiling shows that the ceiling
 class Demand:
     """What a row asks of one part of the device, and the ceilings that may apply to it."""
 
-    part: str  # ARITHMETIC, or a level of memory
+    part: str  # ARITHMETIC, ISSUE, or a level of memory
     rate: float  # GFLOP/s or GB/s
     gflops: float  # over the same time as `rate`
     keys: tuple[Key, ...]
@@ -80,13 +83,25 @@ def demands(row: Row, device_kind: str) -> list[Demand]:
         return []
     overall, multiply = work * row.gflops, work * (row.kernel_gflops or row.gflops)
     local, l1 = _read_ceilings(strategy, device_kind)
-    levels = (
+    levels: tuple[tuple[str, float | None, tuple[Key, ...]], ...] = (
         ("local", row.local_gbs, (local,)),
         ("texture", row.texture_gbs, (Key("texture", str(row.params.get("image", "2d"))),)),
         ("l1", row.global_gbs, (l1,)),
     )
+    if row.pipe_gbs and row.pipe_level:  # a trace knows which requests are served together
+        passes = row.pipe_level, row.pipe_gbs, (Key("local", "width 4 distinct"),)
+        levels = (
+            passes,
+            levels[1],
+            *levels[:1] * (peaks[0].kind == "matrix" and strategy != PLAIN),
+        )
     return [
         Demand(ARITHMETIC, multiply, multiply, peaks),
+        *(
+            [Demand(ISSUE, row.issue_gflops, multiply, (Key("fma", "float32"),))]
+            if row.issue_gflops
+            else []
+        ),
         *(Demand(part, rate, multiply, keys) for part, rate, keys in levels if rate),
         # Over the whole time: packing brings the operands in, and may leave them in a cache.
         Demand("dram", row.min_dram_gbs * overall / multiply, overall, (Key("dram"),)),
@@ -99,7 +114,10 @@ def loads(row: Row, ceilings: Ceilings, device_kind: str) -> list[Load]:
     for demand in demands(row, device_kind):
         ceiling = peak_among(ceilings, demand.keys)
         if ceiling and ceiling.measured and not _may_stay_cached(row, ceiling):
-            found.append(Load(demand, ceiling, demand.rate / ceiling.measured))
+            # Instructions and passes are counted exactly, and a kernel may beat the probe in them.
+            is_exact = demand.part == ISSUE or demand.rate == row.pipe_gbs
+            most = max(ceiling.measured, (is_exact and ceiling.theory) or 0)
+            found.append(Load(demand, ceiling, demand.rate / most))
     return found
 
 
@@ -108,7 +126,7 @@ def with_bounds(row: Row, ceilings: Ceilings, device_kind: str) -> Row:
     found = loads(row, ceilings, device_kind)
     if not found or not row.gflops:
         return row
-    levels = [load for load in found if load.demand.part != ARITHMETIC]
+    levels = [load for load in found if load.demand.part not in (ARITHMETIC, ISSUE)]
     level = max(levels, key=lambda load: load.share, default=None)
     is_certain = _knows_its_loads(row)
     overall_gflops = row.gflops
@@ -119,19 +137,18 @@ def with_bounds(row: Row, ceilings: Ceilings, device_kind: str) -> Row:
     if peak.demand.part != ARITHMETIC or peak.is_beyond:
         return row  # without a valid peak, nothing can be said to be the nearest ceiling
     overall = peak.share * overall_gflops / (row.kernel_gflops or overall_gflops)
-    bound = _bound(row, found, overall / peak.share)
-    needs_certainty = bound in ("none", "occupancy")
     return replace(
-        row, peak_share=overall, bound=None if needs_certainty and not is_certain else bound
+        row, peak_share=overall, bound=_bound(row, found, overall / peak.share, device_kind)
     )
 
 
 def _knows_its_loads(row: Row) -> bool:
     """If not, a ceiling that seems near is near, but one that seems far may be near too.
 
-    A user's kernel has no counts without --inspect, and they never tell which reads are broadcast.
+    Without a trace, nothing tells which reads of a user's kernel are broadcast, or in conflict.
     """
-    return row.strategy != PLAIN and "template=" not in row.variant
+    is_ours = row.strategy != PLAIN and "template=" not in row.variant
+    return is_ours or row.load_rounds is not None
 
 
 def _read_ceilings(strategy: str, device_kind: str) -> tuple[Key, Key]:
@@ -149,19 +166,52 @@ def _read_ceilings(strategy: str, device_kind: str) -> tuple[Key, Key]:
     return local, Key("l1", "broadcast" if family.broadcasts_global else "")
 
 
-def _bound(row: Row, found: list[Load], multiply_share_of_time: float) -> str:
-    nearest = max((load for load in found if not load.is_beyond), key=lambda load: load.share)
-    if nearest.share >= NEAR and nearest.demand.part == "dram":
-        return "dram"
-    if multiply_share_of_time < 0.5:
+def nearest(found: list[Load]) -> Load:
+    """Multiplies are instructions too, so issue counts only if much else is issued."""
+    return max(found, key=lambda load: load.share * (0.85 if load.demand.part == ISSUE else 1))
+
+
+def _bound(
+    row: Row, found: list[Load], multiply_share_of_time: float, device_kind: str
+) -> str | None:
+    valid = [load for load in found if not load.is_beyond]
+    near = [load for load in valid if load.share >= NEAR]
+    part = nearest(near).demand.part if near else None
+    if part != "dram" and multiply_share_of_time < 0.5:
         return "packing"
-    if nearest.share >= NEAR:
-        return nearest.demand.part
-    if nearest.share < FAR and (row.spilled_bytes or 0) >= MANY_SPILLED_BYTES:
+    if part or device_kind != "gpu":
+        return part or ("none" if _knows_its_loads(row) else None)
+    if (row.seconds or 1) * multiply_share_of_time < LAUNCH_SECONDS:
+        return "launch"
+    if row.groups_per_unit and busy_share(row.groups_per_unit) < BUSY:
+        return "work-groups"
+    if not _knows_its_loads(row):
+        return None
+    if (row.spilled_bytes or 0) >= MANY_SPILLED_BYTES:
         return "spills"
     # Matrix-core kernels hide their waits with asynchronous copies, and need few waves.
-    has_few_waves = found[0].ceiling.kind == "fma" and row.waves and row.waves <= FEW_WAVES
-    return "occupancy" if nearest.share < FAR and has_few_waves else "none"
+    if found[0].ceiling.kind == "fma" and 0 < (waves := running_waves(row)) <= FEW_WAVES:
+        return "occupancy" if waves == row.waves else "work-groups"
+    return "latency" if 0 < seconds_for_a_round(row) <= LONGEST_LOAD else None
+
+
+def busy_share(groups_per_unit: float) -> float:
+    """Of the compute units, on average, if each group takes as long as the others."""
+    return groups_per_unit / math.ceil(groups_per_unit)
+
+
+def running_waves(row: Row) -> float:
+    """On a compute unit at one time, or 0 if that is not known."""
+    launched = (row.groups_per_unit or math.inf) * (row.group_waves or 1)
+    return min(row.waves or 0, launched)
+
+
+def seconds_for_a_round(row: Row) -> float:
+    """From one of a wave's loads from global memory to its next, or 0 if that is not known."""
+    if not (row.load_rounds and row.groups_per_unit and row.group_waves and row.seconds):
+        return 0
+    multiply = row.seconds * (row.gflops or 1) / (row.kernel_gflops or row.gflops or 1)
+    return multiply * running_waves(row) / (row.groups_per_unit * row.group_waves * row.load_rounds)
 
 
 def _may_stay_cached(row: Row, ceiling: Ceiling) -> bool:

@@ -10,7 +10,7 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #define asm __asm__
-#define BUILTIN static inline __attribute__((overloadable, always_inline))
+#define BUILTIN static inline __attribute__((overloadable, always_inline, nodebug))
 
 % for name, register in REGISTERS.items():
 <% x, y, z = (f"__nvvm_read_ptx_sreg_{register}_{axis}()" for axis in "xyz") %>
@@ -19,6 +19,8 @@ BUILTIN size_t get_${name}(uint axis) { return axis == 0 ? ${x} : axis == 1 ? ${
 BUILTIN size_t get_global_id(uint axis) { return get_group_id(axis) * get_local_size(axis) + get_local_id(axis); }
 BUILTIN size_t get_global_size(uint axis) { return get_num_groups(axis) * get_local_size(axis); }
 BUILTIN void barrier(uint flags) { __syncthreads(); }
+BUILTIN size_t get_global_offset(uint axis) { return 0; }
+BUILTIN void wait_group_events(int count, event_t *events) { __syncthreads(); }
 BUILTIN void mem_fence(uint flags) { __nvvm_membar_cta(); }
 
 % for n in "", *WIDTHS:
@@ -40,6 +42,11 @@ BUILTIN void vstore${n}(${T} x, size_t i, ${space} ${scalar} *to) {
     % endfor
   % endfor
   % for T in (f"{scalar}{n}" for scalar in FLOATS):
+BUILTIN event_t async_work_group_copy(local ${T} *to, const global ${T} *from, size_t count, event_t event) {
+    const size_t width = get_local_size(0), items = width * get_local_size(1);
+    for (size_t i = get_local_id(1) * width + get_local_id(0); i < count; i += items) to[i] = from[i];
+    return event;
+}
 BUILTIN ${T} fma(${T} x, ${T} y, ${T} z) { return __builtin_elementwise_fma(x, y, z); }
 BUILTIN ${T} mad(${T} x, ${T} y, ${T} z) { return fma(x, y, z); }
 BUILTIN ${T} fabs(${T} x) { return __builtin_elementwise_abs(x); }

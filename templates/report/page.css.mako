@@ -28,3 +28,14 @@ tfoot tr:first-child { border-top: 1px solid #222; }
 td.left { white-space: pre-wrap; }
 .right { text-align: right; }
 td.right { font-family: ui-monospace, monospace; white-space: pre; }
+
+.source pre { margin: 0; font: 13px/1.4 ui-monospace, monospace; white-space: pre-wrap; }
+.source i { display: inline-block; min-width: 2.5rem; margin-right: 1rem; color: #666; font-style: normal; text-align: right; }
+.counted, .faulty { margin: 0.1rem 0 0.3rem 3.5rem; padding: 0 0.6rem; border-left: 3px solid #0072b2; font-size: 13px; }
+.faulty { border-color: #d55e00; background: #fff6f0; }
+.source p { margin: 0.1rem 0; }
+.hits { display: flex; gap: 2px; font: 11px/1.3 ui-monospace, monospace; text-align: center; overflow-wrap: normal; }
+.hits div { flex: none; min-width: 26px; background: #eee; overflow: visible; }
+.hits b, .hits span { display: block; margin-bottom: 1px; padding: 0 2px; }
+.served { background: #0072b2; color: #fff; }
+.waits { background: #b84a00; color: #fff; }

@@ -6,6 +6,7 @@ from clmatmul.bench.runner import Bench
 from clmatmul.cli.commands import bench as command
 from clmatmul.cli.commands.bench import request_from
 from clmatmul.cli.shell.parser import Parser
+from clmatmul.compile.offline import MissingToolchain
 from clmatmul.measure import measurement
 
 
@@ -40,3 +41,11 @@ def bench(request_of, monkeypatch, device):
         return SimpleNamespace(rows=runner.rows, notes="\n".join(notes))
 
     return run
+
+
+@pytest.fixture
+def no_ptx(monkeypatch):
+    def missing(*_):
+        raise MissingToolchain("clang", "Install it.")
+
+    monkeypatch.setattr("clmatmul.explain.kernels.ptx_of", missing)

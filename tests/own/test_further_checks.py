@@ -40,10 +40,10 @@ def rows_of(bench, monkeypatch):
     return run
 
 
-def test_a_right_kernel_fails_on_nothing_and_races_are_mentioned(bench):
+def test_a_right_kernel_fails_on_nothing_and_without_a_compiler_races_are_mentioned(bench, no_ptx):
     run = bench("--size", "64", right=RIGHT)
     assert [(row.status, row.fails_on) for row in run.rows] == [("ok", [])]
-    assert "Races were not looked for" in run.notes and "--inspect" in run.notes
+    assert "Races and stray reads were not looked for" in run.notes and "--inspect" in run.notes
 
 
 @pytest.mark.parametrize(

@@ -273,9 +273,9 @@ def test_nested_preparations_lie_as_the_manual_says(bench, description):
 
 
 @pytest.mark.slow
-def test_inspect_counts_loads_and_finds_what_the_device_forgives(bench, require, monkeypatch):
+def test_inspect_finds_what_the_device_forgives(bench, require, monkeypatch, nvidia_toolchain):
     require(shutil.which("oclgrind"), "oclgrind")
-    monkeypatch.setattr("clmatmul.own.checks.scaling.SMALL_TERMS", 2**12)
+    monkeypatch.setattr("clmatmul.own.checks.inspection.SMALL_TERMS", 2**12)
     racy = TILES.replace("barrier(CLK_LOCAL_MEM_FENCE);  // second", "")
     run = bench("--size", "100x72x200", "--inspect", tiles=TILES, racy=racy)
     tiles, found = run.rows[0], outcomes(run)
@@ -305,3 +305,15 @@ def test_whole_and_complex_numbers(bench, dtype, inputs, sums, term):
     right, wrong = bench("--dtype", dtype, "--alpha", "3", right=text, lazy=lazy).rows
     assert (right.status, wrong.status) == ("ok", "wrong")
     assert wrong.reason.startswith("20 of 480 elements")
+
+
+def test_the_trace_gives_bandwidths_and_finds_what_the_device_forgives(bench, nvidia_toolchain):
+    racy = TILES.replace("barrier(CLK_LOCAL_MEM_FENCE);  // second", "")
+    stray = FILE.replace("float sum = 0", "float sum = isnan(a[m * k]) * 0.0f")
+    run = bench("--size", "100x72x200", tiles=TILES, racy=racy, stray=stray)
+    tiles, found = run.rows[0], outcomes(run)
+    per_term = [2 * rate / tiles.kernel_gflops for rate in (tiles.local_gbs, tiles.global_gbs)]
+    assert per_term == pytest.approx([8, 2]) and "not looked for" not in run.notes
+    assert found["racy"].startswith("wrong") and "with no barrier between" in found["racy"]
+    assert "racy.cl:12" in found["racy"]
+    assert found["stray"].startswith("wrong") and "4 bytes past the end of A" in found["stray"]

@@ -7,14 +7,13 @@ from functools import partial
 
 import pytest
 from descriptions import NVIDIA, TARGETS
-from simulator import simulate
+from simulator import loads, simulate
 
 from clmatmul.compile import offline
 from clmatmul.core.errors import Unsuitable
 from clmatmul.core.precisions import FLOAT16, FLOAT32
 from clmatmul.core.problem import Problem
 from clmatmul.own.checks.inspection import run_simulated
-from clmatmul.own.checks.oclgrind import loads
 from clmatmul.own.evaluation import evaluate, examine
 from clmatmul.own.plans import plan_kernel
 from clmatmul.own.samples import SAMPLES

@@ -164,7 +164,7 @@ def _add_strategy_flags(parser: ArgumentParser) -> None:
     group.add_argument(
         "--inspect",
         action="store_true",
-        help="run your kernels under Oclgrind too: it finds races and stray accesses, counts loads",
+        help="also run your kernels in Oclgrind, a second check for races and stray accesses",
     )
 
 

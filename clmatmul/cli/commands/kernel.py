@@ -1,6 +1,7 @@
 """Show a kernel: its source, template, assembly or resources, or a script that runs it."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 
 from clmatmul.auto.emulation import worth_emulating
 from clmatmul.auto.ranking import ranked
@@ -21,10 +22,23 @@ from clmatmul.measure.variant import Variant, check_options
 from clmatmul.plan.methods import NAMED, Method
 from clmatmul.plan.plans import check_room, plan_product
 
-_ONE_VALUE = "kernel shows one kernel, so give each flag one value"
+_ONE_VALUE = "this command shows one kernel, so give each flag one value"
 
 
 def add_flags(parser: ArgumentParser) -> None:
+    values.add_choice(parser, "--emit", FORMS)
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--device", help="0, platform:device or part of a name, as for bench")
+    where.add_argument(
+        "--target",
+        type=values.one_of(ALL_TARGETS),
+        help="a chip, which need not be there; each stands for one card, such as sm_89 for an RTX "
+        f"4090: one of {', '.join(ALL_TARGETS)}",
+    )
+    add_kernel_choice(parser)
+
+
+def add_kernel_choice(parser: ArgumentParser) -> None:
     parser.epilog = (
         "It shows one kernel, so the flags that take lists in bench take one value here."
     )
@@ -35,38 +49,37 @@ def add_flags(parser: ArgumentParser) -> None:
         type=values.one_of(names),
         help=f"one of {', '.join(names)}; or give --kernel instead",
     )
-    values.add_choice(parser, "--emit", FORMS)
-    where = parser.add_mutually_exclusive_group()
-    where.add_argument("--device", help="0, platform:device or part of a name, as for bench")
-    where.add_argument(
-        "--target",
-        type=values.one_of(ALL_TARGETS),
-        help="a chip, which need not be there; each stands for one card, such as sm_89 for an RTX "
-        f"4090: one of {', '.join(ALL_TARGETS)}",
-    )
     add_problem_flags(parser)
     add_kernel_flags(parser.add_argument_group("kernels"))
 
 
 def run(flags: Namespace) -> Exit:
     with checking_input(Unsuitable, offline.MissingToolchain):
-        show(getattr(_choose(flags), flags.emit)())
+        live = None if flags.target else Live(flags.device)
+        shown = choose(flags, live.description if live else ALL_TARGETS[flags.target], live)
+        show(getattr(shown, flags.emit)())
     return Exit.OK
 
 
-def _choose(flags: Namespace) -> Shown:
+def choose(
+    flags: Namespace, device: Description, live: Live | None, problem: Problem | None = None
+) -> Shown:
+    """`problem` stands in for the flags' own, whose default size depends on the device."""
     if bool(flags.strategy) == bool(flags.kernel):
         raise ValueError(f"give either --kernel FILE or a strategy: {', '.join([*NAMED, AUTO])}")
-    live = None if flags.target else Live(flags.device)
-    device = live.description if live else ALL_TARGETS[flags.target]
-    return (_choose_strategy if flags.strategy else _choose_file)(flags, device, live)
+    problems = (problem,) if problem else problems_from(flags, default_size(device))
+    if len(problems) > 1:
+        raise ValueError(_ONE_VALUE)
+    return (_choose_strategy if flags.strategy else _choose_file)(flags, device, live, *problems)
 
 
-def _choose_strategy(flags: Namespace, device: Description, live: Live | None) -> Shown:
+def _choose_strategy(
+    flags: Namespace, device: Description, live: Live | None, problem: Problem
+) -> Shown:
     if flags.launch:
         raise ValueError("--launch is for a file, and needs --kernel")
     request = Request(
-        problems=problems_from(flags, default_size(device)),
+        problems=(problem,),
         strategies=(flags.strategy,),
         overrides=merge_overrides(flags.set),
         matched=flags.matched,
@@ -75,22 +88,28 @@ def _choose_strategy(flags: Namespace, device: Description, live: Live | None) -
         allow_emulation=flags.allow_emulation,
     )
     request.check(device)
-    entries = [each for each in request.variants() if each.template or not request.templates]
-    if len(entries) > 1 or len(request.problems) > 1:
+    entry, *others = (each for each in request.variants() if each.template or not request.templates)
+    if others:
         raise ValueError(_ONE_VALUE)
-    (entry,), (problem,) = entries, request.problems
     check_room(device, {name: view.nbytes for name, view in zip("ABC", problem.views, strict=True)})
     strategy = _configured(entry, problem, device, live)
     plan = entry.applied_to(plan_product(strategy, problem.product), device)
-    return ShownStrategy(device, problem, live, strategy, plan)
+    if entry.name != AUTO:  # so that the bench would run just this one
+        pinned: dict[str, values.Values] = {
+            name: (value,) for name, value in strategy.params.items()
+        }
+        request = replace(request, overrides=pinned, matched=False)
+    return ShownStrategy(device, problem, live, request, strategy, plan)
 
 
 def _configured(entry: Variant, p: Problem, device: Description, live: Live | None) -> Method:
     emulate = entry.allow_emulation
     if entry.name == AUTO and live:
-        from clmatmul.runtime.choice import choose
+        from clmatmul.runtime import choice
 
-        return choose(live.session, AUTO, p.precision, p.product, {}, allow_emulation=emulate)
+        return choice.choose(
+            live.session, AUTO, p.precision, p.product, {}, allow_emulation=emulate
+        )
     if entry.name == AUTO:
         emulated = emulate and worth_emulating(device, p.precision, p.product)
         return emulated or next(ranked(device, p.precision, p.product))
@@ -106,18 +125,20 @@ def _configured(entry: Variant, p: Problem, device: Description, live: Live | No
     return first
 
 
-def _choose_file(flags: Namespace, device: Description, live: Live | None) -> Shown:
+def _choose_file(
+    flags: Namespace, device: Description, live: Live | None, problem: Problem
+) -> Shown:
     if flags.matched or flags.template:
         raise ValueError("--matched and --template are for strategies, not for --kernel")
-    problem, *others = problems_from(flags, default_size(device))
     options = build_options_from(flags)
     check_options(options, device)
     variants, _ = plain_variants_from(flags, (), options)
     kernel, *more = (each.kernel for each in variants)
-    if others or len(flags.kernel) > 1 or any(each.macros != kernel.macros for each in more):
+    if len(flags.kernel) > 1 or any(each.macros != kernel.macros for each in more):
         raise ValueError(_ONE_VALUE)
     if more:
         lines = "".join(f"\n  {each.launch}" for each in (kernel, *more))
         raise ValueError(f"{kernel.name} has several launch lines. Give --launch one:{lines}")
     kernel.check(problem)
-    return ShownFile(device, problem, live, kernel.built_for(problem))
+    request = Request((problem,), (), {}, kernels=variants)
+    return ShownFile(device, problem, live, request, kernel.built_for(problem))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import math
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from clmatmul.bench.request import Request
 from clmatmul.cli.flags.devices import chosen_devices
 from clmatmul.cli.shell.console import note
 from clmatmul.compile import offline
@@ -20,14 +21,15 @@ from clmatmul.compile.tidy import WIDTH
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
+from clmatmul.core.records import PLAIN, Row
 from clmatmul.core.vendor import vendor_of
+from clmatmul.explain import without_device
 from clmatmul.export import plain as plain_script
 from clmatmul.export import strategy as strategy_script
 from clmatmul.export.render import Driver
 from clmatmul.own.kernel import PlainKernel
 from clmatmul.own.launch_line import LocalBytes
-from clmatmul.own.plans import check_signature, plan_kernel
-from clmatmul.own.signature import Parameter, read_signatures
+from clmatmul.own.plans import Compiled, Values, check_signature, plan_kernel
 from clmatmul.plan.launches import Launch
 from clmatmul.plan.methods import Method
 from clmatmul.plan.plans import Plan
@@ -50,7 +52,7 @@ class Live:
     def __init__(self, spec: str | None) -> None:
         devices, descriptions = chosen_devices(spec)
         if len(devices) > 1:
-            raise ValueError(f"kernel takes one device, and {spec!r} names {len(devices)}")
+            raise ValueError(f"this command takes one device, and {spec!r} names {len(devices)}")
         self.device: cl.Device = devices[0]
         self.description: Description = descriptions[0]
 
@@ -82,14 +84,27 @@ class Shown(ABC):
     device: Description
     problem: Problem
     live: Live | None
+    request: Request  # that would make the bench run it
+
+    @property
+    @abstractmethod
+    def plan(self) -> Plan: ...
+
+    @property
+    def launch(self) -> Launch:
+        return next(each for each in self.plan.launches if each.product)
 
     @property
     def program(self) -> Source:
         return self.launch.source
 
     @property
+    def name(self) -> str:
+        return self._about()[0]
+
     @abstractmethod
-    def launch(self) -> Launch: ...
+    def row(self) -> Row:
+        """As the bench would begin it."""
 
     @abstractmethod
     def _about(self) -> tuple[str, ...]:
@@ -121,7 +136,7 @@ class Shown(ABC):
         return listing
 
     def resources(self) -> str:
-        used = self._used()
+        used = self.used()
         facts = (
             ("registers", used.registers, " for each work-item"),
             ("spills", used.spilled_bytes, " bytes"),
@@ -135,7 +150,7 @@ class Shown(ABC):
         )
         return "\n".join([*self._heading(), "", *lines, ""])
 
-    def _used(self) -> Resources:
+    def used(self) -> Resources:
         vendor = vendor_of(self.device)
         if vendor.offline_resources and not (self.live and vendor.assembly):
             try:
@@ -167,11 +182,14 @@ class Shown(ABC):
 @dataclass
 class ShownStrategy(Shown):
     strategy: Method
-    plan: Plan
+    planned: Plan
 
     @property
-    def launch(self) -> Launch:
-        return next(each for each in self.plan.launches if each.product)
+    def plan(self) -> Plan:
+        return self.planned
+
+    def row(self) -> Row:
+        return Row.of(self.problem, strategy=self.name, status="ok", params=self.strategy.params)
 
     def template(self) -> str:
         return self.program.template_text
@@ -204,58 +222,48 @@ class ShownFile(Shown):
         return self.kernel.source()
 
     @property
-    def launch(self) -> Launch:
-        return next(each for each in self._planned[1].launches if each.product)
+    def plan(self) -> Plan:
+        """As the bench would run it, and so with the same errors."""
+        try:
+            return plan_kernel(self.kernel, *self._examined, self.problem, self.device)
+        except Unsuitable as reason:
+            raise Unsuitable(f"{self.kernel.name} cannot run this problem: {reason}") from None
+
+    def row(self) -> Row:
+        params = self.request.kernels[0].params
+        return Row.of(self.problem, strategy=PLAIN, status="ok", params=params)
 
     @cached_property
+    def _examined(self) -> tuple[Compiled, Values]:
+        if not self.live:
+            return without_device.examine(self.kernel, self.problem, self.device)
+        from clmatmul.own.evaluation import evaluate_for, examine
+
+        queue = self.live.queue
+        return examine(queue, self.kernel), evaluate_for(queue, self.kernel, self.problem)
+
+    @property
     def _work_items(self) -> int:
         if self.live:
             return self.launch.work_items
-        vendor, sizes = vendor_of(self.device), self.kernel.launch.local_size
-        if not (sizes and vendor.takes_ptx and vendor.offline_assembly):
-            return 0
-        # The compiler works out the launch line's macros.
-        p, product = self.problem, " * ".join(f"({each})" for each in sizes)
-        sides = "".join(f"#undef {side}\n#define {side} {getattr(p, side)}\n" for side in "mnk")
-        code = f"{self.kernel.code}{sides}constant int work_items_ = {product};"
-        with suppress(Error):
-            text = vendor.offline_assembly(replace(self.kernel.source(), code=code), self.device, 0)
-            return int(re.findall(r"work_items_ = (\d+)", text)[0])
+        with suppress(Error, ValueError):  # then only its occupancy is not known
+            if vendor_of(self.device).takes_ptx and (sizes := self.kernel.launch.local_size):
+                return math.prod(self._examined[1][each] for each in sizes)
         return 0
-
-    @cached_property
-    def _planned(self) -> tuple[tuple[Parameter, ...], Plan]:
-        """As the bench would run it, and so with the same errors. It needs the device."""
-        from clmatmul.own.evaluation import evaluate_for, examine
-
-        assert self.live
-        queue, problem = self.live.queue, self.problem
-        compiled = examine(queue, self.kernel)
-        numbers = evaluate_for(queue, self.kernel, problem)
-        try:
-            plan = plan_kernel(self.kernel, compiled, numbers, problem, self.device)
-        except Unsuitable as reason:
-            raise Unsuitable(f"{self.kernel.name} cannot run this problem: {reason}") from None
-        return compiled.parameters, plan
 
     def template(self) -> str:
         raise ValueError(f"{self.kernel.name} is plain OpenCL C and has no template")
 
     def host(self) -> str:
         kernel = self.kernel
-        if self.live:
-            parameters, _ = self._planned
-        elif parameters := read_signatures(kernel.text).get(kernel.launch.kernel, ()):
-            check_signature(kernel, parameters, self.problem)
+        if self.live and self.plan:
+            parameters = self._examined[0].parameters
         else:
-            raise ValueError(
-                f"without a device, the kernel {kernel.launch.kernel} cannot be found in "
-                f"{kernel.name}. If a macro declares it, use --device"
-            )
+            check_signature(kernel, parameters := without_device.signature_of(kernel), self.problem)
         return plain_script.script(kernel, parameters, self.problem, self._driver)
 
-    def _used(self) -> Resources:
-        used, line = super()._used(), self.kernel.launch
+    def used(self) -> Resources:
+        used, line = super().used(), self.kernel.launch
         if any(isinstance(each, LocalBytes) for each in line.arguments):
             note("The local memory of the launch line's arguments is not counted.")
             return replace(used, occupancy=None)

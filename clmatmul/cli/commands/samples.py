@@ -9,7 +9,7 @@ from clmatmul.cli.saving.output import set_aside
 from clmatmul.cli.shell.console import BadInput, Exit, note, show
 from clmatmul.core.errors import Error
 from clmatmul.export.plain import sample_files
-from clmatmul.own.samples import SAMPLES
+from clmatmul.own.samples import SAMPLES, faulty_files
 from clmatmul.store.files import check_writable, write_atomically
 
 
@@ -19,7 +19,8 @@ def add_flags(parser: ArgumentParser) -> None:
         "folder",
         nargs="?",
         metavar="DIR",
-        help="where to write NAME.cl and NAME.py; a changed file is first renamed to NAME.old.*",
+        help="where to write NAME.cl, NAME.py and the tutorial's kernels to mend; "
+        "a changed file is first renamed to NAME.old.*",
     )
 
 
@@ -31,6 +32,7 @@ def run(flags: Namespace) -> Exit:
         return Exit.OK
     folder = Path(flags.folder)
     texts = {folder / name: text for each in SAMPLES for name, text in sample_files(each).items()}
+    texts |= {folder / name: text for name, text in faulty_files().items()}
     _check(folder, list(texts))
     for path, text in texts.items():
         try:

@@ -24,10 +24,11 @@ from clmatmul.store import files as storage
 _HEAD_BYTES = 1 << 20
 # How our files of each kind start.
 _SIGNATURES = {
-    ".json": rb'\s*\{\s*"format":\s*\d+,\s*"date"',
+    ".json": rb'\s*\{\s*"format":\s*\d+,\s*"(date|kernels)"',
     ".csv": rb"format,device_name,driver,",
-    ".md": rb"\*\*.*, driver .*, \d+ compute unit.*\*\*\r?\n|Devices side by side\. Speeds and ",
-    ".html": rb"(?s)<!DOCTYPE html>.{,400}'unsafe-inline'\">\s*<title>clmatmul report</title>",
+    ".md": rb"\*\*.*, driver .*, \d+ compute unit.*\*\*\r?\n|Devices side by side\. Speeds and "
+    rb"|Memory accesses of ",
+    ".html": rb"(?s)<!DOCTYPE html>.{,400}'unsafe-inline'\">\s*<title>clmatmul \w+</title>",
     # Matplotlib's, with our fonts and without its usual metadata.
     ".svg": rb"(?s)<\?xml[^>]*>\s*<!DOCTYPE[^>]*>\s*<svg[^>]*>\s*<defs>.*'DejaVu Sans', 'Verdana'",
     ".png": rb"(?s)\x89PNG.{,100}tEXtSoftware\0clmatmul",

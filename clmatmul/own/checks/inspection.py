@@ -1,4 +1,4 @@
-"""`bench --inspect`: runs a user's kernel under Oclgrind, to find its faults and count its loads.
+"""`bench --inspect`: runs a user's kernel under Oclgrind, as a second opinion on its faults.
 
 Oclgrind is far too slow for the real size. A smaller one may be one that the kernel was never meant
 for, so it counts only if the kernel gets it right on the device.
@@ -7,7 +7,7 @@ for, so it counts only if the kernel gets it right on the device.
 import math
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
@@ -25,14 +25,12 @@ from clmatmul.measure.measurement import Measurement
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.own.checks import oclgrind
 from clmatmul.own.checks.isolated import IsolatedGemm, PlainGemm
-from clmatmul.own.checks.scaling import Scheme, block_side, safest_size, schemes
 from clmatmul.own.evaluation import evaluate
 from clmatmul.own.plans import junk
-from clmatmul.own.text import macro_names
 from clmatmul.plan.plans import Plan
-from clmatmul.strategies.base import Traffic
 
 SECONDS = 50  # for one row
+SMALL_TERMS = 2**21  # Oclgrind takes some seconds over this many
 
 _LIMITS = {
     "max-errors": 10**6,
@@ -41,7 +39,6 @@ _LIMITS = {
     "global-mem-size": 2**30,
 }
 _FLAGS = [word for name, limit in _LIMITS.items() for word in (f"--{name}", str(limit))]
-_VENDORS_MACRO = re.compile(r"(?i)_+(nv|amd|gfx|intel|cuda).*|cl_(nv|amd|intel)_.*")
 _LONGEST_BLOCK = 1024
 
 
@@ -55,29 +52,20 @@ class Inspection:
         self._problem = replace(gemm.problem, batch=1)
         self._real = self._problem.m, self._problem.n, self._problem.k
         self._multiply = next(each for each in gemm.plan.launches if each.product)
-        self._kernel = self._multiply.source.kernel
         self._end = time.monotonic() + SECONDS
 
     def run(self) -> None:
-        """Ends the row or gives it its traffic. Otherwise it raises `Error` with the reason."""
+        """Ends the row if it finds a fault. Raises `Error` if it could not look."""
         block = self._block()
-        if not self._row.ended:
-            doubt = None
-            for scheme in schemes(self._real, *block):
-                if time.monotonic() < self._end and (plans := self._plans(scheme.sizes, True)):
-                    if (counts := self._simulate(plans)) is None:
-                        return
-                    if traffic := self._scaled(scheme, counts):
-                        self._gemm.traffic = traffic
-                        return
-                    doubt = "its loads do not grow evenly with the size, so they cannot be scaled"
-            if doubt:
-                raise Error(f"Oclgrind found no fault, but {doubt}")
+        for size in () if self._row.ended else _small_sizes(self._real, *block):
+            if time.monotonic() < self._end and (gemm := self._at(size, must_be_right=True)):
+                return self._simulate(gemm)
         # What is left is to explain a wrong result, or to look for the race behind an unsteady one.
-        if plans := self._plans([safest_size(self._real, *block)], False):
-            self._simulate(plans, "" if self._row.ended else "race in local")
+        if gemm := self._at(_safest_size(self._real, *block), must_be_right=False):
+            self._simulate(gemm, "" if self._row.ended else "race in local")
         if not self._row.ended:
             raise Error("it is not right at any size that is small enough for Oclgrind")
+        return None
 
     def _block(self) -> tuple[int, int]:
         """The rows and columns of C that a work-group takes."""
@@ -85,7 +73,7 @@ class Inspection:
             sides = int(gemm.params["block_m"]), int(gemm.params["block_n"])
             return sides[::-1] if self._problem.order == "F" else sides
         kernel, (m, n, k) = gemm.kernel, self._real
-        if name := next(filter(_VENDORS_MACRO.fullmatch, sorted(macro_names(kernel.text))), None):
+        if name := kernel.vendors_macro:
             raise Error(f"it tests {name}, so Oclgrind would not run the code that the device does")
         count, line = 2 * _LONGEST_BLOCK + 2, kernel.launch
         sizes = [(i, n, k) for i in range(count)] + [(m, i, k) for i in range(count)]
@@ -98,54 +86,75 @@ class Inspection:
         ]
         return block_side(groups[:count]), block_side(groups[count:])
 
-    def _plans(self, sizes: Sequence[Size], must_be_right: bool) -> dict[Problem, Plan]:
-        """Empty unless the kernel takes all these sizes."""
-        plans = {}
-        for m, n, k in sizes:
-            problem = replace(self._problem, m=m, n=n, k=k)
-            try:
-                gemm = self._row.make(self._buffers(problem))
-                assert isinstance(gemm, IsolatedGemm)
-                if must_be_right:
-                    gemm.compute(Inputs.draw(problem))
-            except Error:
-                return {}
-            plans[problem] = _portable(gemm.plan)
-        return plans
+    def _at(self, size: Size, must_be_right: bool) -> IsolatedGemm | None:
+        problem = replace(self._problem, m=size[0], n=size[1], k=size[2])
+        try:
+            gemm = self._row.make(self._buffers(problem))
+            assert isinstance(gemm, IsolatedGemm)
+            if must_be_right:
+                gemm.compute(Inputs.draw(problem))
+        except Error:
+            return None
+        return gemm
 
-    def _simulate(self, plans: dict[Problem, Plan], sought: str = "") -> list[str] | None:
-        """The counts of each, or None if it found a fault with the words `sought`."""
-        jobs = [partial(run_simulated, plan, problem) for problem, plan in plans.items()]
+    def _simulate(self, gemm: IsolatedGemm, sought: str = "") -> None:
+        """Only a fault with the words `sought` counts."""
+        job = partial(run_simulated, _portable(gemm.plan), gemm.problem)
         seconds = max(1, self._end - time.monotonic())
-        log, counts = oclgrind.simulate(jobs, _FLAGS, seconds, stop_at_fault=True)
+        log, counts = oclgrind.simulate([job], _FLAGS, seconds, stop_at_fault=True)
         for what, _, places in oclgrind.findings(log):
             if sought in what:
                 lines = " and ".join(map(self._place, places)) or self._multiply.source.name
                 earlier = f". On the device, {self._row.row.reason}" * self._row.ended
                 self._row.end("wrong", f"{lines}: {what.lower()}, found by Oclgrind{earlier}")
-                return None
-        log = oclgrind.complaints(log)
-        if len(counts) == len(jobs) and not log:
-            return counts
-        last = list(plans)[len(counts) - 1]
-        done = f"found no fault up to {last.m}x{last.n}x{last.k}, and then " * bool(counts)
-        raise Error(f"Oclgrind {done}stopped: {_last_words(log)}")
+                return
+        if (log := oclgrind.complaints(log)) or not counts:
+            raise Error(f"Oclgrind stopped: {_last_words(log)}")
 
     def _place(self, place: str) -> str:
-        return self._multiply.source.traced(f"{place}:1") if not self._kernel else place
+        return (
+            self._multiply.source.traced(f"{place}:1")
+            if not self._multiply.source.kernel
+            else place
+        )
 
-    def _scaled(self, scheme: Scheme, counts: list[str]) -> Traffic | None:
-        dtype = self._problem.precision.inputs
-        name = self._kernel or "gemm"
-        try:
-            loads = [oclgrind.loads(each, name, dtype.texel * dtype.size) for each in counts]
-        except Error as error:
-            raise Error(f"it has no fault that Oclgrind can find, but {error}") from None
-        levels = (dict(zip(scheme.sizes, level, strict=True)) for level in zip(*loads, strict=True))
-        scaled = [scheme.scaled(level, self._real) for level in levels]
-        if None in scaled or not any(scaled):
-            return None
-        return Traffic(*(self._gemm.problem.batch * (each or 0) for each in scaled))
+
+def block_side(groups: Sequence[int]) -> int:
+    """From the number of work-groups as one side grows by ones. At least 16."""
+    steps = [place for place in range(1, len(groups)) if groups[place] != groups[place - 1]]
+    side = steps[-1] - steps[-2] if len(steps) > 1 else 1
+    return side * math.ceil(16 / side)
+
+
+def _shrunk(side: int, block: int, blocks: int) -> int:
+    """To at most so many blocks, of which the last is as full as before."""
+    return min(side, (side - 1) % block + 1 + (blocks - 1) * block)
+
+
+def _small_sizes(real: Size, block_m: int, block_n: int) -> Iterator[Size]:
+    """The likeliest first. No launch line tells how deep a slab is, so depths are tried in turn."""
+    if math.prod(real) <= SMALL_TERMS:
+        yield real
+        return
+    m, n, k = real
+    for depth in dict.fromkeys(
+        [block_m] * bool(block_m & (block_m - 1)) + [16, 32, 64, 48, 80, 128]
+    ):
+        yield _shrunk(m, block_m, 2), _shrunk(n, block_n, 2), _shrunk(k, depth, 3)
+        if m == n == k:  # many kernels take nothing else
+            yield (side := _shrunk(m, math.lcm(block_m, block_n, depth), 2)), side, side
+    yield _safest_size(real, block_m, block_n)
+
+
+def _safest_size(real: Size, block_m: int, block_n: int) -> Size:
+    """For a kernel that is wrong at every size, so that no trial tells which sizes it takes."""
+
+    def shrunk(side: int, block: int) -> int:
+        period = block * math.ceil(128 / block)
+        return _shrunk(side, period, 1 if 2 * _shrunk(side, period, 1) >= period else 2)
+
+    depth = min(block_m, 128) if block_m & (block_m - 1) else 128
+    return shrunk(real[0], block_m), shrunk(real[1], block_n), shrunk(real[2], depth)
 
 
 def _portable(plan: Plan) -> Plan:

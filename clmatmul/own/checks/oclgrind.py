@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from clmatmul.core.errors import Error
-from clmatmul.strategies.base import Traffic
 
 _NEXT_JOB, _DONE = "== next job", "== done"
 _MAIN = f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import serve; serve()"
@@ -26,15 +25,6 @@ _FAULT = re.compile(
 )
 # It says this of a pointer that walks through all the rows of an array too, which is no fault.
 _PAST_A_ROW = re.compile(r"(?m)^Index \(" + _DETAILS)
-_LOAD = re.compile(r"load (local|global|constant) \((\d+) bytes")
-# Mangled: vload4(size_t, const global float *) is _Z6vload4mPU3AS1Kf.
-_VECTOR_LOAD = re.compile(r"(\d+) - call _Z\d+vloada?(?:_half)?(\d*)\wPU3AS([123])[VK]*(Dh|\w)")
-_MANGLED_BYTES = {"Dh": 2, "f": 4, "d": 8} | dict(
-    zip("chastijlm", map(int, "111224488"), strict=True)
-)
-_UNCOUNTED = re.compile(
-    r"call \S*(async_work_group|memcpy\.p\d\w*\.p[123]|memmove\.p\d\w*\.p[123])"
-)
 
 
 class Outcome(NamedTuple):
@@ -124,23 +114,6 @@ def findings(log: str) -> list[Finding]:
         unique = dict.fromkeys(f"{file}:{line}" for line, file in places)
         found.append(Finding(what, "".join(kernel[:1]), list(unique)))
     return found
-
-
-def loads(counts: str, kernel: str, texel_bytes: int) -> Traffic:
-    """In the launches of `kernel`. Raises `Error` if it loads in a way that cannot be counted."""
-    parts = counts.split("Instructions executed for kernel ")
-    text = "".join(part for part in parts if part.startswith(f"'{kernel}'"))
-    if uncounted := _UNCOUNTED.search(text):
-        how = "async_work_group_copy" if "async" in uncounted[0] else "a copy of a struct or array"
-        raise Error(f"Oclgrind does not count the bytes of {how}")
-    found = [(space == "local", int(size)) for space, size in _LOAD.findall(text)]
-    for calls, width, space, element in _VECTOR_LOAD.findall(text):
-        found.append((space == "3", int(calls) * int(width or 1) * _MANGLED_BYTES[element]))
-    return Traffic(
-        local=sum(size for is_local, size in found if is_local),
-        texture=texel_bytes * sum(map(int, re.findall(r"(\d+) - call \w*read_image", text))),
-        cached=sum(size for is_local, size in found if not is_local),
-    )
 
 
 def serve() -> None:

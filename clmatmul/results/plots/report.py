@@ -2,16 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
-from mako.lookup import TemplateLookup
-
-from clmatmul import __version__
-from clmatmul.compile.render import FOLDERS
 from clmatmul.results.comparison import provenance
 from clmatmul.results.comparison.changes import compares_only_devices
 from clmatmul.results.comparison.findings import findings
 from clmatmul.results.labels import one_line
+from clmatmul.results.pages import render_page
 from clmatmul.results.plots import ceilings, overview, selection, speed
 from clmatmul.results.plots.style import Plot, styled
 from clmatmul.results.profiles import profiles_of
@@ -20,12 +16,6 @@ from clmatmul.results.tables.bench import LEGEND, device_tables
 from clmatmul.results.tables.blocks import Block, Part, columns_of
 from clmatmul.results.tables.by_device import by_device
 from clmatmul.results.tables.ceilings import ceiling_tables
-
-_LOOKUP = TemplateLookup(
-    [str(Path(folder, "report")) for folder in FOLDERS],
-    default_filters=["str", "h"],  # all is escaped unless the template says otherwise
-    strict_undefined=True,
-)
 
 OVERVIEW = "Devices side by side"
 
@@ -58,8 +48,8 @@ def page(runs: Sequence[Run], sections: Sections) -> str:
     has_overview = OVERVIEW in sections
     is_compared = len(runs) > 1 and not compares_only_devices(runs)
     drawn = {title: [(_inline_svg(p), p.caption) for p in own] for title, own in sections.items()}
-    return _LOOKUP.get_template("page.html.mako").render(
-        version=__version__,
+    return render_page(
+        "page",
         run_table=provenance.run_table(runs),
         warnings=list(provenance.warnings(runs)),
         omissions=list(selection.omissions(runs)),

@@ -41,6 +41,7 @@ SHORT_WORDS = {
     "arithmetic": "FLOPs",
     "ratio to": "vs",
     "packing": "pack",
+    "work-groups": "groups",
     "local": "LDS",
     "texture": "tex",
     "l1": "L1",

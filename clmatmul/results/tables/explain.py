@@ -4,13 +4,13 @@ from clmatmul.core.ceilings import ceilings_of
 from clmatmul.core.precisions import PRECISIONS
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
-from clmatmul.results.bounds import ARITHMETIC, NEAR, Load, loads
+from clmatmul.results.bounds import ARITHMETIC, ISSUE, NEAR, Load, loads
 from clmatmul.results.labels import one_line
 from clmatmul.results.runs import Results, grouped
 from clmatmul.results.tables.blocks import Block, Part, columns_of
 
 LEGEND = (
-    "Rates are GFLOP/s for arithmetic and GB/s requested for memory, over the multiply alone; "
+    "Rates are GFLOP/s for arithmetic and issue, and GB/s for memory, over the multiply alone; "
     "dram is the compulsory traffic over the whole time. Intensity is FLOP for each byte from that "
     "level, and balance is the intensity that it takes to feed the measured peak. "
     f"A row is bound by its nearest ceiling if it reaches {NEAR:.0%} of it."
@@ -49,7 +49,7 @@ def _block(title: str, rows: list[tuple[Row, list[Load]]]) -> Block:
 
 def _cells(load: Load, peak: float | None, block: Block) -> tuple[str, ...]:
     demand, ceiling = load.demand, load.ceiling
-    is_memory = demand.part != ARITHMETIC
+    is_memory = demand.part not in (ARITHMETIC, ISSUE)
     remark = _remark(load)
     return (
         demand.part,
@@ -65,7 +65,7 @@ def _cells(load: Load, peak: float | None, block: Block) -> tuple[str, ...]:
 def _remark(load: Load) -> str | None:
     if not load.is_beyond:
         return None
-    if load.demand.part == ARITHMETIC:
+    if load.demand.part in (ARITHMETIC, ISSUE):
         return (
             "Faster than the probe: it ran on a busier device or at a lower clock, "
             "or this row uses other units. `clmatmul limits` measures again."

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
-from clmatmul.results.bounds import scheme_of
+from clmatmul.results.bounds import BUSY, busy_share, scheme_of, seconds_for_a_round
 from clmatmul.results.labels import one_line
 from clmatmul.results.runs import grouped
 
@@ -19,7 +19,9 @@ def remarks(rows: list[Row]) -> Iterator[str]:
         if failure not in (row.reason or "")
     )
     rows = [row for row in rows if figures.speed(row)]
-    for cause, held in grouped(filter(_held_back_by, rows), _held_back_by).items():
+    is_sweep = len({labels.problem(row) for row in rows}) > _MOST_NAMED  # each would need a line
+    with_evidence = [row for row in rows if not is_sweep or row.bound in ("spills", "occupancy")]
+    for cause, held in grouped(filter(why_slow, with_evidence), why_slow).items():
         names = list(dict.fromkeys(map(labels.name, held)))
         more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
         yield f"{', '.join(names[:_MOST_NAMED])}{more}: {cause}."
@@ -58,12 +60,28 @@ def about_emulation(rows: Iterable[Row]) -> Iterator[str]:
     )
 
 
-def _held_back_by(row: Row) -> str:
-    if row.bound == "spills":
-        return "too few registers, so each work-item spills values to memory"
-    if row.bound == "occupancy":
-        return (
-            f"only {row.waves} waves fit on a compute unit (low occupancy), "
-            "which is too few to hide the waits for memory"
-        )
+def why_slow(row: Row) -> str:
+    """With the evidence, for a row that is near no ceiling."""
+    match row.bound:
+        case "spills":
+            return "too few registers, so each work-item spills values to memory"
+        case "occupancy":
+            return (
+                f"only {row.waves} waves fit on a compute unit (low occupancy), "
+                "which is too few to hide the waits for memory"
+            )
+        case "work-groups":
+            groups = row.groups_per_unit or 1
+            if (share := busy_share(groups)) < BUSY:
+                effect = f"so the units are idle for {1 - share:.0%} of the time"
+            else:
+                effect = "which are too few to hide the waits for memory"
+            return f"there are only {groups:.2g} work-groups for each compute unit, {effect}"
+        case "latency":
+            return (
+                f"each wave loads from global memory about {row.load_rounds or 0:,.0f} times in a "
+                f"row, {figures.duration(seconds_for_a_round(row))} apart, with little else to do"
+            )
+        case "launch":
+            return "it is so short that starting and ending it take much of the time"
     return ""

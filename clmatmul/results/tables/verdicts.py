@@ -14,6 +14,7 @@ from clmatmul.results.runs import grouped
 LEAST_LEAD = 0.03  # two runs of one kernel may differ by this much
 _BOUNDS = {
     "arithmetic": "the arithmetic ceiling",
+    "issue": "the ceiling of instruction issue",
     "local": "the ceiling of local memory",
     "texture": "the ceiling of the texture unit",
     "l1": "the ceiling of the L1 cache",

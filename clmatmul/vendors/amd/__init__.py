@@ -3,7 +3,7 @@
 from typing import Any
 
 from clmatmul.core.vendor import Library, Vendor
-from clmatmul.vendors.amd import chips, compiler, driver, meter, tiles
+from clmatmul.vendors.amd import chips, compiler, driver, memory, meter, tiles
 from clmatmul.vendors.amd.tensor import Mfma, Wmma
 
 
@@ -36,6 +36,8 @@ VENDOR = Vendor(
     resources=compiler.of_built,
     offline_assembly=lambda source, device, _: compiler.assembly(source, device.architecture),
     offline_resources=lambda assembly, *_: compiler.from_amdgcn(assembly),
+    memory_rules=memory.rules,
+    stand_ins=memory.stand_ins,
     meter=meter.open_meter,
     library=Library(
         "rocBLAS",

@@ -20,12 +20,12 @@ _CHIPS = {
     "gfx90a": Chip("CDNA 2", 256, 128, _CDNA_MATRIX[1], 128, 64, l2_mib=8, has_fast_float64=True),
     "gfx942": Chip("CDNA 3", 256, 128, _CDNA_MATRIX[2], 128, 128, l2_mib=4, has_fast_float64=True),
     "gfx950": Chip("CDNA 4", has_fast_float64=True),
-    "gfx1010 gfx1011 gfx1012": Chip("RDNA 1", 128, 8, l2_mib=2),
-    "gfx1031 gfx1032": Chip("RDNA 2", 128, 8, l2_mib=2),
-    "gfx1030": Chip("RDNA 2", 128, 8, l2_mib=4),
-    "gfx1100 gfx1101": Chip("RDNA 3", 256, 4, matrix_rates(512, 512), l2_mib=4),
-    "gfx1102": Chip("RDNA 3", 256, 4, matrix_rates(512, 512), l2_mib=2),
-    "gfx1200 gfx1201": Chip("RDNA 4", 256, None, matrix_rates(1024, 2048, 2048), l2_mib=4),
+    "gfx1010 gfx1011 gfx1012": Chip("RDNA 1", 128, 8, local=128, l2_mib=2),
+    "gfx1031 gfx1032": Chip("RDNA 2", 128, 8, local=128, l2_mib=2),
+    "gfx1030": Chip("RDNA 2", 128, 8, local=128, l2_mib=4),
+    "gfx1100 gfx1101": Chip("RDNA 3", 256, 4, matrix_rates(512, 512), 128, l2_mib=4),
+    "gfx1102": Chip("RDNA 3", 256, 4, matrix_rates(512, 512), 128, l2_mib=2),
+    "gfx1200 gfx1201": Chip("RDNA 4", 256, None, matrix_rates(1024, 2048, 2048), 128, l2_mib=4),
 }
 _EXCEPTIONS: tuple[tuple[str, str, dict], ...] = (
     ("gfx906", "MI50|MI60", {"float64": 64}),

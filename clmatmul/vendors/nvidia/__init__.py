@@ -6,6 +6,7 @@ from clmatmul.core.records import Params
 from clmatmul.core.vendor import Library, Vendor
 from clmatmul.vendors.nvidia import chips, driver, meter, offline, probes, ptx, resources, tiles
 from clmatmul.vendors.nvidia.cublas import gemm_ex
+from clmatmul.vendors.nvidia.memory import rules
 from clmatmul.vendors.nvidia.mma import Mma
 from clmatmul.vendors.nvidia.wgmma import Wgmma
 
@@ -44,6 +45,7 @@ VENDOR = Vendor(
     resources=resources.of_built,
     offline_assembly=offline.ptx,
     offline_resources=resources.of_ptx,
+    memory_rules=rules,
     meter=meter.open_meter,
     library=Library(
         "cuBLAS",

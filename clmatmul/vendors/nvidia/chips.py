@@ -85,6 +85,7 @@ def _card(architecture: str, name: str, units: int, clock_mhz: int, gib: int) ->
 
 
 TARGETS = (
+    _card("sm_75", "NVIDIA Tesla T4", 40, 1590, 16),
     _card("sm_80", "NVIDIA A100-SXM4-40GB", 108, 1410, 40),
     _card("sm_86", "NVIDIA GeForce RTX 3090", 82, 1695, 24),
     _card("sm_89", "NVIDIA GeForce RTX 4090", 128, 2520, 24),

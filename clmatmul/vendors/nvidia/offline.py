@@ -6,7 +6,13 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from clmatmul.compile.offline import MissingToolchain, clang_path, compile_with, run_tool
+from clmatmul.compile.offline import (
+    HOW_TO_GET_CLANG,
+    MissingToolchain,
+    clang_path,
+    compile_with,
+    run_tool,
+)
 from clmatmul.compile.render import BuildError, Source
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
@@ -21,16 +27,24 @@ def ptxas() -> str:
     return found
 
 
-def ptx(source: Source, device: Description, work_items: int = 0) -> str:
-    """`work_items` is the work-group's size, if the kernel fixes it, which limits its registers."""
-    clang = clang_path("Install clang 19 or later (apt-get install clang-19).")
+def ptx(
+    source: Source, device: Description, work_items: int = 0, stand_ins: str | None = None
+) -> str:
+    """`work_items` is the work-group's size, if the kernel fixes it, which limits its registers.
+
+    With `stand_ins`, C that the source needs first, the PTX is for tracing and tells its lines.
+    """
+    clang = clang_path(HOW_TO_GET_CLANG)
     # Later chips run this PTX too, and clang need not know them.
-    flags = ["-target", "nvptx64-nvidia-nvcl", f"-march=sm_{min(capability(device), 90)}"]
+    flags = ["-target", "nvptx64-nvidia-nvcl", f"-march=sm_{min(capability(device) or 80, 90)}"]
     flags += "-Xclang", "-target-feature", "-Xclang", "+ptx84", "-Xclang", "-cl-ext=+cl_khr_fp16"
     flags += "-mllvm", "-disable-machine-sink"  # the driver's compiler leaves additions in place
+    flags += ["-gline-directives-only"] * (stand_ins is not None)
     with tempfile.TemporaryDirectory() as folder:
         builtins = Path(folder, "builtins.h")
-        builtins.write_text(Source.of("nvidia/builtins").render(), encoding="utf-8")
+        builtins.write_text(
+            Source.of("nvidia/builtins").render() + (stand_ins or ""), encoding="utf-8"
+        )
         flags += "-cl-no-stdinc", "-include", "opencl-c-base.h", "-include", str(builtins)
         options = re.sub(r"-cl-nv-\S+( \d+)?", "", source.options)
         try:

@@ -1,0 +1,1 @@
+"""Says why a kernel is slow, line by line, from a trace of its addresses."""

@@ -1,0 +1,1 @@
+"""Runs the address arithmetic of a kernel's PTX for a whole launch, with no device."""
