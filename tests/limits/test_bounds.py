@@ -49,25 +49,25 @@ def verdict(kind="gpu", ceilings=CEILINGS, **fields):
         (dict(gflops=800, kernel_gflops=900, local_gbs=600), (0.8, "local", 0.75, "arithmetic")),
         (dict(local_gbs=720, global_gbs=40), (0.1, "local", 0.9, "local")),
         (dict(global_gbs=300), (0.1, "l1", 0.75, "l1")),
-        (dict(global_gbs=270), (0.1, "l1", 0.675, "none")),
+        (dict(global_gbs=270), (0.1, "l1", 0.675, None)),
         (dict(texture_gbs=90, params={"image": "2d"}), (0.1, "texture", 0.9, "texture")),
-        (dict(texture_gbs=90, params={"image": "buffer"}), (0.1, "texture", 0.45, "none")),
+        (dict(texture_gbs=90, params={"image": "buffer"}), (0.1, "texture", 0.45, None)),
         (dict(strategy="skinny", global_gbs=90, min_dram_gbs=45), (0.1, "dram", 0.9, "dram")),
         (dict(kernel_gflops=900, min_dram_gbs=45), (0.1, "dram", 0.1, "packing")),
         (dict(global_gbs=100, waves=8), (0.1, "l1", 0.25, "occupancy")),
-        (dict(global_gbs=100, waves=16), (0.1, "l1", 0.25, "none")),
-        (dict(global_gbs=240, waves=8), (0.1, "l1", 0.6, "none")),
+        (dict(global_gbs=100, waves=16), (0.1, "l1", 0.25, None)),
+        (dict(global_gbs=240, waves=8), (0.1, "l1", 0.6, "occupancy")),
         (dict(global_gbs=100, waves=8, spilled_bytes=600), (0.1, "l1", 0.25, "spills")),
-        (dict(global_gbs=100, spilled_bytes=16), (0.1, "l1", 0.25, "none")),
-        (dict(local_gbs=380), (0.1, "local", 0.475, "none")),
-        (dict(strategy="tiled", global_gbs=360), (0.1, "l1", 0.6, "none")),
-        (dict(global_gbs=500), (0.1, "l1", None, "none")),
-        (dict(min_dram_gbs=70), (0.1, "dram", None, "none")),
-        (dict(min_dram_gbs=45, cache="warm"), (0.1, None, None, "none")),
+        (dict(global_gbs=100, spilled_bytes=16), (0.1, "l1", 0.25, None)),
+        (dict(local_gbs=380), (0.1, "local", 0.475, None)),
+        (dict(strategy="tiled", global_gbs=360), (0.1, "l1", 0.6, None)),
+        (dict(global_gbs=500), (0.1, "l1", None, None)),
+        (dict(min_dram_gbs=70), (0.1, "dram", None, None)),
+        (dict(min_dram_gbs=45, cache="warm"), (0.1, None, None, None)),
         (dict(min_dram_gbs=45, cache="warm", k=2**22), (0.1, "dram", 0.9, "dram")),
         (dict(gflops=1200, kernel_gflops=1200), (None, "dram", 0.02, None)),
-        (dict(strategy="auto", picked="tensor", dtype="float16"), (0.0125, "dram", 0.02, "none")),
-        (dict(strategy="cublas", kernel_gflops=None), (0.1, "dram", 0.02, "none")),
+        (dict(strategy="auto", picked="tensor", dtype="float16"), (0.0125, "dram", 0.02, None)),
+        (dict(strategy="cublas", kernel_gflops=None), (0.1, "dram", 0.02, None)),
         (dict(strategy="tensor", dtype="tf32", local_gbs=360), (None, "local", 0.9, None)),
         (dict(strategy="numpy"), (None,) * 4),
         (dict(status="wrong", gflops=None), (None,) * 4),
@@ -114,7 +114,7 @@ def test_the_explanation_has_intensities_and_says_why_a_share_is_over_one():
     row = with_bounds(replace(ROW, local_gbs=50, global_gbs=500), CEILINGS, "gpu")
     text = as_text(explanation(Results(devices=[DEVICE], rows=[row])))
     lines = [" ".join(line.split()) for line in text.splitlines()]
-    assert "local arithmetic fma float32 100 1000 10% - - no ceiling is near" in lines
+    assert "local arithmetic fma float32 100 1000 10% - - not known" in lines
     assert "local local width 4 broadcast 50.0 800 6% 2.00 1.25" in lines
     assert "l1 l1 500 400 (1) 125% 0.20 2.50" in lines
     assert any(line.startswith("(1)") and "broadcast" in line for line in lines)
