@@ -81,6 +81,8 @@ COUNTERS = {
     **{f"l1tex__t_sectors_pipe_lsu_mem_global_op_{x}.sum": "sectors" for x in ("ld", "st")},
     "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum": "passes",
     "l1tex__t_sectors_pipe_tex_mem_texture.sum": "texels",
+    "smsp__warps_issue_stalled_long_scoreboard.sum": "waves_waiting_for_loads",
+    "smsp__warps_active.sum": "waves",
 }
 
 
@@ -189,10 +191,9 @@ def measure(spec: str) -> str:
     for row, counted in zip(rows.values(), count(list(map(job_of, shown.values()))), strict=True):
         row["counted"] = counted
     for name, (words, command) in MENDED.items():
-        if not any(words in each for each in rows[name]["advice"]):
-            raise Error(f"the advice for {name} lacks {words!r}: {rows[name]['advice']}")
+        is_advised = any(words in each for each in rows[name]["advice"])
         after = _explained(chosen(command, live))["overall_seconds"]
-        rows[name] |= {"followed": words, "mended_seconds": after}
+        rows[name]["mended"] = {"advice": words, "is_advised": is_advised, "seconds": after}
     facts = {"device": live.description.name, "driver": live.description.driver}
     return json.dumps({"format": 1, **facts, "kernels": rows}, indent=1) + "\n"
 

@@ -49,6 +49,8 @@ BUILTIN event_t async_work_group_copy(local ${T} *to, const global ${T} *from, s
 }
 BUILTIN ${T} fma(${T} x, ${T} y, ${T} z) { return __builtin_elementwise_fma(x, y, z); }
 BUILTIN ${T} mad(${T} x, ${T} y, ${T} z) { return fma(x, y, z); }
+BUILTIN ${T} fmin(${T} x, ${T} y) { return min(x, y); }
+BUILTIN ${T} fmax(${T} x, ${T} y) { return max(x, y); }
 BUILTIN ${T} fabs(${T} x) { return __builtin_elementwise_abs(x); }
 BUILTIN __typeof__((${T})0 != 0) isnan(${T} x) { return x != x; }
     % if n in (2, 4):

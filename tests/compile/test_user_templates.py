@@ -30,13 +30,14 @@ def bench(tmp_path, capsys):
     return run
 
 
-def test_a_copy_runs_beside_the_original_with_the_build_options(bench):
+def test_a_copy_runs_beside_the_original_with_the_build_options(bench, nvidia_toolchain):
     status, (original, copy) = bench("real sum = ZERO;", "--build-options=-DZERO=0")
     assert status == 0
     assert original["variant"] == "-DZERO=0"
     assert copy["variant"].startswith("template=") and copy["variant"].endswith(" -DZERO=0")
     assert original["gflops"] and copy["gflops"]
-    assert original["global_gbs"] and copy["global_gbs"] is None
+    per_flop = [each["global_gbs"] / each["kernel_gflops"] for each in (original, copy)]
+    assert per_flop[0] == pytest.approx(per_flop[1])  # from the formula, and from a trace
 
 
 def test_a_wrong_copy_has_no_speed(bench):

@@ -309,7 +309,7 @@ def test_whole_and_complex_numbers(bench, dtype, inputs, sums, term):
 
 def test_the_trace_gives_bandwidths_and_finds_what_the_device_forgives(bench, nvidia_toolchain):
     racy = TILES.replace("barrier(CLK_LOCAL_MEM_FENCE);  // second", "")
-    stray = FILE.replace("float sum = 0", "float sum = isnan(a[m * k]) * 0.0f")
+    stray = FILE.replace("float sum = 0", "float sum = a[m * k] == 12345")
     run = bench("--size", "100x72x200", tiles=TILES, racy=racy, stray=stray)
     tiles, found = run.rows[0], outcomes(run)
     per_term = [2 * rate / tiles.kernel_gflops for rate in (tiles.local_gbs, tiles.global_gbs)]

@@ -55,7 +55,7 @@ def as_flags(items: Items, count: int) -> Array:
     return np.unpackbits(bits, count=count, bitorder="little").astype(bool)
 
 
-class Machine:
+class Interpreter:
     def __init__(self, memory: AddressSpace, special: dict[str, Value], lengths: list[int]) -> None:
         self.memory, self.lengths = memory, lengths
         symbols = {name: Value(address) for name, address in memory.symbols.items()}

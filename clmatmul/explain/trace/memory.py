@@ -9,7 +9,7 @@ import numpy as np
 from clmatmul.core.errors import Error
 from clmatmul.core.views import round_up
 from clmatmul.explain.trace.arithmetic import Unknowable
-from clmatmul.explain.trace.ptx import Entry
+from clmatmul.explain.trace.ptx import PtxKernel
 from clmatmul.explain.trace.values import Value
 
 _SPACES = {"shared": "local", "local": "private", "const": "constant", "global": "constant"}
@@ -28,7 +28,7 @@ class Region(NamedTuple):
 
 
 class AddressSpace:
-    def __init__(self, entry: Entry, arguments: Sequence[Region | bytes]) -> None:
+    def __init__(self, entry: PtxKernel, arguments: Sequence[Region | bytes]) -> None:
         """An argument is either what it points to, or its own bytes."""
         if len(arguments) != len(entry.parameters):
             raise Error(f"its kernel takes {len(entry.parameters)} arguments, not {len(arguments)}")

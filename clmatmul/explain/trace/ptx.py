@@ -83,7 +83,7 @@ class Variable(NamedTuple):
     content: bytes | None
 
 
-class Entry(NamedTuple):
+class PtxKernel(NamedTuple):
     parameters: dict[str, str]  # the declaration of each, by its name
     variables: dict[str, Variable]
     blocks: list[BasicBlock]
@@ -108,7 +108,7 @@ def variables_in(text: str) -> dict[str, Variable]:
     return found
 
 
-def parse(text: str, kernel: str = "") -> Entry:
+def parse(text: str, kernel: str = "") -> PtxKernel:
     """Of that name, or else the first."""
     text = _COMMENT.sub("", text)
     name = re.escape(kernel) or r"\w+"
@@ -127,7 +127,7 @@ def parse(text: str, kernel: str = "") -> Entry:
         for name in names_in(" ".join(each.operands))
     }
     variables = {name: each for name, each in variables_in(text).items() if name in used}
-    return Entry(parameters, variables, blocks)
+    return PtxKernel(parameters, variables, blocks)
 
 
 def _blocks(body: str) -> list[BasicBlock]:

@@ -15,9 +15,9 @@ import numpy as np
 
 from clmatmul.explain.trace.arithmetic import Unknowable
 from clmatmul.explain.trace.flow import Flow, Loop
-from clmatmul.explain.trace.machine import Access, Items, Known, Machine, Omission, Visit
+from clmatmul.explain.trace.machine import Access, Interpreter, Items, Known, Omission, Visit
 from clmatmul.explain.trace.memory import AddressSpace
-from clmatmul.explain.trace.ptx import BasicBlock, Entry, Untraceable
+from clmatmul.explain.trace.ptx import BasicBlock, PtxKernel, Untraceable
 from clmatmul.explain.trace.values import GROUPS, Array, Uneven, Value, require_even
 
 Log = list[Access | Visit | Omission]
@@ -29,7 +29,7 @@ _LONGEST_PERIOD = 8  # of a ring of buffers
 
 
 class Tracer:
-    def __init__(self, entry: Entry, memory: AddressSpace, deadline: float) -> None:
+    def __init__(self, entry: PtxKernel, memory: AddressSpace, deadline: float) -> None:
         self._first, self._flow = entry.blocks[0], Flow(entry.blocks)
         self._memory, self._deadline = memory, deadline
         self._line = 0  # that it has reached
@@ -67,7 +67,7 @@ class Tracer:
             f"%ctaid.{name}": Value.along(axis, ids)
             for name, axis, ids in zip("xyz", GROUPS, box, strict=True)
         }
-        self._machine = Machine(self._memory, special | own, [items, *map(len, box)])
+        self._machine = Interpreter(self._memory, special | own, [items, *map(len, box)])
         self._waiting: dict[BasicBlock, Items] = {self._first: 2**items - 1}
         while self._waiting:
             self._run(self._flow.nested)
