@@ -232,3 +232,14 @@ def test_on_a_card_it_is_timed_and_needs_no_clang(name, bound, description, caps
     (found,) = json.loads(capsys.readouterr().out)["kernels"]
     assert found["bound"] == bound and found["seconds"] > 0
     assert bool(advice_of(found)) == (bound != "occupancy")
+
+
+@pytest.mark.parametrize("name", ["uncoalesced", "bank_conflict"])
+def test_on_a_gpu_no_least_time_is_above_the_measured_one(name, gpu, description, capsys):
+    if description.maker != "nvidia":
+        pytest.skip("needs NVIDIA's compiler")
+    flags = ["--kernel", str(FAULTY / f"{name}.cl"), "--size", "1024", "--format", "json"]
+    assert main(["explain", *flags, "--device", "0"]) == 0
+    (found,) = json.loads(capsys.readouterr().out)["kernels"]
+    assert advice_of(found) and found["limit"] == "pipe"
+    assert max(found["least_seconds"].values()) <= found["seconds"]
