@@ -203,7 +203,7 @@ INLINE bool load(Ring *ring, const Maps maps, const Schedule schedule, const Job
 
     // Wait for a free stage, and fetch the next slab into it.
     for (int left = job.depth; left > 0; left -= BLOCK_K) {
-% if strategy.sums_in_runs:
+% if strategy.sums_in_runs and precision.emulates:
         // Polling without a rest would slow the waves that add up runs, by as much as a tenth.
         for (int rests = 0; rests < 16 && !phase_is_over(EMPTY(ring), ring->parity); rests++)
             asm volatile("nanosleep.u32 200;");
