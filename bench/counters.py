@@ -24,6 +24,7 @@ from clmatmul import Error
 from clmatmul.cli.commands import explain, kernel
 from clmatmul.cli.commands.kernel_forms import Live, Shown
 from clmatmul.explain import kernels
+from clmatmul.explain.findings import notes_on
 from clmatmul.explain.trace.memory import Region
 from clmatmul.own.samples import SAMPLES
 
@@ -57,6 +58,7 @@ FAULTY = {
     "runs of vectors": f"{_OWN}runs.cl --set WIDTH=4",
     "not unrolled": f"{_OWN}runs.cl --set WIDTH=4 --set INTERLEAVED=1 --set UNROLLED=0",
     "private row": f"{_OWN}rows.cl --size 1024",
+    "not aligned": f"{_OWN}squares.cl",
     "A turned": f"{_OWN}squares.cl --set A_TURNED=1",
     "B turned": f"{_OWN}squares.cl --set B_TURNED=1",
     "B turned, float64": f"{_OWN}squares.cl --set B_TURNED=1 {_DOUBLE}",
@@ -74,6 +76,7 @@ MENDED = {
     "runs of vectors": ("Interleave", f"{_OWN}runs.cl --set WIDTH=4 --set INTERLEAVED=1"),
     "not unrolled": ("#pragma unroll", f"{_OWN}runs.cl --set WIDTH=4 --set INTERLEAVED=1"),
     "B turned": ("one element longer", f"{_OWN}squares.cl --set B_TURNED=1 --set PAD=1"),
+    "not aligned": ("aligned(16)", f"{_OWN}squares.cl --set ALIGNMENT=16"),
     "slabs, runs of 8": ("Interleave", f"{_OWN}slabs.cl --set INTERLEAVED=1"),
     "low_occupancy": ("low occupancy", f"{_TUTORIAL}low_occupancy.cl --set DEPTH=256"),
 }  # fmt: skip
@@ -83,6 +86,7 @@ COUNTERS = {
     "l1tex__t_sectors_pipe_tex_mem_texture.sum": "texels",
     "smsp__warps_issue_stalled_long_scoreboard.sum": "waves_waiting_for_loads",
     "smsp__warps_active.sum": "waves",
+    "gpu__time_duration.sum": "nanoseconds",  # shows whether CUDA ran the same code
 }
 
 
@@ -114,6 +118,9 @@ def _for_cuda(ptx: str) -> str:
     """CUDA fills none of OpenCL's registers for the grid, and its images hold their samplers."""
     ptx = re.sub(r"%envreg([678])\b", lambda at: f"%nctaid.{'xyz'[int(at[1]) - 6]}", ptx)
     ptx = re.sub(r"%envreg[0-5]\b", "0", ptx.rstrip("\0")).replace(", texmode_independent", "")
+    if ".shared .align" in ptx:  # OpenCL takes local memory's first byte, which shifts the arrays
+        ptx = ptx.replace(".shared .align", ".shared .b8 first; .shared .align", 1)
+        ptx = ptx.replace("ret;", "st.volatile.shared.u8 [first], 0; ret;")
     ptx = re.sub(r"\.global \.samplerref [^;]*;", "", ptx)
     ptx = re.sub(r"\.param (?:\.u64 \.ptr )?\.(?:texref|surfref)", ".param .u64", ptx)
     return re.sub(
@@ -175,7 +182,11 @@ def _explained(shown: Shown) -> dict[str, Any]:
         "seconds": found.seconds,
         "overall_seconds": found.row.seconds,
         "bound": found.row.bound,
-        "advice": [*dict.fromkeys(each.text for each in found.advice.values()), found.cause],
+        "advice": [
+            *dict.fromkeys(each.text for each in found.advice.values()),
+            found.cause,
+            *notes_on(found),
+        ],
     }
 
 

@@ -6,12 +6,18 @@ from typing import Any
 
 from bench.record import EXTRAS
 from bench.tables import grid
+from clmatmul.explain.findings import PARTS
 from clmatmul.results.tables.blocks import escape
 
 # The files have more cases. These show the usual one, the best and the worst.
 EMULATED_DATA = {(4096, "normal"), (4096, "log-normal, sigma 4"), (1024, "log-normal, sigma 4")}
 TINY_SHAPES = {(3, 3, 3), (8, 8, 8), (32, 32, 32), (1, 4, 8)}
 NUMPY_SHAPES = {(1, 1, 10**6), (3, 3, 10**6), (2, 2, 2), (16, 16, 16)}
+EXPLAINED = {
+    **{name: name for name in ("naive", "register", "tiled", "image", "local")},
+    "local, narrow": "local vector=1",
+    **{name: name for name in ("volkov", "chien")},
+}
 
 
 def _extra(name: str) -> Any:
@@ -43,17 +49,47 @@ def emulation() -> str:
 
 def counters() -> str:
     found = _extra("counters")
+    rows = found["kernels"].values()
+
+    def line(name: str, words: str, tolerance: float) -> tuple[str, str]:
+        ratios = [row[name] / row["counted"][name] for row in rows if row[name]]
+        near = sum(abs(each - 1) <= tolerance for each in ratios)
+        return f"{words} within {tolerance:.0%} of the counter", f"{near} of {len(ratios)}"
+
+    below = sum(max(row["least_seconds"].values()) <= row["seconds"] for row in rows)
     lines = (
-        (f"`{row['strategy']}`", level, *(f"{row[field] / 1e9:.2f}" for field in fields))
-        for row in found["rows"]
-        for level, *fields in (
-            ("LDS", "model_local", "requested_local", "moved_local"),
-            ("L1", "model_global", "requested_global", "moved_l1"),
-        )
-        if row[fields[0]]
+        line("sectors", "sectors", 0.02),
+        line("passes", "bank passes", 0.1),
+        line("texels", "texels", 0.02),
+        ("no least time above the measured time", f"{below} of {len(rows)}"),
     )
-    where = f"{found['device']}, {found['size']} cubed"
-    return grid((escape(where), "level", "model", "requested", "moved"), lines, left=2)
+    return grid((escape(found["device"]), "kernels"), lines)
+
+
+def advice() -> str:
+    lines = (
+        (
+            name,
+            mended["advice"] if mended["is_advised"] else "(not given)",
+            f"{row['overall_seconds'] / mended['seconds']:.2f}",
+        )
+        for name, row in _extra("counters")["kernels"].items()
+        if (mended := row.get("mended"))
+    )
+    return grid(("faulty kernel", "words of the advice", "speed after / before"), lines, left=2)
+
+
+def causes() -> str:
+    found, parts = _extra("counters"), ("arithmetic", "issue", "pipe", "texture")
+
+    def line(name: str, words: str) -> Iterator[str]:
+        row = found["kernels"][name]
+        yield f"`{words}`"
+        yield from (f"{row['least_seconds'].get(part, 0) / row['seconds']:.0%}" for part in parts)
+        yield row["bound"] or "-"
+
+    headers = escape(found["device"]), *(PARTS[part] for part in parts), "bound"
+    return grid(headers, (list(line(*each)) for each in EXPLAINED.items()))
 
 
 def library() -> str:

@@ -31,6 +31,8 @@ TABLES: dict[str, Callable[[], str]] = {
     "library": extra_tables.library,
     "tiny": extra_tables.tiny,
     "counters": extra_tables.counters,
+    "advice": extra_tables.advice,
+    "causes": extra_tables.causes,
     "again": tables.again,
     "paths": lambda: tables.side_by_side("default", "matched"),
     "layouts": lambda: tables.side_by_side("layouts", "images"),

@@ -4,12 +4,13 @@
 #define TILE 32
 #define REAL float
 #define PAD 0
+#define ALIGNMENT sizeof(REAL)
 #define A_TURNED 0  // kept transposed
 #define B_TURNED 0
 #define COPY_SWAPPED 0  // neighbours copy down a column
 
 kernel void gemm(int m, int n, int k, global const REAL *a, global const REAL *b, global REAL *c) {
-    local REAL p[TILE][TILE + PAD];
+    local REAL p[TILE][TILE + PAD] __attribute__((aligned(ALIGNMENT)));
     local REAL q[TILE][TILE + PAD];
     const int x = get_local_id(0), y = get_local_id(1);
     const int top = get_group_id(1) * TILE, left = get_group_id(0) * TILE;

@@ -59,8 +59,7 @@ class Evidence:
         is_users = isinstance(gemm, IsolatedGemm) and not (
             isinstance(gemm, PlainGemm) and gemm.sample
         )
-        self._left -= not is_users
-        if not (is_users or (self._vendor.memory_rules and self._left >= 0)):
+        if not (is_users or launch.source in self.traces or self._may_trace(each.row)):
             return
         try:
             trace = self.traces.get(launch.source) or self._trace(gemm, launch, problem, is_users)
@@ -79,6 +78,13 @@ class Evidence:
         elif is_users and not (each.ended or trace.counts.is_whole):
             gap = next(x for x in trace.counts.omissions.values() if not x.is_limited)
             self._tell_of_no_trace(each.row, f"{launch.source.place(gap.line)}: {gap.reason}")
+
+    def _may_trace(self, row: Row) -> bool:
+        """Our matrix-core kernels take seconds to trace, and their formulas say as much."""
+        if "instruction" in row.params or not self._vendor.memory_rules:
+            return False
+        self._left -= 1
+        return self._left >= 0
 
     def _trace(
         self, gemm: StrategyGemm | IsolatedGemm, launch: Launch, problem: Problem, with_lines: bool

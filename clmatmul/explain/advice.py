@@ -14,13 +14,12 @@ from clmatmul.compile.tidy import without_comments
 from clmatmul.explain.counts import Site
 from clmatmul.explain.kernels import Trace
 from clmatmul.explain.trace.machine import Access
-from clmatmul.explain.trace.memory import Region
+from clmatmul.explain.trace.memory import WIDEST, Region
 from clmatmul.explain.trace.values import Array
 from clmatmul.explain.waves import IDLE, cost, first_group, in_pairs, in_waves, served_together
 
 _WORTH = 0.8  # of the transactions: a cure must leave no more than this
 _NEARBY = 128  # bytes between neighbours, under which each works on a run of its own
-_WIDEST = 16
 _PRIVATE = (
     "An index into a private array is not known when the kernel is compiled, so {}. Give its loops "
     "constant bounds and #pragma unroll. If it is too large for registers, use a smaller one."
@@ -163,8 +162,8 @@ class Adviser:
     def _on_global(self, access: Access, gap: int, hits: Hits) -> str:
         if gap <= access.width or len(hits) < 4:
             return ""
-        if gap < _NEARBY and access.width < _WIDEST:
-            cure = f"Let each work-item move {min(gap, _WIDEST)} neighbouring bytes as one vector."
+        if gap < _NEARBY and access.width < WIDEST:
+            cure = f"Let each work-item move {min(gap, WIDEST)} neighbouring bytes as one vector."
         elif gap < _NEARBY:
             cure = _interleave(access.width)
         elif self._size[0] == 1:

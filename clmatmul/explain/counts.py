@@ -8,6 +8,7 @@ from itertools import groupby
 
 from clmatmul.core.vendor import MemoryRules
 from clmatmul.explain.trace.machine import Access, Items, Omission, Visit
+from clmatmul.explain.trace.memory import WIDEST
 from clmatmul.explain.trace.ptx import BasicBlock
 from clmatmul.explain.trace.tracer import Log
 from clmatmul.explain.trace.values import Array
@@ -41,6 +42,7 @@ class Counts:
     wave: int
     sites: list[Site] = field(default_factory=list)
     omissions: dict[int, Omission] = field(default_factory=dict)  # by line
+    unaligned: set[str] = field(default_factory=set)  # arrays whose reads alignment would halve
     waves: int = 0
     multiplies: float = 0  # instructions for the FMA units, in float32
     others: int = 0  # those of the remaining instructions that no assembler can remove
@@ -84,8 +86,10 @@ def count(logs: Iterable[Log], rules: MemoryRules, wave: int) -> Counts:
             if is_visit:
                 continue
             counts.omissions |= {each.line: each for each in entries if isinstance(each, Omission)}
-            accesses = merged([each for each in entries if isinstance(each, Access)])
-            counts.load_rounds += waves * any(map(_is_waited_for, accesses))
+            written = [each for each in entries if isinstance(each, Access)]
+            accesses = merged(written)
+            counts.unaligned |= _unaligned(written, accesses)
+            counts.load_rounds += waves * _load_rounds(accesses)
             for each in accesses:
                 key = each.operation.line, each.region.space, each.is_store
                 site = sites.setdefault(key, Site(*key))
@@ -116,9 +120,21 @@ def _sum(times: Array, amounts: Array) -> int:
     return round(float(times @ amounts))
 
 
-def _is_waited_for(access: Access) -> bool:
-    is_far = access.region.space in ("global", "image")
-    return is_far and not access.is_store and access.operation.name != "cp"
+def _load_rounds(accesses: list[Access]) -> int:
+    """A store may change what is loaded after it, so those loads cannot start early."""
+    far = (
+        x for x in accesses if x.region.space in ("global", "image") and x.operation.name != "cp"
+    )
+    return sum(not is_store for is_store, _ in groupby(each.is_store for each in far))
+
+
+def _unaligned(written: list[Access], made: list[Access]) -> set[str]:
+    loose = [x for x in written if x.region.space == "local" and 1 < x.region.alignment < WIDEST]
+    before, after = (
+        Counter(each.region.name for each in accesses if not each.is_store)
+        for accesses in (made if loose else [], merged(loose, as_if_aligned=True))
+    )
+    return {name for name, loads in after.items() if 2 * loads <= before[name]}
 
 
 def _work(block: BasicBlock) -> tuple[float, int]:

@@ -80,10 +80,16 @@ class Findings:
 
     @property
     def limit(self) -> str | None:
-        part = (
-            nearest(self.loads).demand.part if self.loads and self.trace.counts.is_whole else None
-        )
+        if not (self.loads and self.trace.counts.is_whole) or self.may_wait_for_caches:
+            return None
+        part = nearest(self.loads).demand.part
         return "pipe" if part in ("local", "l1") else part
+
+    @property
+    def may_wait_for_caches(self) -> bool:
+        """Without rules for the caches' speed, the cost of scattered loads is not known."""
+        is_scattered = any(x.space == "global" and not x.is_store for x in self.advice)
+        return is_scattered and not self.trace.counts.rules.shares_pipe
 
     @property
     def cause(self) -> str:
@@ -188,10 +194,21 @@ def verdict(found: Sequence[Findings]) -> Iterator[Part]:
     title = f"The least time that each part allows, for {row.m}x{row.n}x{row.k} {row.dtype}"
     yield Block(title, columns_of(("", *headings), lines, left=1), footer=1 + is_measured)
     yield from (Heading(_against_measured(each)) for each in found if each.is_measured)
-    yield from dict.fromkeys(note for each in found for note in each.notes)
+    yield from dict.fromkeys(note for each in found for note in notes_on(each))
     for origin, own in grouped(found, lambda each: each.trace.counts.rules.origin).items():
         chips = ", ".join(dict.fromkeys(each.target for each in own))
         yield f"The rules for {chips} were {origin}."
+
+
+def notes_on(each: Findings) -> Iterator[str]:
+    if each.may_wait_for_caches:
+        yield f"The speed of {each.target}'s caches is not known, and they may be the limit."
+    if names := " and ".join(sorted(each.trace.counts.unaligned)):
+        yield (
+            f"On {each.target}, neighbours in {names} are read one at a time. Add "
+            "__attribute__((aligned(16))) to the declaration, so that they are read together."
+        )
+    yield from each.notes
 
 
 def _against_measured(each: Findings) -> str:

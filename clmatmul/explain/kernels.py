@@ -77,7 +77,8 @@ def trace(ptx: str, plan: Plan, problem: Problem, device: Description) -> Trace:
     def logs() -> Iterator[Log]:
         entry = parse(ptx, launches[0].source.kernel)
         for launch in launches:
-            memory = AddressSpace(entry, list(arguments_of(launch, plan, problem)))
+            arguments = list(arguments_of(launch, plan, problem))
+            memory = AddressSpace(entry, arguments, rules.reserved_local)
             for log in Tracer(entry, memory, deadline).logs(*grid_of(launch)):
                 for fault in faults_in(log):
                     faults.setdefault(fault.lines, fault)

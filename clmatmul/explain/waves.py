@@ -48,7 +48,7 @@ def first_group(access: Access) -> Array:
     return np.broadcast_to(address.dense().ravel(), access.lengths[ITEMS])
 
 
-def merged(accesses: list[Access]) -> list[Access]:
+def merged(accesses: list[Access], as_if_aligned: bool = False) -> list[Access]:
     """Of one run of code. Assemblers join aligned neighbours in local memory, and drop repeats."""
     found: dict[tuple[object, int], Access] = {}
     stores = 0
@@ -67,17 +67,19 @@ def merged(accesses: list[Access]) -> list[Access]:
     for width in 2, 4, 8:
         for (kind_or_place, start), each in list(found.items()):
             after = found.get((kind_or_place, start + width))
-            if after and each.width == after.width == width and _is_aligned(each, 2 * width):
+            is_next = after and each.width == after.width == width
+            if is_next and _is_aligned(each, 2 * width, as_if_aligned):
                 del found[kind_or_place, start + width]
                 found[kind_or_place, start] = each._replace(width=2 * width)
     return list(found.values())
 
 
-def _is_aligned(access: Access, nbytes: int) -> bool:
-    address = access.address
-    return not (
-        address.first % nbytes or any((each.array % nbytes).any() for each in address.terms)
-    )
+def _is_aligned(access: Access, nbytes: int, as_if_aligned: bool) -> bool:
+    """An address in a register counts only if its array is aligned too."""
+    address, region = access.address, access.region
+    is_known = as_if_aligned or region.alignment >= nbytes or "%" not in access.operation.sources[0]
+    first = address.first - region.start * as_if_aligned
+    return is_known and not (first % nbytes or any((x.array % nbytes).any() for x in address.terms))
 
 
 @dataclass

@@ -17,6 +17,7 @@ ARITHMETIC, ISSUE = "arithmetic", "issue"
 NEAR = 0.7  # of a ceiling, from which it counts as the bound
 BUSY = 0.8  # of the time, under which the compute units lack work-groups
 FEW_WAVES = 12  # on a compute unit: three for each scheduler seldom cover a wait for memory
+SOME_WAVES = 24  # may be too few as well, if nothing else explains the time
 MANY_SPILLED_BYTES = 128  # fewer often lie outside the main loop
 LAUNCH_SECONDS = 10e-6  # a GPU takes half of this to start and to drain
 LONGEST_LOAD = 1e-6  # seconds: a trip to DRAM and back, on a busy GPU
@@ -189,10 +190,14 @@ def _bound(
         return None
     if (row.spilled_bytes or 0) >= MANY_SPILLED_BYTES:
         return "spills"
-    # Matrix-core kernels hide their waits with asynchronous copies, and need few waves.
-    if found[0].ceiling.kind == "fma" and 0 < (waves := running_waves(row)) <= FEW_WAVES:
+    # Our matrix-core kernels hide their waits with asynchronous copies, and need few waves.
+    waves = running_waves(row) if found[0].ceiling.kind == "fma" or row.strategy == PLAIN else 0
+    is_traced = row.load_rounds is not None  # then no hidden load can be the cause
+    if 0 < seconds_for_a_round(row) <= LONGEST_LOAD and not 0 < waves <= FEW_WAVES:
+        return "latency"
+    if 0 < waves <= (SOME_WAVES if is_traced else FEW_WAVES):
         return "occupancy" if waves == row.waves else "work-groups"
-    return "latency" if 0 < seconds_for_a_round(row) <= LONGEST_LOAD else None
+    return "spills" if is_traced and row.spilled_bytes else None
 
 
 def busy_share(groups_per_unit: float) -> float:

@@ -234,12 +234,29 @@ def test_on_a_card_it_is_timed_and_needs_no_clang(name, bound, description, caps
     assert bool(advice_of(found)) == (bound != "occupancy")
 
 
-@pytest.mark.parametrize("name", ["uncoalesced", "bank_conflict"])
-def test_on_a_gpu_no_least_time_is_above_the_measured_one(name, gpu, description, capsys):
-    if description.maker != "nvidia":
-        pytest.skip("needs NVIDIA's compiler")
-    flags = ["--kernel", str(FAULTY / f"{name}.cl"), "--size", "1024", "--format", "json"]
-    assert main(["explain", *flags, "--device", "0"]) == 0
-    (found,) = json.loads(capsys.readouterr().out)["kernels"]
-    assert advice_of(found) and found["limit"] == "pipe"
-    assert max(found["least_seconds"].values()) <= found["seconds"]
+@pytest.mark.parametrize(
+    ("attribute", "target", "loads"),
+    [("", "sm_89", 4), ("__attribute__((aligned(16)))", "sm_89", 1), ("", "gfx1100", 1)],
+)
+def test_nvidia_joins_reads_only_of_an_array_that_is_declared_aligned(
+    attribute, target, loads, explain, file_with, capsys
+):
+    path = file_with(f"""local float p[4][32] {attribute};
+        p[y][x] = a[row * k + col];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        c[row * n + col] = p[y][0] * p[y][1] + p[y][2] * p[y][3];""")
+    (found,) = explain("--kernel", path, "--size", "64", target=target)
+    (read,) = (x for x in found["lines"] if (x["space"], x["access"]) == ("local", "load"))
+    assert read["instructions"] == loads * 64**2 // 32
+    main(["explain", "--kernel", path, "--size", "64", "--target", target])
+    assert ("aligned(16))) to the declaration" in capsys.readouterr().out) == (loads == 4)
+
+
+def test_scattered_loads_are_not_blamed_on_arithmetic_where_the_caches_are_unknown(explain):
+    found = explain("--kernel", str(FAULTY / "uncoalesced.cl"), target="sm_89,gfx1100")
+    assert [each["limit"] for each in found] == ["pipe", None]
+
+
+def test_occupancy_is_told_without_a_card(nvidia_toolchain, capsys):
+    assert main(["explain", "--kernel", str(FAULTY / "low_occupancy.cl"), "--target", "sm_89"]) == 0
+    assert "Occupancy on sm_89: 3 of 48 waves" in capsys.readouterr().out

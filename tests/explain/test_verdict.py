@@ -29,6 +29,10 @@ ROW = Row(
         (dict(groups_per_unit=0.25), "work-groups", "idle for 75%"),
         (dict(groups_per_unit=1), "work-groups", "too few to hide"),
         (dict(waves=8), "occupancy", "only 8 waves"),
+        (dict(waves=8, load_rounds=500), "occupancy", "only 8 waves"),
+        (dict(waves=16), "occupancy", "only 16 waves"),
+        (dict(waves=16, load_rounds=500), "latency", "500 times in a row"),
+        (dict(spilled_bytes=32), "spills", "too few registers"),
         (dict(load_rounds=500), "latency", "500 times in a row, 0.50 us apart"),
         ({}, None, ""),  # ten loads cannot account for a millisecond
         (dict(load_rounds=None, waves=8), None, ""),  # a part of it was left out

@@ -98,9 +98,11 @@ def explained(shown: Shown) -> Findings:
     code = source.render()
     first_line = 0 if source.kernel else shown.source().count("\n") - code.count("\n") + 1
     trace = kernels.trace(ptx, shown.plan, problem, device)
-    if trace.counts.total("instructions", "private"):
+    used, has_private = None, trace.counts.total("instructions", "private")
+    if has_private or (source.kernel and vendor_of(device).takes_ptx):
         with suppress(Error):  # it takes the assembler
-            trace.counts.has_private_memory = shown.used().private_bytes > 0
+            used = shown.used()
+            trace.counts.has_private_memory = used.private_bytes > 0
     rate, traffic = problem.flops / 1e9, problem.compulsory_bytes / 1e9  # as if it took a second
     row = with_counts(
         replace(shown.row(), gflops=rate, min_dram_gbs=traffic), trace.counts, problem, device
@@ -112,6 +114,8 @@ def explained(shown: Shown) -> Findings:
         found.notes.append(
             f"The launch line has no local=, so work-groups of {trace.size[0]} are assumed."
         )
+    if used and used.waves and used.occupancy:
+        found.notes.append(f"Occupancy on {found.target}: {used.occupancy}.")
     # A kernel that strays, or whose loop may never end, is kept off the card.
     is_safe = trace.counts.waves and not trace.faults
     return _measured(found, shown) if shown.live and is_safe else found

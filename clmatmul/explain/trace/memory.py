@@ -12,6 +12,7 @@ from clmatmul.explain.trace.arithmetic import Unknowable
 from clmatmul.explain.trace.ptx import PtxKernel
 from clmatmul.explain.trace.values import Value
 
+WIDEST = 16  # bytes of one access
 _SPACES = {"shared": "local", "local": "private", "const": "constant", "global": "constant"}
 _SCOPE = re.compile(r".*_\$_|_ZZ.*?E\d+")  # that compilers put before a variable's name
 _NEAR, _FAR = 2**22, 2**42  # between two regions; the address of a near one has 32 bits
@@ -25,21 +26,26 @@ class Region(NamedTuple):
     start: int = 0
     pitch: int = 0  # of an image: bytes in a row
     texel: int = 0
+    alignment: int = 1  # that the assembler can count on
 
 
 class AddressSpace:
-    def __init__(self, entry: PtxKernel, arguments: Sequence[Region | bytes]) -> None:
+    def __init__(
+        self, entry: PtxKernel, arguments: Sequence[Region | bytes], reserved_local: int
+    ) -> None:
         """An argument is either what it points to, or its own bytes."""
         if len(arguments) != len(entry.parameters):
             raise Error(f"its kernel takes {len(entry.parameters)} arguments, not {len(arguments)}")
         self.regions: list[Region] = []
-        self._local_bytes = 0
+        self._local_bytes = reserved_local
         self.symbols: dict[str, int] = {}
-        for name, (space, alignment, nbytes, content) in entry.variables.items():
+        for name, (space, declared, nbytes, content) in entry.variables.items():
             known = content if space == "const" else None
-            self.symbols[name] = self._add(
-                Region(_SCOPE.sub("", name), _SPACES[space], nbytes, known), alignment
+            alignment = declared if reserved_local else max(declared, WIDEST)
+            region = Region(
+                _SCOPE.sub("", name), _SPACES[space], nbytes, known, alignment=alignment
             )
+            self.symbols[name] = self._add(region, alignment)
         starts = {
             each: self._add(each) for each in dict.fromkeys(arguments) if isinstance(each, Region)
         }
@@ -49,7 +55,7 @@ class AddressSpace:
             )
             self.symbols[name] = self._add(Region(name, "argument", len(own), own))
 
-    def _add(self, region: Region, alignment: int = 16) -> int:
+    def _add(self, region: Region, alignment: int = WIDEST) -> int:
         start = (len(self.regions) + 1) * (_FAR if region.space in ("global", "image") else _NEAR)
         if region.space == "local":  # in the same banks as on the device
             start += (offset := round_up(self._local_bytes, alignment))

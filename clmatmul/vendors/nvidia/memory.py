@@ -15,5 +15,6 @@ def rules(device: Description) -> MemoryRules:
         unit_bytes=32,
         joins_pairs=True,
         shares_pipe=capability(device) >= 70,
+        reserved_local=1,  # in OpenCL. CUDA has none, so its arrays are aligned without asking
         issue=4,
     )
