@@ -109,7 +109,8 @@ def test_a_stray_write_or_a_crash_at_one_size_costs_that_row(bench, description)
     )
     run = bench("--size", "4x20x9,8x20x9,16x20x9,12x20x9", mine=FILE.replace(STORE, faults + STORE))
     after, crash, sound, adds = (f"{row.status}: {row.reason}" for row in run.rows)
-    assert after == "wrong: it writes outside C, at index 80 (the last is 79)"
+    traced = "mine.cl:6: it writes up to 4 bytes past the end of C. On the device, "
+    assert after.replace(traced, "") == "wrong: it writes outside C, at index 80 (the last is 79)"
     assert crash.startswith("failed: its process crashed" if far != "-1" else "wrong")
     assert sound == "ok: None"
     assert adds.startswith("wrong") and "=, not +=" in adds
