@@ -170,7 +170,7 @@ def replay(path: Path) -> None:
 
 
 def _explained(shown: Shown) -> dict[str, Any]:
-    found = explain.explained(shown)
+    found = explain.explained(shown, shown.device.architecture)
     if not found.is_measured:
         raise Error(f"{shown.name} was not timed: {found.notes or found.trace.faults}")
     counts = found.trace.counts

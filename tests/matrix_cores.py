@@ -16,6 +16,7 @@ from clmatmul.core.precisions import (
 from clmatmul.strategies.tensor import Tensor, matrix_kernels
 
 SM_90 = replace(NVIDIA, name="sm_90", compute_units=3)
+SM_75 = replace(SM_90, name="sm_75", architecture="sm_75")
 SM_80 = replace(SM_90, name="sm_80", architecture="sm_80")
 SM_86 = replace(SM_90, name="sm_86", architecture="sm_86")
 SM_89 = replace(SM_90, name="sm_89", architecture="sm_89")
@@ -30,8 +31,10 @@ VARIANTS = [
     *((SM_90, "wgmma", precision) for precision in (FLOAT16, BFLOAT16, TF32)),
     *((SM_80, "mma", precision) for precision in (FLOAT16, BFLOAT16, TF32, FLOAT64)),
     (SM_90, "mma", FLOAT64),
+    *((SM_75, "mma", precision) for precision in (FLOAT16, INT8)),
     *((GFX942, "mfma", precision) for precision in (FLOAT16, BFLOAT16, FLOAT64)),
     (GFX908, "mfma", BFLOAT16),
+    (GFX950, "mfma", FLOAT16),
     *(
         (chip, "wmma", precision)
         for chip in (GFX1100, GFX1201)

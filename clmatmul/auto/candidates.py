@@ -91,11 +91,12 @@ def was_measured(device: Description) -> bool:
     """Whether the built-in parameters were timed on a device of this architecture and driver."""
     if device.kind == "cpu" and device.platform != "Portable Computing Language":
         return False
-    return any(key in file["for"] for key in _keys(device)[:2] for file in _files())
+    own = _keys(device)[:2] if device.is_itself else ()
+    return any(key in file["for"] for key in own for file in _files())
 
 
 def _keys(device: Description) -> tuple[str, ...]:
-    if device.kind == "cpu":
+    if device.kind == "cpu" and device.is_itself:
         return device.name, f"cpu with {8 * device.vector_bytes}-bit vectors"
     return device.name, device.architecture, device.maker
 

@@ -9,7 +9,7 @@ from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
-from clmatmul.core.vendor import chip_of, vendor_of
+from clmatmul.core.vendor import chip_of, opcode_of
 from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.blocked import shape
@@ -23,6 +23,7 @@ _CPU = Machine(launch=60_000, relaunch=40_000, memory=4, packing=2, gathering=2,
 
 # Beside the built-in block, for products that it would leave idle or full of padding.
 _SMALLER_BLOCKS = (
+    shape(64, 128, 4, 8, block_k=8),
     shape(64, 64, 4, 4, block_k=16),
     shape(32, 32, 4, 4, block_k=16),
     shape(16, 128, 4, 4, block_k=16),
@@ -43,13 +44,18 @@ def configurations(device: Description, precision: Precision) -> Iterator[Strate
     family = usual_family(device)
     wanted: list[tuple[type[Strategy], Params]] = [(family, {})]
     if device.kind == "gpu":
-        wanted += [(family, params) for params in _SMALLER_BLOCKS]
+        family = family if device.has_fast_local_memory else NATIVE["register"]
+        wanted = [
+            (family, {name: params[name] for name in params if name in family.allowed()})
+            for params in ({}, *_SMALLER_BLOCKS)
+        ]
         wanted += [(Skinny, dict(params)) for params in _SKINNY_BLOCKS]
     elif device.kind == "cpu":
         wanted = [(family, {"widening": "packing"} if precision.inputs.size == 2 else {})]
         wanted += [(Dot, params) for params in Dot.candidates(device, precision)]
     wanted += [(Tiny, params) for params in islice(Tiny.candidates(device, precision), 3)]
-    if vendor_of(device).matrix_kernels_were_timed:  # otherwise only `tune` can choose them
+    opcode = opcode_of(device, precision.multiply)
+    if opcode and not opcode.flushes_subnormals:  # which would turn small float16 values into zeros
         wanted += [(Tensor, params) for params in Tensor.candidates(device, precision)]
     for each, params in wanted:
         with suppress(Unsuitable, BrokenConstraint):
@@ -71,7 +77,10 @@ def _flops_per_clock(strategy: Strategy) -> float:
     device, precision = strategy.device, strategy.precision
     if device.kind == "cpu":
         return 4 * device.vector_bytes / precision.sums.size
+    fma = 2 * strategy.vendor.lanes(device)
     if strategy.uses_matrix_cores:
-        return 256 if precision.is_double else 4096 / precision.inputs.size
+        chip, usual = chip_of(device), 256 if precision.is_double else 4096 / precision.inputs.size
+        rate = chip.matrix.get(precision.multiply.name)
+        return min(usual, fma * rate / chip.float32) if rate and chip.float32 else usual
     slower = 1 if not precision.is_double else 2 if chip_of(device).has_fast_float64 else 32
-    return 2 * strategy.vendor.lanes(device) / slower
+    return fma / slower

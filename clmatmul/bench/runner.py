@@ -15,6 +15,7 @@ from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO, PLAIN, Row
 from clmatmul.core.verify import SMALLEST_INPUT, Inputs, passes
+from clmatmul.devices.query import has_watchdog
 from clmatmul.devices.queues import new_queue
 from clmatmul.measure import stopwatch
 from clmatmul.measure.buffers import Buffers
@@ -27,7 +28,7 @@ from clmatmul.measure.variant import Variant
 from clmatmul.own.checks.further import FurtherChecks
 from clmatmul.own.checks.inspection import Inspection
 from clmatmul.own.checks.isolated import IsolatedGemm, Isolation, PlainGemm, TemplateGemm
-from clmatmul.own.checks.watchdog import check_launch_time, has_watchdog
+from clmatmul.own.checks.watchdog import check_launch_time
 from clmatmul.results import labels
 from clmatmul.runtime.builder import Builder
 from clmatmul.runtime.session import Session

@@ -36,7 +36,7 @@ def _cube(device: Description, precision: Precision) -> Problem:
 
 
 def _best(device: Description, precision: Precision, sustain: float = 0) -> Request:
-    """`tensor` runs by name: `auto` leaves it out on AMD, and would hide that it has failed."""
+    """`tensor` runs by name: `auto` would hide that it has failed."""
     problem = _cube(device, precision)
     first = next(ranked(device, precision, problem.product), None)
     is_known_to_win = was_measured(device) and first and first.uses_matrix_cores

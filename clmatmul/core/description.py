@@ -7,6 +7,12 @@ from typing import Literal
 # As in "AMD Radeon RX 7900 XTX (radeonsi, navi31, LLVM 19.1.7, DRM 3.59, 6.11.0-9-generic)".
 MESAS_PARTS = ("LLVM", "ACO", "DRM")
 _MESAS_VERSIONS = re.compile(rf"(, | \()({'|'.join(MESAS_PARTS)})\b.*\)$")
+_BRANDS = re.compile(r"\b(nvidia|geforce|tesla|amd|radeon|instinct|graphics|tm)\b")
+
+
+def usual_name(name: str) -> str:
+    """As people type a card's name, such as rtx4070."""
+    return re.sub("[^a-z0-9]", "", _BRANDS.sub("", name.lower()))
 
 
 def lasting_name(name: str) -> str:
@@ -44,6 +50,16 @@ class Description:
     max_buffer_bytes: int
     float64: bool
     images: ImageLimits | None
+    has_fast_local_memory: bool = True
+    reported_architecture: str | None = None  # if CLMATMUL_ARCHITECTURE has replaced it
+
+    @property
+    def true_architecture(self) -> str:
+        return self.architecture if self.is_itself else self.reported_architecture or ""
+
+    @property
+    def is_itself(self) -> bool:
+        return self.reported_architecture is None
 
     def at(self, domain: int, bus: int, slot: int) -> "Description":
         return replace(self, pci_address=f"{domain:04x}:{bus:02x}:{slot:02x}")

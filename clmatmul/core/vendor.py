@@ -116,7 +116,6 @@ class Vendor:
     matrix_kernels: Sequence[type[TensorKernel]] = ()  # the best first
     matrix_chips: str = ""  # in words, those that have one
     matrix_share: float = 0.5  # of their peak, that those kernels are taken to reach
-    matrix_kernels_were_timed: bool = False
 
     # The driver's compiler.
     option_prefix: str = ""  # of the build options that only it takes
@@ -147,9 +146,6 @@ class Vendor:
     best_probes: Callable[[Description, Key, Precision], list[Probe | Skip]] = lambda *_: []
 
 
-_UNKNOWN = Vendor()
-
-
 @cache
 def vendors() -> dict[str, Vendor]:
     """By the name of the folder, which a GPU has as its `maker`."""
@@ -170,7 +166,8 @@ def peer_names() -> tuple[str, ...]:
 
 
 def vendor_of(device: Description) -> Vendor:
-    return vendors().get("cpu" if device.kind == "cpu" else device.maker, _UNKNOWN)
+    known = vendors()
+    return known.get("cpu" if device.kind == "cpu" else device.maker, known["generic"])
 
 
 def chip_of(device: Description) -> Chip:

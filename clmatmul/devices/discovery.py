@@ -10,6 +10,7 @@ import pyopencl as cl
 
 from clmatmul.core.errors import NoDevice
 from clmatmul.devices import drivers
+from clmatmul.devices.architecture import check_applies
 from clmatmul.devices.query import describe, is_integrated, is_layered
 from clmatmul.vendors.cpu import pocl
 
@@ -27,6 +28,7 @@ def list_devices() -> list[cl.Device]:
 
 def select_devices(spec: str | int | None = None) -> list[cl.Device]:
     """The devices meant by `0`, `0,1`, `all`, `platform:device` or part of a name."""
+    check_applies(describe(d) for each in drivers.platforms() for d in drivers.devices_of(each))
     origin = f"device {spec!r}"
     if spec is None and (context := os.environ.get("PYOPENCL_CTX")):
         origin = f"PYOPENCL_CTX={context}"

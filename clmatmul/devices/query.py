@@ -10,6 +10,7 @@ import pyopencl as cl
 
 from clmatmul.core.description import Description, ImageLimits
 from clmatmul.core.vendor import vendor_of, vendors
+from clmatmul.devices.architecture import as_wanted
 
 _MICROSOFT_VENDOR_ID = 0x1414  # its renderer runs on the CPU, and may claim to be a GPU
 _PCI_BUS_INFO_KHR = 0x410F
@@ -17,6 +18,10 @@ _LAYERS = ("OpenCLOn12", "clvk")
 
 
 def describe(device: cl.Device) -> Description:
+    return as_wanted(_as_reported(device))
+
+
+def _as_reported(device: cl.Device) -> Description:
     kind, ask = _kind(device), partial(optional, device)
     usual = Description(
         name=device.name.strip(),
@@ -38,6 +43,9 @@ def describe(device: cl.Device) -> Description:
         max_buffer_bytes=device.max_mem_alloc_size,
         float64="cl_khr_fp64" in device.extensions.split(),
         images=_image_limits(device),
+        # Mali has none. Adreno has some, but the fastest kernels there do without.
+        has_fast_local_memory=ask("local_mem_type") != cl.device_local_mem_type.GLOBAL
+        and "adreno" not in device.name.lower(),
     )
     if "cl_khr_pci_bus_info" in device.extensions.split():
         words = _raw_info(device, _PCI_BUS_INFO_KHR, words=4)
@@ -56,6 +64,12 @@ def is_layered(device: cl.Device) -> bool:
 def is_integrated(device: cl.Device) -> bool:
     facts = describe(device)
     return bool(optional(device, "host_unified_memory")) or vendor_of(facts).is_integrated(facts)
+
+
+def has_watchdog(device: cl.Device) -> bool:
+    """Whether a long launch may make the system reset it."""
+    facts = describe(device)
+    return facts.kind == "gpu" and vendor_of(facts).has_watchdog(partial(optional, device))
 
 
 def optional(device: cl.Device, attribute: str) -> Any:

@@ -50,6 +50,7 @@ class Findings:
     """Of one kernel on one chip."""
 
     name: str
+    target: str  # as the user named it
     device: Description
     code: str  # as it was traced
     first_line: int  # the number of its first line in `kernel`'s output, or 0 for a plain file
@@ -59,10 +60,6 @@ class Findings:
     loads: list[Load]
     is_measured: bool = False
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def target(self) -> str:
-        return self.device.architecture
 
     @cached_property
     def advice(self) -> dict[Site, Advice]:

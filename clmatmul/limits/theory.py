@@ -15,13 +15,14 @@ def with_theory(ceiling: Ceiling, device: Description, clock_mhz: float | None =
     """`clock_mhz` overrides the driver's clock, which on some drivers is zero."""
     if ceiling.kind in ("transfer", "launch") or ceiling.status == "skipped":
         return ceiling
+    facts = chip_of(device) if device.is_itself else Chip()  # another chip's rates limit nothing
     if ceiling.kind == "dram":
-        ceiling = replace(ceiling, theory=chip_of(device).dram_gbs)
+        ceiling = replace(ceiling, theory=facts.dram_gbs)
     units, clock = true_compute_units(device), clock_mhz or device.clock_mhz
     if not clock:
         return ceiling
     unit_gigahertz = units * clock / 1000
-    rate = _rate(chip_of(device), ceiling.key)
+    rate = _rate(facts, ceiling.key)
     return replace(
         ceiling,
         theory=rate * unit_gigahertz if rate else ceiling.theory,
@@ -49,8 +50,8 @@ def _rate(facts: Chip, key: Key) -> int | None:
     return None
 
 
-def theoretical_profile(chip: str) -> Profile:
-    """Named after the card too, since a chip is sold with several sizes and clocks."""
-    card = ALL_TARGETS[chip]
+def theoretical_profile(target: str) -> Profile:
+    """Named after the card, since a chip is sold with several sizes and clocks."""
+    card = ALL_TARGETS[target]
     ceilings = {key: with_theory(Ceiling.of(key), card) for key in MAIN_CEILINGS}
-    return Profile(f"{short_name(vars(card))} ({chip})", THEORY, ceilings=ceilings)
+    return Profile(f"{short_name(vars(card))} ({card.architecture})", THEORY, ceilings=ceilings)

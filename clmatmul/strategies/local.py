@@ -126,11 +126,12 @@ class Local(Vectorised):
         items_k = run * math.gcd(count_k // run, self.work_items // (run * items_x))
         # Transposing a piece writes down a column; the padding spreads that over the banks.
         vector = max(side.vector, self.dtype.texel)
+        banks = rules(self.device).banks if (rules := self.vendor.memory_rules) else 0
         return Copy(
             side, along_k, width, run, items_x, items_k,
             pieces_x=count_x // items_x,
             pieces_k=count_k // items_k,
-            pitch=side.block + (vector if along_k else 0),
+            pitch=side.block + (max(vector, banks // 8) if along_k else 0),
             alignment=vector * self.precision.sums.size,
         )  # fmt: skip
 

@@ -47,7 +47,6 @@ class TensorKernel(Strategy):
     cost_model: ClassVar[type[Costs]] = TensorCosts
     uses_matrix_cores = True
     broadcasts_local = False
-    line_bytes: ClassVar[int]  # of K, in one column of a slab
     family: ClassVar[str]  # its value of `instruction`
     opcodes: ClassVar[Sequence[Instruction]]
     needs: ClassVar[str]  # what a device with none of them is told
@@ -98,13 +97,23 @@ class TensorKernel(Strategy):
     def piece(self) -> int:
         return PIECE_BYTES // self.dtype.size
 
+    @property
+    @abstractmethod
+    def line_bytes(self) -> int:
+        """Of K, in one column of a slab."""
+
     @cached_property
     def slab_depth(self) -> int:
         return self.line_bytes // self.dtype.size
 
     @property
+    def local_stages(self) -> int:
+        """Those of the stages that lie in local memory."""
+        return self.stages
+
+    @property
     def slab_bytes(self) -> int:
-        return self.stages * (self.block_m + self.block_n) * self.line_bytes
+        return self.local_stages * (self.block_m + self.block_n) * self.line_bytes
 
     @property
     def local_bytes(self) -> int:

@@ -76,10 +76,14 @@ typedef struct {
   % endif
 } Copy${A};
 
-// Where a slab holds a piece. Columns are exchanged within each eight, so that neither writes nor
+// Where a slab holds a piece. Columns are exchanged within each ${"sixteen" if strategy.has_64_banks else "eight"}, so that neither writes nor
 // reads meet in a bank.
 INLINE uint ${a}_place(uint column, uint piece) {
-    return piece * BLOCK_${M} + (column ^ ${"piece * 2" if layout.along_k else "column / 8 % 2"});
+  % if layout.along_k:
+    return piece * BLOCK_${M} + (column ^ ${"piece % 2 * 12 ^ piece / 2 * 6" if strategy.has_64_banks else "piece * 2"});
+  % else:
+    return piece * BLOCK_${M} + (column ^ column / 8 % 2${" ^ column / 16 % 2" * strategy.flips_squares(a, layout)});
+  % endif
 }
 
 // Points at the job's first slab. Columns past the edge repeat the last ones: what they add up to
@@ -141,13 +145,13 @@ INLINE void read_fragments(Fragments *f, local const Piece *a_slab, local const 
     const uint piece = first + piece_of_fragment(lane)${plus(p)};
     #pragma unroll
     for (int j = 0; j < SQUARES_N; j++)
-        f->b[j][${p}] = b_slab[b_place(lane % SQUARE, piece) + SQUARE * j];
+        f->b[j][${p}] = b_slab[${place_in_square("b", "j", layouts[1])}];
   % if instruction == "mfma":
     keep_order();  // one wait then covers all of b
   % endif
     #pragma unroll
     for (int i = 0; i < SQUARES_M; i++)
-        f->a[i][${p}] = a_slab[a_place(lane % SQUARE, piece) + SQUARE * i];
+        f->a[i][${p}] = a_slab[${place_in_square("a", "i", layouts[0])}];
 % endfor
 }
 
@@ -249,3 +253,8 @@ ${self.begin()}\
                                   ${"finished(&finish, sums[i][j][s], block.row + row,\nblock.col + col + SQUARE * j)" if precision.emulates else "sums[i][j][s]"}, alpha, beta);
         }
 }
+
+<%def name="place_in_square(a, i, layout)">\
+<% place = f"{a}_place(lane % SQUARE, piece)" %>\
+${f"({place} ^ {i} % 2)" if strategy.flips_squares(a, layout) else place} + SQUARE * ${i}\
+</%def>

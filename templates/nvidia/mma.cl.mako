@@ -1,16 +1,21 @@
 <%inherit file="/nvidia/tensor.cl.mako"/>\
 <%block name="about">\
-// Matrix cores on NVIDIA's Ampere and later. Every wave both copies and multiplies:
+// Matrix cores on NVIDIA's ${"Ampere and later" if strategy.copies_async else "Turing"}. Every wave both copies and multiplies:
 //
+% if strategy.copies_async:
 //     global --fetch--> a ring of STAGES slabs --read--> fragments --multiply--> sums
 //            cp.async                          ldmatrix            mma.sync
 //            STAGES - 1 slabs ahead            a step ahead
+% else:
+//     global --fetch--> registers --stage--> two slabs --read--> fragments --multiply--> sums
+//            two slabs ahead                           ldmatrix            mma.sync
+% endif
 </%block>
 % if precision.has_halves:
-#define HALF_RUN ${strategy.opcode.k}  // rows of K in one instruction
+#define HALF_RUN ${strategy.step_depth}  // rows of K in a fragment
 #define STEP_K (2 * HALF_RUN)  // high halves, and then their low ones
 % else:
-#define STEP_K ${strategy.opcode.k}  // rows of K in one instruction
+#define STEP_K ${strategy.step_depth}  // rows of K in a fragment
 % endif
 #define GROUP 8  // columns of an operand that a wave reads together
 #define WORDS ${strategy.words}  // registers in a lane's share of a group, for one step
@@ -55,7 +60,9 @@ INLINE uint ${a}_place(uint x, uint k) {
   % else:
     const uint line = x / LINE * BLOCK_K + k, byte = x % LINE * sizeof(stored);
   % endif
-  % if strategy.uses_ldmatrix(layout):
+  % if strategy.line_bytes == 64:
+    return line * LINE_BYTES + (byte ^ line / 2 % 4 * PIECE_BYTES);  // two lines span the banks
+  % elif strategy.uses_ldmatrix(layout):
     return line * LINE_BYTES + (byte ^ line % 8 * PIECE_BYTES);  // ldmatrix reads 8 lines at once
   % else:
     return line * LINE_BYTES + (byte ^ line % 4 * 2 * PIECE_BYTES);  // two pieces of 4 lines at once
@@ -78,9 +85,16 @@ INLINE Copy locate_${a}(global const stored *${a}, const View view, const Job jo
     return copy;
 }
 
+<% is_odd, is_held = layout.vector * dtype.size == 2, not strategy.copies_async %>\
+  % if is_held:
+#define ${A}_HELD (BLOCK_${M} * ${A}_COPIERS / WORK_ITEMS)  // a work-item's pieces of a slab
+
+// The next slab, from global memory into registers. Zeros stand in past an edge.
+INLINE void fetch_${a}(Copy *copy, const View view, uint4 held[${A}_HELD]) {
+  % else:
 // Starts copying the next slab from global memory into a stage. Zeros stand in past an edge.
 INLINE void fetch_${a}(Copy *copy, const View view, local uchar *stage) {
-<% is_odd = layout.vector * dtype.size == 2 %>\
+  % endif
   % if is_odd:
     // cp.async cannot copy two bytes. They go through registers, loaded first to wait for memory once.
     stored held[BLOCK_${M} * LINE / WORK_ITEMS];
@@ -88,7 +102,7 @@ INLINE void fetch_${a}(Copy *copy, const View view, local uchar *stage) {
     for (int stores = 0; stores < 2; stores++)
   % endif
     #pragma unroll
-    for (int line = 0${", i = 0" * is_odd}; line < BLOCK_${M}; line += WORK_ITEMS / ${A}_COPIERS) {
+    for (int line = 0${", i = 0" * (is_odd or is_held)}; line < BLOCK_${M}; line += WORK_ITEMS / ${A}_COPIERS) {
   % for along in c_for("along", "LINE", strategy.slab_depth // (copiers * layout.vector), step=f"{A}_COPIERS * {A}_WIDTH"):
     % if layout.along_k:
         const int x = line, k = ${along};
@@ -97,8 +111,12 @@ INLINE void fetch_${a}(Copy *copy, const View view, local uchar *stage) {
         const int x = line / BLOCK_K * LINE${plus(along)}, k = line % BLOCK_K;
         global const stored *from = copy->from + x + k * view.row_stride;
     % endif
+    % if not is_held:
         local uchar *to = moved(stage, copy->to, ${a}_place(x, k));
-    % if is_odd:
+    % endif
+    % if is_held:
+        held[i++] = x < copy->cols && k < copy->rows ? *(global const uint4 *)from : (uint4)0;
+    % elif is_odd:
         if (stores) *(local stored *)to = held[i++];
         else held[i++] = x < copy->cols && k < copy->rows ? *from : 0;
     % else:
@@ -109,6 +127,14 @@ INLINE void fetch_${a}(Copy *copy, const View view, local uchar *stage) {
     copy->from += BLOCK_K${"" if layout.along_k else " * view.row_stride"};
     copy->rows -= BLOCK_K;
 }
+  % if is_held:
+
+// From registers into local memory. The pieces lie a multiple of 8 lines apart, so they are swizzled alike.
+INLINE void stage_${a}(const Copy *copy, const uint4 held[${A}_HELD], local uchar *stage) {
+    #pragma unroll
+    for (int i = 0; i < ${A}_HELD; i++) *(local uint4 *)(stage + copy->to + i * WORK_ITEMS * PIECE_BYTES) = held[i];
+}
+  % endif
 
 // Where in a stage this lane's reads begin, if its wave's sums begin at column `x` of ${a}.
 INLINE uint first_read_of_${a}(uint x, uint lane) {
@@ -195,6 +221,7 @@ ${self.begin()}\
     const uint b_first = first_read_of_b(wave_n, lane);
 
 <% is_narrow = strategy.copies_narrowly(layouts) %>\
+% if strategy.copies_async:
     // Fill all stages but one, and wait for the first.
 % if is_narrow:
     // Narrow copies take many instructions, so slabs past the end of K are skipped.
@@ -212,10 +239,17 @@ ${self.begin()}\
         commit_copies();
     }
     wait_for_oldest_copies();
+% else:
+    // Stage the first slab, and fetch the second.
+    uint4 a_held[A_HELD], b_held[B_HELD];
+    fetch_a(&a_copy, a_view, a_held);
+    fetch_b(&b_copy, b_view, b_held);
+${pass_on_slab("slabs")}\
+% endif
     barrier(CLK_LOCAL_MEM_FENCE);
 
     real sum[STRIPS][STRIP_SUMS] = {{0}};
-    uint stage = 0, free_stage = STAGES - 1;
+    uint stage = 0${", free_stage = STAGES - 1" * strategy.copies_async};
     Fragments now, next;
     read_a(&now, slabs, a_first, 0);
     read_b(&now, slabs, b_first, 0);
@@ -230,6 +264,7 @@ ${self.begin()}\
 % endif
         #pragma unroll
         for (int k = 0; k < BLOCK_K; k += STEP_K) {
+% if strategy.copies_async:
             // Fetch a later slab into the free stage, spread over the first two steps.
             if (k == 0${" && has_more" * is_narrow}) fetch_a(&a_copy, a_view, slabs + free_stage * STAGE_BYTES);
             if (k == STEP_K) {
@@ -244,6 +279,14 @@ ${self.begin()}\
                 free_stage = stage;
                 stage = stage == STAGES - 1 ? 0 : stage + 1;
             }
+% else:
+            // In the last step, stage the next slab, fetch the one after it, and move on.
+            if (k == BLOCK_K - STEP_K) {
+                stage = STAGES - 1 - stage;
+${pass_on_slab("slabs + stage * STAGE_BYTES")}\
+                barrier(CLK_LOCAL_MEM_FENCE);
+            }
+% endif
 
             // Read the next step, and multiply this one.
             read_a(&next, slabs + stage * STAGE_BYTES, a_first, (k + STEP_K) % BLOCK_K);
@@ -259,7 +302,9 @@ ${self.begin()}\
             now = next;
         }
     }
+% if strategy.copies_async:
     wait_for_all_copies();
+% endif
 
 % if precision.emulates:
     const Finish finish = FINISH_OF(block.matrix);
@@ -288,6 +333,13 @@ ${self.begin()}\
 }
 
 <%def name="unused()"><% return {"write_element"} %></%def>
+
+<%def name="pass_on_slab(stage)">\
+    stage_a(&a_copy, a_held, ${stage});
+    stage_b(&b_copy, b_held, ${stage});
+    fetch_a(&a_copy, a_view, a_held);
+    fetch_b(&b_copy, b_view, b_held);
+</%def>
 
 <%def name="rounded(word)">\
 % if precision.rounds_inputs:

@@ -7,7 +7,7 @@
 #define WAVE_M (${4 if strategy.is_turned else 8} * TILE_M)  // a wave holds ${"4 by 8" if strategy.is_turned else "8 by 4"} tiles
 #define WAVE_N (${8 if strategy.is_turned else 4} * TILE_N)
 
-// A slab of either operand lies in local memory as lines of 128 bytes, the way it lies in global
+// A slab of either operand lies in local memory as lines of ${strategy.line_bytes} bytes, the way it lies in global
 // memory. The 16-byte pieces of a line are swizzled (exchanged), so that a column spans all the banks.
 //
 //     contiguous along K                         contiguous along M or N
@@ -23,7 +23,7 @@
 #define ELEMENT_BYTES ${dtype.size}
 #define LINE (LINE_BYTES / ELEMENT_BYTES)  // elements in a line
 #define BLOCK_K LINE
-#define STAGES ${stages}
+#define STAGES ${strategy.local_stages}
 #define A_START 0
 #define B_START (BLOCK_M * LINE_BYTES)
 #define STAGE_BYTES ((BLOCK_M + BLOCK_N) * LINE_BYTES)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from exact_products import Case
-from matrix_cores import SM_80, SM_86, SM_89, SM_90, default, named, shape
+from matrix_cores import SM_75, SM_80, SM_86, SM_89, SM_90, default, named, shape
 
 from clmatmul.core.precisions import (
     BFLOAT16,
@@ -33,6 +33,8 @@ pytestmark = pytest.mark.usefixtures("nvidia_toolchain")
         ((SM_90, "mma", FLOAT64), 512, "NN", 1, "m16n8k8.row.col.f64"),
         ((SM_80, "mma", FLOAT64), 512, "TT", 2, "m8n8k4.row.col.f64"),
         ((SM_80, "mma", FLOAT16), 512, "NN", 1, "m16n8k16.row.col.f32.f16"),
+        ((SM_75, "mma", FLOAT16), 512, "NN", 1, "m16n8k8.row.col.f32.f16"),
+        ((SM_75, "mma", INT8), 512, "NT", 2, "m8n8k16.row.col.s32.s8"),
         ((SM_86, "mma", BFLOAT16), 512, "TT", 1, "m16n8k16.row.col.f32.bf16"),
         ((SM_86, "mma", TF32), 512, "NN", 1, "m16n8k8.row.col.f32.tf32"),
         ((SM_90, "wgmma", INT8), 512, "NT", 1, "m64n256k32.s32.s8.s8"),
@@ -53,6 +55,8 @@ def test_the_default_assembles(variant, size, trans, split_k, opcode):
     [
         (SM_90, FLOAT32, "m64n128k16.f32.f16.f16"),
         (SM_90, FLOAT64, "m64n256k32.s32.s8.s8"),
+        (SM_75, FLOAT32, "m16n8k8.row.col.f32.f16"),
+        (SM_75, FLOAT64, "m8n8k16.row.col.s32.s8"),
         (SM_86, FLOAT32, "m16n8k16.row.col.f32.f16"),
         (SM_89, FLOAT64, "m16n8k32.row.col.s32.s8"),
     ],

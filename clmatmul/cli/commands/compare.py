@@ -25,7 +25,7 @@ MERGED = "The runs of each device are merged. For all rows, or before and after,
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    result_files.add_file_arguments(parser)
+    result_files.add_file_arguments(parser, are_needed=False)
     parser.add_argument(
         "--by-device",
         action="store_true",
@@ -51,6 +51,8 @@ def run(flags: Namespace) -> Exit:
     with checking_input():
         if flags.target and (not flags.by_device or flags.format == "csv"):
             raise ValueError("--target needs --by-device, as a table or Markdown")
+        if not flags.files and (not flags.target or flags.explain or flags.fail_slower is not None):
+            raise ValueError("give the PATH of some results; only --by-device --target needs none")
         runs = result_files.read_runs(flags.files, shows_folders=flags.format == "table")
         check = None if flags.fail_slower is None else RegressionCheck(runs, flags.fail_slower)
     draw = as_markdown if flags.format == "markdown" else as_text

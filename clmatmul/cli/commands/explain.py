@@ -9,6 +9,7 @@ from pathlib import Path
 from clmatmul.cli.commands.kernel import add_kernel_choice, choose
 from clmatmul.cli.commands.kernel_forms import Live, Shown
 from clmatmul.cli.flags import values
+from clmatmul.cli.flags.devices import TARGET_WORDS, targets
 from clmatmul.cli.saving import output
 from clmatmul.cli.saving.provenance import empty_results, input_files
 from clmatmul.cli.shell.console import Exit, checking_input, note, show, warn
@@ -41,11 +42,11 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--device", help="a GPU, on which it is also timed; as for bench")
     parser.add_argument(
         "--target",
-        type=values.list_of(list(ALL_TARGETS)),
+        type=targets,
         action="extend",
         default=[],
         metavar="CHIP[,CHIP...]",
-        help=f"chips to show side by side, which need not be there: {', '.join(ALL_TARGETS)}",
+        help=f"GPUs to show side by side, which need not be there; each is {TARGET_WORDS}",
     )
     add_kernel_choice(parser)
     group = parser.add_argument_group("output")
@@ -66,11 +67,13 @@ def run(flags: Namespace) -> Exit:
     with checking_input(Unsuitable, MissingToolchain):
         for path in flags.output:
             output.check_writable(path, input_files(flags.arguments))
-        live, chips = _live(flags), values.unique(flags.target)
-        devices = [ALL_TARGETS[chip] for chip in chips or (() if live else USUAL_TARGETS)]
+        live = _live(flags)
+        chips = values.unique(flags.target) or (() if live else USUAL_TARGETS)
+        devices = [ALL_TARGETS[chip] for chip in chips]
         first = choose(flags, live.description if live else devices.pop(0), live)
         shown = [first, *(choose(flags, each, None, first.problem) for each in devices)]
-        found = list(map(explained, shown))
+        names = [*[first.device.architecture] * bool(live), *chips]
+        found = list(map(explained, shown, names))
     show(_WRITERS[flags.format](found))
     saved = [output.write(path, _BY_SUFFIX[output.suffix_of(path)](found)) for path in flags.output]
     is_right = all(each.row.status != "wrong" and not each.trace.faults for each in found)
@@ -92,7 +95,7 @@ def _live(flags: Namespace) -> Live | None:
     return live
 
 
-def explained(shown: Shown) -> Findings:
+def explained(shown: Shown, target: str) -> Findings:
     device, problem, source = shown.device, shown.problem, shown.launch.source
     ptx = kernels.ptx_of(source, device, shown.live.session.programs if shown.live else None)
     code = source.render()
@@ -108,7 +111,7 @@ def explained(shown: Shown) -> Findings:
         replace(shown.row(), gflops=rate, min_dram_gbs=traffic), trace.counts, problem, device
     )
     found = Findings(
-        shown.name, device, code, first_line, trace, row, 1, against_theory(row, device)
+        shown.name, target, device, code, first_line, trace, row, 1, against_theory(row, device)
     )
     if not shown.launch.grid.local_size:
         found.notes.append(

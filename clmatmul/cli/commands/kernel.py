@@ -8,6 +8,7 @@ from clmatmul.auto.ranking import ranked
 from clmatmul.bench.request import Request, default_size
 from clmatmul.cli.commands.kernel_forms import FORMS, Live, Shown, ShownFile, ShownStrategy
 from clmatmul.cli.flags import values
+from clmatmul.cli.flags.devices import TARGET_WORDS, target
 from clmatmul.cli.flags.kernels import add_kernel_flags, build_options_from, plain_variants_from
 from clmatmul.cli.flags.problems import add_problem_flags, problems_from
 from clmatmul.cli.flags.values import merge_overrides
@@ -31,9 +32,9 @@ def add_flags(parser: ArgumentParser) -> None:
     where.add_argument("--device", help="0, platform:device or part of a name, as for bench")
     where.add_argument(
         "--target",
-        type=values.one_of(ALL_TARGETS),
-        help="a chip, which need not be there; each stands for one card, such as sm_89 for an RTX "
-        f"4090: one of {', '.join(ALL_TARGETS)}",
+        type=target,
+        help="a GPU that need not be there, where a chip stands for one card, such as sm_89 for an "
+        f"RTX 4090: {TARGET_WORDS}",
     )
     add_kernel_choice(parser)
 

@@ -10,9 +10,9 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from clmatmul.cli.flags import values
+from clmatmul.cli.flags.devices import TARGET_WORDS, targets
 from clmatmul.cli.saving.output import Content, content_of
 from clmatmul.cli.shell.console import note
-from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.limits.theory import theoretical_profile
 from clmatmul.results import Results, load
 from clmatmul.results.files.folders import without_folders
@@ -24,10 +24,10 @@ MAX_ROWS = 2_000_000
 MAX_SEARCHED = 100_000  # files and folders under one folder
 
 
-def add_file_arguments(parser: ArgumentParser) -> None:
+def add_file_arguments(parser: ArgumentParser, are_needed: bool = True) -> None:
     parser.add_argument(
         "files",
-        nargs="+",
+        nargs="+" if are_needed else "*",
         metavar="PATH",
         help="JSON saved by `bench`, `scorecard` or `limits`, or a folder with such files",
     )
@@ -36,12 +36,11 @@ def add_file_arguments(parser: ArgumentParser) -> None:
 def add_target_flag(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--target",
-        type=values.list_of(list(ALL_TARGETS)),
+        type=targets,
         action="extend",
         default=[],
         metavar="CHIP",
-        help="add a column of theoretical ceilings for each chip in a list: "
-        f"{', '.join(ALL_TARGETS)}",
+        help=f"add a column of theoretical ceilings for each in a list: {TARGET_WORDS}",
     )
 
 

@@ -3,22 +3,12 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-
-import pyopencl as cl
 
 from clmatmul.core.errors import Error, Unsuitable
-from clmatmul.core.vendor import vendor_of
-from clmatmul.devices.query import describe, optional
 from clmatmul.own.checks.isolated import IsolatedGemm
+from clmatmul.plan.pieces import LAUNCH_SECONDS
 
-LONGEST_LAUNCH = 1.0  # seconds; Windows resets a GPU after two
 _ROUND = 128  # suits most kernels, and a cube of this side is safe even for a lone work-item
-
-
-def has_watchdog(device: cl.Device) -> bool:
-    facts = describe(device)
-    return facts.kind == "gpu" and vendor_of(facts).has_watchdog(partial(optional, device))
 
 
 def check_launch_time(gemm: IsolatedGemm) -> None:
@@ -30,7 +20,7 @@ def check_launch_time(gemm: IsolatedGemm) -> None:
     timed, seconds = None, 0.0
     for step in filter(None, map(gemm.on, ladder)):
         launches = sum(bool(each.product) for each in step.plan.launches)
-        if timed and seconds * step.problem.flops / timed.flops / launches > LONGEST_LAUNCH:
+        if timed and seconds * step.problem.flops / timed.flops / launches > LAUNCH_SECONDS:
             raise Unsuitable(
                 f"one launch would take about {seconds * gemm.problem.flops / timed.flops:.2g} s, "
                 "and a GPU that drives a display is reset after about 2 s. "

@@ -203,10 +203,11 @@ def _warnings(profiles: Sequence[Profile]) -> Iterator[str]:
 def _legend(profiles: Sequence[Profile]) -> Iterator[str]:
     if sizes_differ(profiles):
         yield "The sizes differ between devices."
-    yield (
-        "Peak: the share of the measured ceiling of the units that the kernel uses. "
-        "GB/s: bytes requested from that memory, which can exceed its ceiling (broadcast)."
-    )
+    if any(profile.ours for profile in profiles):
+        yield (
+            "Peak: the share of the measured ceiling of the units that the kernel uses. "
+            "GB/s: bytes requested from that memory, which can exceed its ceiling (broadcast)."
+        )
     if any(row and row.picked for each in profiles for row in map(each.best, PRECISIONS)):
         yield "The best kernel may have other parameters than its strategy's defaults."
     if any(profile.peer == "numpy" and profile.kind != "cpu" for profile in profiles):

@@ -1,11 +1,12 @@
-"""AMD's chips and cards, and which of them a driver's name for a device means."""
+"""AMD's chips, and which of them a driver's name for a device means."""
 
 import re
 from enum import Enum
 
 from clmatmul.core.description import Description, ImageLimits
 from clmatmul.core.vendor import Chip
-from clmatmul.vendors.datasheets import Datasheets, card, matrix_rates
+from clmatmul.vendors.amd.cards import CARDS
+from clmatmul.vendors.datasheets import Card, Datasheets, matrix_rates
 
 _CDNA_MATRIX = (
     matrix_rates(1024, 1024, bfloat16=512),
@@ -14,40 +15,35 @@ _CDNA_MATRIX = (
 )
 _CHIPS = {
     "cypress": Chip("TeraScale 2", 160, 32, local=128, l1=64, texture=64),
-    "gfx803 gfx900": Chip("GCN", 128, local=128, l1=64, l2_mib=0.5),
+    "gfx803": Chip("GCN", 128, 8, local=128, l1=64, l2_mib=0.5),
+    "gfx900 gfx902 gfx904 gfx90c": Chip("GCN", 128, 8, local=128, l1=64, l2_mib=1),
+    "gfx909": Chip("GCN", 128, 8, local=128, l1=64),
     "gfx906": Chip("GCN", 128, local=128, l1=64, l2_mib=4),
     "gfx908": Chip("CDNA 1", 128, 64, _CDNA_MATRIX[0], 128, 64, l2_mib=8, has_fast_float64=True),
     "gfx90a": Chip("CDNA 2", 256, 128, _CDNA_MATRIX[1], 128, 64, l2_mib=8, has_fast_float64=True),
     "gfx942": Chip("CDNA 3", 256, 128, _CDNA_MATRIX[2], 128, 128, l2_mib=4, has_fast_float64=True),
     "gfx950": Chip("CDNA 4", has_fast_float64=True),
     "gfx1010 gfx1011 gfx1012": Chip("RDNA 1", 128, 8, local=128, l2_mib=2),
-    "gfx1031 gfx1032": Chip("RDNA 2", 128, 8, local=128, l2_mib=2),
+    "gfx1036": Chip("RDNA 2", 128, 8, local=128, l2_mib=0.25),
+    "gfx1033 gfx1034": Chip("RDNA 2", 128, 8, local=128, l2_mib=1),
+    "gfx1031 gfx1032 gfx1035": Chip("RDNA 2", 128, 8, local=128, l2_mib=2),
     "gfx1030": Chip("RDNA 2", 128, 8, local=128, l2_mib=4),
     "gfx1100 gfx1101": Chip("RDNA 3", 256, 4, matrix_rates(512, 512), 128, l2_mib=4),
-    "gfx1102": Chip("RDNA 3", 256, 4, matrix_rates(512, 512), 128, l2_mib=2),
+    "gfx1102 gfx1150 gfx1151": Chip("RDNA 3", 256, 4, matrix_rates(512, 512), 128, l2_mib=2),
+    "gfx1103 gfx1152 gfx1153": Chip("RDNA 3", 256, 4, matrix_rates(512, 512), 128, l2_mib=1),
     "gfx1200 gfx1201": Chip("RDNA 4", 256, None, matrix_rates(1024, 2048, 2048), 128, l2_mib=4),
 }
 _EXCEPTIONS: tuple[tuple[str, str, dict], ...] = (
-    ("gfx906", "MI50|MI60", {"float64": 64}),
+    ("gfx906", "VII", {"float64": 32}),
+    ("gfx906", "Pro VII|MI50|MI60", {"float64": 64}),
     ("gfx942", "MI308X", {"float32": None, "float64": None, "matrix": {}}),
 )
 _DRAM = (
-    ("MI100", 120, 1229),
-    ("MI210", 104, 1638),
     ("MI250X?", 104, 1638),  # a device is one of the card's two dies
     ("MI250X?", 110, 1638),
-    ("MI300X", 304, 5300),
     ("MI325X", 304, 6000),
-    ("Radeon VII", 60, 1024),
-    ("RX 6800 XT", 72, 512),
-    ("RX 6900 XT", 80, 512),
-    ("RX 7800 XT", 60, 624),
-    ("RX 7900 XT", 84, 800),
-    ("RX 7900 XTX", 96, 960),
-    ("RX 9070", 56, 640),
-    ("RX 9070 XT", 64, 640),
 )
-DATASHEETS = Datasheets(_CHIPS, _EXCEPTIONS, _DRAM)
+DATASHEETS = Datasheets(_CHIPS, _EXCEPTIONS, CARDS, _DRAM)
 
 # Mesa names most chips by their code names.
 _CODE_NAMES = {
@@ -126,52 +122,21 @@ def _number(architecture: str) -> int:
     return int(architecture.removeprefix("gfx") or "0", 16)
 
 
-def _card(architecture: str, name: str, units: int, clock_mhz: int, gib: int) -> Description:
-    """On RDNA, `units` are workgroup processors."""
-    return card(
-        *(architecture, name, units, clock_mhz, gib),
+def _described(card: Card) -> Description:
+    """As by ROCm, which on RDNA counts pairs of compute units."""
+    chip = card.architecture
+    return card.described(
         vendor="Advanced Micro Devices, Inc.",
         platform="AMD Accelerated Parallel Processing",
         maker="amd",
-        wave=32 if is_rdna(architecture) else 64,
+        compute_units=card.units // (2 if is_rdna(chip) else 1),
+        wave=32 if is_rdna(chip) else 64,
         max_work_group=256,
-        local_bytes=(160 if architecture == "gfx950" else 64) * 2**10,
+        local_bytes=(160 if chip == "gfx950" else 64) * 2**10,
         cache_bytes=16 * 2**10,
-        max_buffer_bytes=gib * 2**30 * 85 // 100,
-        images=ImageLimits(16384, 16384, 2**27) if has_texture_units(architecture) else None,
+        max_buffer_bytes=card.gib * 2**30 * 85 // 100,
+        images=ImageLimits(16384, 16384, 2**27) if has_texture_units(chip) else None,
     )
 
 
-_SHARED_GIB = 8  # assumed for an integrated GPU, which takes a share of the host's memory
-TARGETS = (
-    _card("gfx803", "AMD Radeon RX 580", 36, 1340, 8),
-    _card("gfx900", "AMD Radeon RX Vega 64", 64, 1546, 8),
-    _card("gfx902", "AMD Radeon RX Vega 11", 11, 1400, _SHARED_GIB),
-    _card("gfx904", "AMD Radeon Pro Vega 20", 20, 1283, 4),
-    _card("gfx906", "AMD Radeon VII", 60, 1800, 16),
-    _card("gfx908", "AMD Instinct MI100", 120, 1502, 32),
-    _card("gfx909", "AMD Radeon Vega 3", 3, 1100, _SHARED_GIB),
-    _card("gfx90a", "AMD Instinct MI210", 104, 1700, 64),
-    _card("gfx90c", "AMD Ryzen 7 5700G graphics", 8, 2000, _SHARED_GIB),
-    _card("gfx942", "AMD Instinct MI300X", 304, 2100, 192),
-    _card("gfx950", "AMD Instinct MI355X", 256, 2400, 288),
-    _card("gfx1010", "AMD Radeon RX 5700 XT", 20, 1905, 8),
-    _card("gfx1011", "AMD Radeon Pro V520", 18, 1600, 8),
-    _card("gfx1012", "AMD Radeon RX 5500 XT", 11, 1845, 4),
-    _card("gfx1030", "AMD Radeon RX 6900 XT", 40, 2250, 16),
-    _card("gfx1031", "AMD Radeon RX 6700 XT", 20, 2581, 12),
-    _card("gfx1032", "AMD Radeon RX 6600 XT", 16, 2589, 8),
-    _card("gfx1033", "Steam Deck graphics", 4, 1600, _SHARED_GIB),
-    _card("gfx1034", "AMD Radeon RX 6500 XT", 8, 2815, 4),
-    _card("gfx1035", "AMD Radeon 680M", 6, 2200, _SHARED_GIB),
-    _card("gfx1036", "AMD Ryzen 7000 graphics", 1, 2200, _SHARED_GIB),
-    _card("gfx1100", "AMD Radeon RX 7900 XTX", 48, 2500, 24),
-    _card("gfx1101", "AMD Radeon RX 7800 XT", 30, 2430, 16),
-    _card("gfx1102", "AMD Radeon RX 7600", 16, 2655, 8),
-    _card("gfx1103", "AMD Radeon 780M", 6, 2700, _SHARED_GIB),
-    _card("gfx1150", "AMD Radeon 890M", 8, 2900, _SHARED_GIB),
-    _card("gfx1151", "AMD Radeon 8060S", 20, 2900, _SHARED_GIB),
-    _card("gfx1152", "AMD Radeon 860M", 4, 3000, _SHARED_GIB),
-    _card("gfx1200", "AMD Radeon RX 9060 XT", 16, 3130, 16),
-    _card("gfx1201", "AMD Radeon RX 9070 XT", 32, 2970, 16),
-)
+TARGETS = tuple(map(_described, CARDS))

@@ -8,9 +8,11 @@ from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.views import Product, ceil_div
 from clmatmul.strategies.base import Constraints, Traffic
+from clmatmul.strategies.layouts import Layout
 from clmatmul.strategies.tensor import PIECE_BYTES, TensorKernel
 from clmatmul.vendors.amd.driver import is_amds_own
 from clmatmul.vendors.amd.instructions import MFMA, WMMA
+from clmatmul.vendors.amd.memory import rules
 
 
 class AmdKernel(TensorKernel):
@@ -66,6 +68,15 @@ class AmdKernel(TensorKernel):
     @property
     def wave_n(self) -> int:
         return self.tile_n * 16
+
+    @property
+    def has_64_banks(self) -> bool:
+        return rules(self.device).banks == 64
+
+    def flips_squares(self, operand: str, layout: Layout) -> bool:
+        """Whether odd squares exchange their columns in pairs, for 16 lanes that write at once."""
+        in_pairs = (self.wave_m if operand == "a" else self.wave_n) % 32 == 0
+        return self.has_64_banks and in_pairs and not layout.along_k
 
     @property
     def other_registers(self) -> int:

@@ -1,8 +1,9 @@
 """The blocks and tiles for AMD's cards, chosen from the compiler's assembly and never timed.
 
 Local memory gives a compute unit 128 bytes a clock. An 8x8 tile reads a byte for each multiply, so
-it suits 64 multiplies a clock; chips that do 128, in pairs or dual issue, need 16x8. Each first
-choice leaves registers and local memory for at least two waves on a SIMD. The tuner tries the rest.
+it suits 64 multiplies a clock; chips that do 128, in pairs or dual issue, need 16x8. That is also
+what won on RDNA 2 in the tunings that CLBlast's users have sent in. Each first choice leaves
+registers and local memory for at least two waves on a SIMD. The tuner tries the rest.
 """
 
 from collections.abc import Iterator
@@ -45,6 +46,8 @@ def local(device: Description, precision: Precision) -> Iterator[Params]:
     elif family is Family.DUAL_RDNA and in_pairs:
         yield shape(128, 128, 16, 8, block_k=8)
         yield shape(256, 128, 16, 8, block_k=8)
+    elif device.architecture.startswith("gfx103") and in_pairs:
+        yield shape(128, 128, 16, 8, block_k=8)
     if not (family is Family.GCN and precision.inputs.size == 1):  # widening takes registers too
         yield shape(128, 128, 8, 8, block_k=8)
     yield shape(128, 64, 8, 4, block_k=8)

@@ -5,6 +5,7 @@ import sys
 from clmatmul.core.records import Params
 from clmatmul.core.vendor import Library, Vendor
 from clmatmul.vendors.nvidia import chips, driver, meter, offline, probes, ptx, resources, tiles
+from clmatmul.vendors.nvidia.cards import TARGETS
 from clmatmul.vendors.nvidia.cublas import gemm_ex
 from clmatmul.vendors.nvidia.memory import rules
 from clmatmul.vendors.nvidia.mma import Mma
@@ -26,14 +27,13 @@ VENDOR = Vendor(
     in_device_names="NVIDIA",
     chip=chips.DATASHEETS.chip,
     lanes=lambda device: 128,
-    targets=chips.TARGETS,
+    targets=TARGETS,
     tiles=tiles.TILES,
     registers=tiles.registers,
     has_spare_local_memory=True,
     matrix_kernels=(Wgmma, Mma),
-    matrix_chips="Ampere or later",
+    matrix_chips="RTX 20, T4 or later",
     matrix_share=0.75,
-    matrix_kernels_were_timed=True,
     option_prefix=ptx.OPTION_PREFIX,
     check_source=ptx.check_cap,
     binary_edit=ptx.edit_for,

@@ -1,10 +1,11 @@
-"""NVIDIA's chips and cards."""
+"""NVIDIA's chips."""
 
 from dataclasses import replace
 
-from clmatmul.core.description import Description, ImageLimits
+from clmatmul.core.description import Description
 from clmatmul.core.vendor import Chip
-from clmatmul.vendors.datasheets import Datasheets, card, matrix_rates
+from clmatmul.vendors.datasheets import Datasheets, matrix_rates
+from clmatmul.vendors.nvidia.cards import CARDS
 
 _AMPERE = matrix_rates(2048, 4096, tf32=1024, float64=128)
 _HOPPER = matrix_rates(4096, 8192, 8192, tf32=2048)
@@ -23,16 +24,18 @@ _CHIPS = {
     "sm_60": _data_centre(Chip("Pascal", 128, 64, local=128, l2_mib=3)),
     "sm_61": Chip("Pascal", 256, 8, local=128, l2_mib=0.5),
     "sm_70": _data_centre(Chip("Volta", 128, 64, {"float16": 1024}, 128, l2_mib=4)),
-    "sm_75": Chip("Turing", 128, 4, local=64, l2_mib=0.5),
+    "sm_75": Chip("Turing", 128, 4, {"float16": 1024, "int8": 2048}, 64, l2_mib=0.5),
     "sm_80": _data_centre(Chip("Ampere", 128, 64, _AMPERE, 128, l2_mib=12)),
     "sm_86": Chip("Ampere", 256, 4, matrix_rates(1024, 2048, tf32=512), 128, l2_mib=1),
     "sm_89": Chip("Ada", 256, 4, _ADA, 128, l2_mib=12),
     "sm_90": _data_centre(Chip("Hopper", 256, 128, _HOPPER | {"float64": 256}, 128, 128, None, 25)),
     "sm_100": _data_centre(Chip("Blackwell", 256, 128, local=128, l2_mib=25)),
-    "sm_120": Chip("Blackwell", 256, 4, _ADA, 128, l2_mib=24),
+    "sm_120 sm_121": Chip("Blackwell", 256, 4, _ADA, 128, l2_mib=24),
 }
 _EXCEPTIONS: tuple[tuple[str, str, dict], ...] = (
     ("sm_20", "Tesla", {"float64": 32}),
+    ("sm_75", "GeForce", {"matrix": {"float16": 512, "int8": 2048}}),
+    ("sm_75", r"GTX|MX\d+|T\d{3,4}", {"matrix": {}}),  # these have no matrix cores
     ("sm_86", "GeForce", {"matrix": matrix_rates(512, 2048, tf32=256)}),
     ("sm_89 sm_120", "GeForce", {"matrix": matrix_rates(512, 2048, 1024, tf32=256)}),
     ("sm_89 sm_120", "L2|L20|L40|6000D", {"matrix": {}}),
@@ -43,52 +46,21 @@ _DRAM = (
     ("Tesla C1060", 30, 102),
     ("Tesla C2050( / C2070)?", 14, 144),
     ("V100-(SXM2|PCIE)-(16|32)GB", 80, 900),
-    ("Tesla T4", 40, 320),
     ("A10", 72, 600),
     ("A40", 84, 696),
     ("A100-(SXM4|PCIE)-40GB", 108, 1555),
     ("A100 80GB PCIe", 108, 1935),
     ("A100-SXM4-80GB", 108, 2039),
-    ("L4", 58, 300),
     ("L40S?", 142, 864),
     ("H100 PCIe", 114, 2000),
     ("H100 80GB HBM3", 132, 3350),
     ("H100 NVL", 132, 3900),
-    ("H200( NVL)?", 132, 4800),
+    ("H200 NVL", 132, 4800),
     ("RTX A6000", 84, 768),
-    ("RTX 3090", 82, 936),
-    ("RTX 4090", 128, 1008),
-    ("RTX 5090", 170, 1792),
 )
-DATASHEETS = Datasheets(_CHIPS, _EXCEPTIONS, _DRAM)
+DATASHEETS = Datasheets(_CHIPS, _EXCEPTIONS, CARDS, _DRAM)
 
 
 def capability(device: Description) -> int:
     """The compute capability times ten, and 0 on another maker's device."""
     return int(device.architecture.removeprefix("sm_")) if device.maker == "nvidia" else 0
-
-
-def _card(architecture: str, name: str, units: int, clock_mhz: int, gib: int) -> Description:
-    """The limits are those that the driver reports for an H200."""
-    return card(
-        *(architecture, name, units, clock_mhz, gib),
-        vendor="NVIDIA Corporation",
-        platform="NVIDIA CUDA",
-        maker="nvidia",
-        wave=32,
-        max_work_group=1024,
-        local_bytes=48 * 2**10,
-        cache_bytes=units * 32 * 2**10,
-        max_buffer_bytes=gib * 2**30 // 4,
-        images=ImageLimits(width=32768, height=32768, buffer=2**28),
-    )
-
-
-TARGETS = (
-    _card("sm_75", "NVIDIA Tesla T4", 40, 1590, 16),
-    _card("sm_80", "NVIDIA A100-SXM4-40GB", 108, 1410, 40),
-    _card("sm_86", "NVIDIA GeForce RTX 3090", 82, 1695, 24),
-    _card("sm_89", "NVIDIA GeForce RTX 4090", 128, 2520, 24),
-    _card("sm_90", "NVIDIA H100 80GB HBM3", 132, 1980, 80),
-    _card("sm_120", "NVIDIA GeForce RTX 5090", 170, 2407, 32),
-)

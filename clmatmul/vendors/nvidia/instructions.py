@@ -60,7 +60,7 @@ def _mma(chips: str, factors: DType, m: int, k: int, least_driver: int = 0) -> P
     sums = Fragment(m * 8 // WAVE, "lane / 4 + i / 2 * 8", "lane % 4 * 2 + i % 2")
     real, kind = _sum_type(factors).ptx, factors.ptx
     name = f"mma.sync.aligned.m{m}n8k{k}.row.col.{real}.{kind}.{kind}.{real}"
-    operand = ("double4" if m > 8 else "double") if factors is DOUBLE else "uint4"
+    operand = ("double" if factors is DOUBLE else "uint") + "4" * (m > 8)
     return Ptx(name, chips, factors, m, 8, k, WAVE, operand, a, b, sums, least_driver=least_driver)
 
 
@@ -73,6 +73,8 @@ def _wgmma(factors: DType) -> Ptx:
 
 
 MMA = (
+    _mma("sm_75", HALF, 16, 8),
+    _mma("sm_75", CHAR, 8, 16),
     _mma(_FROM_AMPERE, HALF, 16, 16),
     _mma(_FROM_AMPERE, BFLOAT, 16, 16),
     _mma(_FROM_AMPERE, TFLOAT, 16, 8),

@@ -1,4 +1,4 @@
-"""Matrix cores through mma.sync: NVIDIA's Ampere and later."""
+"""Matrix cores through mma.sync: NVIDIA's Turing and later."""
 
 from collections.abc import Hashable, Iterator
 from functools import cached_property
@@ -10,6 +10,7 @@ from clmatmul.core.views import Product, View
 from clmatmul.strategies.base import Constraints, Traffic
 from clmatmul.strategies.layouts import Layout
 from clmatmul.strategies.tensor import PIECE_BYTES, TensorCosts
+from clmatmul.vendors.nvidia.chips import capability
 from clmatmul.vendors.nvidia.instructions import MMA, WAVE
 from clmatmul.vendors.nvidia.tensor import TRANSPOSABLE, NvidiaKernel
 
@@ -30,7 +31,7 @@ class MmaCosts(TensorCosts["Mma"]):
 class Mma(NvidiaKernel):
     cost_model = MmaCosts
     family, opcodes = "mma", MMA
-    needs = "needs NVIDIA's matrix cores of compute capability 8.0 or later"
+    needs = "needs NVIDIA's matrix cores of compute capability 7.5 or later"
 
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
@@ -45,17 +46,28 @@ class Mma(NvidiaKernel):
             value = getattr(self, name)
             yield value.bit_count() == 1, f"with mma, {name} ({value}) must be a power of two"
         yield self.tile_m >= 2 and self.tile_n >= 8, "with mma, the tile must be at least 2x8"
+        pieces = self.line_bytes // PIECE_BYTES
         for axis, block, wave in (
             ("m", self.block_m, 8 * self.tile_m),
             ("n", self.block_n, 4 * self.tile_n),
         ):
-            least = max(wave, self.slab_depth * self.reads_across, self.work_items // 8)
+            least = max(wave, self.slab_depth * self.reads_across, self.work_items // pieces)
             yield (
                 block >= least,
                 f"with mma and this tile, block_{axis} ({block}) must be at least {least}",
             )
         yield self.work_items >= 64, "with mma, a block must hold at least two waves' tiles"
+        yield self.copies_async or self.stages == 3, f"on Turing, stages ({self.stages}) must be 3"
         yield from super().constraints()
+
+    @property
+    def copies_async(self) -> bool:
+        """Turing has no cp.async, so there the first stage is in the registers."""
+        return capability(self.device) >= 80
+
+    @property
+    def local_stages(self) -> int:
+        return self.stages - (not self.copies_async)
 
     @property
     def local_bytes(self) -> int:
@@ -71,18 +83,27 @@ class Mma(NvidiaKernel):
     @property
     def words(self) -> int:
         """The registers in which a lane holds its share of 8 rows of an operand, for one step."""
-        return self.opcode.m // 8
+        return 1 if self.precision.is_double and self.opcode.m == 8 else 2
+
+    @property
+    def step_depth(self) -> int:
+        """Four lanes share a step's K. On Turing, it takes several instructions."""
+        return 4 * self.words * max(1, 4 // self.dtype.size)
 
     @property
     def other_registers(self) -> int:
-        """Two steps of both halves are in flight."""
+        """Two steps of both halves are in flight, and on Turing a slab."""
         fragments = 4 * self.words * (self.tile_m + self.tile_n // 2)
-        return super().other_registers + fragments * self.precision.has_halves
+        held = (self.block_m + self.block_n) * self.line_bytes // 4 // self.work_items
+        extra = fragments * self.precision.has_halves + held * (not self.copies_async)
+        return super().other_registers + extra
 
     @cached_property
     def copy_sizes(self) -> tuple[int, ...]:
         """A small block is for products too small to repay packing, so it takes narrow copies."""
         area = self.block_m * self.block_n
+        if not self.copies_async:
+            return (PIECE_BYTES,)
         if self.dtype.size == 2 and area <= 64 * 128:
             return (PIECE_BYTES, 8, 4, 2) if area <= 64 * 64 else (PIECE_BYTES, 8, 4)
         return (PIECE_BYTES, 8, 4) if area <= 64 * 64 else (PIECE_BYTES,)

@@ -34,6 +34,7 @@ _MULTIPROCESSORS = {
     90: _Multiprocessor(64, 32, 228),
     100: _Multiprocessor(64, 32, 228),
     120: _Multiprocessor(48, 24, 100),
+    121: _Multiprocessor(48, 24, 100),
 }
 
 
@@ -52,10 +53,11 @@ def from_ptxas(
         registers=registers,
         spilled_bytes=number_in(r"(\d+) bytes spill stores", log),
     )
-    if (unit := _MULTIPROCESSORS.get(capability(device))) is None or not work_items:
+    chip = capability(replace(device, architecture=device.true_architecture))
+    if (unit := _MULTIPROCESSORS.get(chip)) is None or not work_items:
         return used
     waves = ceil_div(work_items, 32)
-    reserved, granule = (1024, 128) if capability(device) >= 80 else (0, 256)
+    reserved, granule = (1024, 128) if chip >= 80 else (0, 256)
     limits = {
         "the chip": min(unit.groups, unit.waves // waves),
         "registers": 4 * (512 // round_up(registers, 8)) // waves,

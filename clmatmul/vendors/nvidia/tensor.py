@@ -5,17 +5,20 @@ import re
 from typing import ClassVar
 
 from clmatmul.core.description import Description
-from clmatmul.core.dtypes import BFLOAT, HALF
+from clmatmul.core.dtypes import BFLOAT, HALF, DType
 from clmatmul.core.precisions import Precision
+from clmatmul.core.vendor import chip_of
 from clmatmul.core.views import Product, ceil_div, round_up
+from clmatmul.strategies.instruction import Instruction
 from clmatmul.strategies.tensor import TensorKernel
 from clmatmul.vendors.nvidia.chips import capability
 from clmatmul.vendors.nvidia.instructions import Ptx
 
+LINE_BYTES = 128
 TRANSPOSABLE = (HALF, BFLOAT)  # by ldmatrix and wgmma, on the way from local memory
 
 # The driver reports 48 KiB, yet runs kernels whose static arrays take all that the chip allows.
-_LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
+_LOCAL_KIB = {75: 63, 80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
 _LEAST_LOCAL_KIB = 99
 
 
@@ -23,8 +26,13 @@ class NvidiaKernel(TensorKernel):
     """A wave holds 8 by 4 tiles."""
 
     band = 16
-    line_bytes = 128
     patch_pitch: ClassVar[int] = 40  # 32 columns, padded to spread rows over the banks
+
+    @classmethod
+    def opcodes_on(cls, device: Description) -> dict[DType, Instruction]:
+        """A GTX 16 and its like take Turing's instructions, but have no matrix cores for them."""
+        lacks_cores = capability(device) == 75 and not chip_of(device).matrix
+        return {} if lacks_cores else super().opcodes_on(device)
 
     @classmethod
     def refusal(cls, device: Description, precision: Precision) -> str | None:
@@ -37,6 +45,11 @@ class NvidiaKernel(TensorKernel):
             what = f"{cls.family} in {precision.multiply}"
             return f"{what} needs NVIDIA's driver {least} or later, and this is {device.driver}"
         return None
+
+    @property
+    def line_bytes(self) -> int:
+        """Turing has too little local memory for whole cache lines of a large block."""
+        return LINE_BYTES if capability(self.device) >= 80 else LINE_BYTES // 2
 
     @property
     def template(self) -> str:

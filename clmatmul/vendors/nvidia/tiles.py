@@ -21,7 +21,9 @@ def direct(device: Description, precision: Precision) -> Iterator[Params]:
 
 def local(device: Description, precision: Precision) -> Iterator[Params]:
     if not precision.has_halves:  # which leave a large tile no registers for the sums of a run
-        yield shape(128, 128, 8 if precision.is_double else 16, 8, block_k=8)
+        # On Turing, 8x8 won in the tunings that CLBlast's users have sent in.
+        is_small = precision.is_double or device.architecture == "sm_75"
+        yield shape(128, 128, 8 if is_small else 16, 8, block_k=8)
 
 
 def matched(device: Description, precision: Precision) -> Iterator[Params]:

@@ -17,11 +17,11 @@ from clmatmul.strategies.splitting import split_of
 from clmatmul.strategies.tensor import TensorCosts
 from clmatmul.vendors.nvidia.instructions import WAVE, WGMMA
 from clmatmul.vendors.nvidia.schedule import schedule
-from clmatmul.vendors.nvidia.tensor import TRANSPOSABLE, NvidiaKernel
+from clmatmul.vendors.nvidia.tensor import LINE_BYTES, TRANSPOSABLE, NvidiaKernel
 from clmatmul.vendors.nvidia.tensor_maps import REACH, tensor_map
 
 _BOX_ROWS = 16  # of C
-_BOX_BYTES = _BOX_ROWS * NvidiaKernel.line_bytes
+_BOX_BYTES = _BOX_ROWS * LINE_BYTES
 _SMALL_ARRAYS = 2048  # the barriers, and room to align the slabs
 _LOW_BAND = 4
 _STARTS = 16  # slabs at which the blocks of a narrow operand start

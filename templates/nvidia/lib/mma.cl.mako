@@ -1,4 +1,5 @@
-## PTX for the mma kernel: compute capability 8.0 and later.
+## PTX for the mma kernel: compute capability 7.5 and later.
+% if strategy.copies_async:
 % for size in sorted({layout.vector * dtype.size for layout in layouts} - {2}):
 // Starts copying ${size} bytes, or writing zeros if they are not `present`.
 INLINE void copy_async_${size}(local uchar *to, global const stored *from, bool present) {
@@ -19,6 +20,7 @@ INLINE void wait_for_oldest_copies(void) {
 INLINE void wait_for_all_copies(void) {
     asm volatile("cp.async.wait_group 0;" ::: "memory");
 }
+% endif
 % for along_k in dict.fromkeys(each.along_k for each in layouts if strategy.uses_ldmatrix(each)):
 <% name, modifier = ("load_matrices", "") if along_k else ("load_matrices_transposed", ".trans") %>\
 
@@ -46,11 +48,13 @@ INLINE uint round_input(uint bits) {
 #define COLUMN_LANES (WAVE / GROUP)  // lanes that share the step's K in one column
 % endif
 INLINE void mma(real sum[MMA_SUMS], const word *upper, const word *lower, const word *b) {
-<% sums = [f"sum[{i}]" for i in range(4)] %>\
-% if strategy.words == 2:
-    ${strategy.opcode.asm(sums, ["upper[0]", "lower[0]", "upper[1]", "lower[1]"], ["b[0]", "b[1]"])}
-% else:
-    ${strategy.opcode.asm(sums[:2], ["upper[0]"], ["b[0]"])}
-    ${strategy.opcode.asm(sums[2:], ["lower[0]"], ["b[0]"])}
-% endif
+<%
+    sums, each = [f"sum[{i}]" for i in range(4)], strategy.words * strategy.opcode.k // strategy.step_depth
+    strips = [(sums, ["upper", "lower"])] if strategy.opcode.m == 16 else [(sums[:2], ["upper"]), (sums[2:], ["lower"])]
+%>\
+% for words in (range(first, first + each) for first in range(0, strategy.words, each)):
+  % for its_sums, rows in strips:
+    ${strategy.opcode.asm(its_sums, [f"{row}[{w}]" for w in words for row in rows], [f"b[{w}]" for w in words])}
+  % endfor
+% endfor
 }
