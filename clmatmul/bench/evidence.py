@@ -70,7 +70,7 @@ class Evidence:
         trace.counts.has_private_memory = used.private_bytes > 0 if used else None
         self._counts[id(each)] = trace.counts
         if is_users and trace.faults and "Oclgrind" not in (each.row.reason or ""):
-            lines, what = trace.faults[0]
+            lines, what, _ = trace.faults[0]
             places = " and ".join(map(launch.source.place, lines))
             each.end(
                 "wrong", f"{places}: {what}" + f". On the device, {each.row.reason}" * each.ended
@@ -102,7 +102,8 @@ class Evidence:
 
     def _tell_of_no_trace(self, row: Row, reason: object) -> None:
         subject = "your kernels" if isinstance(reason, MissingToolchain) else row.variant
-        cause = str(reason).partition("\n")[0].rstrip(".:")
+        errors = (line for line in str(reason).splitlines() if "error: " in line)
+        cause = next(errors, str(reason).partition("\n")[0]).rstrip(".:")
         self._note(
             f"Races and stray reads were not looked for in {subject}: {cause}. A kernel that lacks "
             "a barrier can be right here and wrong elsewhere. --inspect looks with Oclgrind."

@@ -64,6 +64,7 @@ class MemoryRules:
     # many neighbours as fill the banks.
     together: Mapping[tuple[int, bool], Sequence[Sequence[int]]] = field(default_factory=dict)
     joins_pairs: bool = False  # whether a wide load takes twice the lanes if pairs share addresses
+    joins_global: bool = False  # whether the compiler joins neighbours there, aligned or not
     shares_pipe: bool = False  # whether global memory is reached through local memory's banks
     reserved_local: int = 0  # bytes before the first local array, which then is not realigned
     issue: int | None = None  # instructions in a clock, if all kinds compete for those places

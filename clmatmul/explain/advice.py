@@ -20,6 +20,9 @@ from clmatmul.explain.waves import IDLE, cost, first_group, in_pairs, in_waves, 
 
 _WORTH = 0.8  # of the transactions: a cure must leave no more than this
 _NEARBY = 128  # bytes between neighbours, under which each works on a run of its own
+_SECTOR_ITEMS = 8  # side by side, whose floats fill one
+_WIDEN = "Give the work-group its work-items along dimension 0."
+_VLOAD = " vload and vstore promise no alignment, so they are split into single elements."
 _PRIVATE = (
     "An index into a private array is not known when the kernel is compiled, so {}. Give its loops "
     "constant bounds and #pragma unroll. If it is too large for registers, use a smaller one."
@@ -29,6 +32,7 @@ _FATES = {
     False: "each access takes many instructions to pick a register",
     None: "the array goes to memory, unless it is very small",
 }
+_UNREADABLE = ArithmeticError, LookupError, RecursionError, SyntaxError, TypeError, ValueError
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -120,7 +124,7 @@ class Adviser:
     def _declared(self, region: Region) -> tuple[int, int] | None:
         """The bytes of a row and of an element, if the source declares an array of rows."""
         pattern = rf"local\b[^;(]*?\b{re.escape(region.name)}\s*((?:\[[^\]]*\]\s*){{2,}})"
-        with suppress(ArithmeticError, LookupError, RecursionError, SyntaxError, TypeError):
+        with suppress(*_UNREADABLE):
             sides = re.findall(r"\[([^\]]*)\]", re.findall(pattern, self._code)[0])
             lengths = [self._number(each) for each in sides]
             element, rest = divmod(region.nbytes, math.prod(lengths))
@@ -132,9 +136,11 @@ class Adviser:
             if isinstance(node, ast.BinOp):
                 return _OPERATORS[type(node.op)](value(node.left), value(node.right))
             if isinstance(node, ast.Name):
-                return self._number(
-                    re.findall(rf"(?m)^\s*#\s*define\s+{node.id}\s(.*)", self._code)[0]
-                )
+                texts = re.findall(rf"(?m)^\s*#\s*define\s+{node.id}\s(.*)", self._code)
+                is_default = re.search(rf"#\s*ifndef\s+{node.id}\b", self._code)
+                # Of several under #if, the one that counts is not known.
+                (number,) = set(map(self._number, texts[:1] if is_default else texts))
+                return number
             return operator.index(vars(node)["value"])
 
         return value(ast.parse(expression.strip(), mode="eval").body)
@@ -160,30 +166,42 @@ class Adviser:
         return best if found[best][1] <= found[0][1] / 2 else 0
 
     def _on_global(self, access: Access, gap: int, hits: Hits) -> str:
-        if gap <= access.width or len(hits) < 4:
+        units = f"{len(hits)} {self._counts.rules.unit}s"
+        waste = f"a wave touches {units}, and uses only a part of each."
+        is_narrow = self._size[0] < _SECTOR_ITEMS and self._size[1] > 1
+        if len(hits) < 4 or (gap <= access.width and not is_narrow):
             return ""
+        if gap <= access.width:
+            return f"The work-group is only {self._size[0]} wide. So {waste} {_WIDEN}"
         if gap < _NEARBY and access.width < WIDEST:
-            cure = f"Let each work-item move {min(gap, WIDEST)} neighbouring bytes as one vector."
+            cure = (
+                f"Let each work-item move {min(gap, WIDEST)} neighbouring bytes as one vector, "
+                "through a pointer to a vector type."
+            ) + _VLOAD * bool(re.search(r"\bv(load|store)\d", self._code))
         elif gap < _NEARBY:
             cure = _interleave(access.width)
         elif self._size[0] == 1:
-            cure = "Give the work-group its work-items along dimension 0."
-        elif (
-            self._size[1] == 1
-            or access.is_store
-            or self._counts.total("instructions", "local")  # a copy, whose order is free
-            or self._gains_by_swapping()
-        ):
+            cure = _WIDEN
+        elif self._is_a_copy(access):  # whose order is free
+            cure = "Swap the two local indices in this copy, so that dimension 0 runs along a row."
+        elif access.is_store or self._gains_by_swapping():
             cure = "Swap the two indices, so that dimension 0 of the launch runs along a row."
         else:
             cure = (
-                "Swapping the indices would only move the fault to another access. "
+                "Swapping the indices would only move the waste to another access. "
                 f"Read a transposed copy of {access.region.name} instead."
             )
-        units = f"{len(hits)} {self._counts.rules.unit}s"
-        return f"{_apart(gap)}So a wave touches {units}, and uses only a part of each. {cure}"
+        return f"{_apart(gap)}So {waste} {cure}"
+
+    def _is_a_copy(self, access: Access) -> bool:
+        """Into local memory: the kernel reads more from there than from global memory."""
+        local, far = (self._counts.total("requested_bytes", each) for each in ("local", "global"))
+        return local > far and not access.is_store
 
     def _gains_by_swapping(self) -> bool:
+        if self._size[1] == 1:  # then it cannot be tried, but it would spoil stores that lie well
+            stores = (x for x in self._counts.sites if x.space == "global" and x.is_store)
+            return any(each.ideal <= _WORTH * each.transactions for each in stores)
         before = after = 0.0
         order = (
             np.arange(math.prod(self._size)).reshape(self._size[::-1]).transpose(0, 2, 1).ravel()

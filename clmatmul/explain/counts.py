@@ -46,6 +46,7 @@ class Counts:
     waves: int = 0
     multiplies: float = 0  # instructions for the FMA units, in float32
     others: int = 0  # those of the remaining instructions that no assembler can remove
+    multiplies_halves: bool = False  # which may be several times as fast as float32
     load_rounds: int = 0  # runs of code in which a wave loads from global memory or an image
     # Whether private arrays with a run-time index are in memory. A small one may stay in registers.
     has_private_memory: bool | None = None
@@ -79,7 +80,8 @@ def count(logs: Iterable[Log], rules: MemoryRules, wave: int) -> Counts:
             entries = list(run)
             for visit in (each for each in entries if isinstance(each, Visit)):
                 waves = waves_in(visit.items) * visit.times
-                multiplies, others = work_of(visit.block)
+                multiplies, others, has_halves = work_of(visit.block)
+                counts.multiplies_halves |= has_halves
                 counts.waves += waves * (visit is log[0])
                 counts.multiplies += waves * multiplies
                 counts.others += waves * others
@@ -87,8 +89,8 @@ def count(logs: Iterable[Log], rules: MemoryRules, wave: int) -> Counts:
                 continue
             counts.omissions |= {each.line: each for each in entries if isinstance(each, Omission)}
             written = [each for each in entries if isinstance(each, Access)]
-            accesses = merged(written)
-            counts.unaligned |= _unaligned(written, accesses)
+            accesses = merged(written, rules)
+            counts.unaligned |= _unaligned(written, accesses, rules)
             counts.load_rounds += waves * _load_rounds(accesses)
             for each in accesses:
                 key = each.operation.line, each.region.space, each.is_store
@@ -128,16 +130,16 @@ def _load_rounds(accesses: list[Access]) -> int:
     return sum(not is_store for is_store, _ in groupby(each.is_store for each in far))
 
 
-def _unaligned(written: list[Access], made: list[Access]) -> set[str]:
+def _unaligned(written: list[Access], made: list[Access], rules: MemoryRules) -> set[str]:
     loose = [x for x in written if x.region.space == "local" and 1 < x.region.alignment < WIDEST]
     before, after = (
         Counter(each.region.name for each in accesses if not each.is_store)
-        for accesses in (made if loose else [], merged(loose, as_if_aligned=True))
+        for accesses in (made if loose else [], merged(loose, rules, as_if_aligned=True))
     )
     return {name for name, loads in after.items() if 2 * loads <= before[name]}
 
 
-def _work(block: BasicBlock) -> tuple[float, int]:
+def _work(block: BasicBlock) -> tuple[float, int, bool]:
     """An assembler may fuse a multiply with an add, and unroll a loop's counting away."""
     multiplies, others = 0.0, 0
     for each in block.operations:
@@ -145,4 +147,5 @@ def _work(block: BasicBlock) -> tuple[float, int]:
             multiplies += {"fma": 1, "mad": 1, "mul": 0.5, "add": 0.5, "sub": 0.5}.get(each.name, 0)
         elif not (each.touches_memory or each.guard):
             others += each.name in ("fma", "mma", "bar", "barrier")
-    return multiplies, others
+    products = (each for each in block.operations if each.name in ("fma", "mul"))
+    return multiplies, others, any("f16" in each.opcode for each in products)

@@ -17,6 +17,7 @@ _NOBODY, _SEVERAL = -1, -2
 class Fault(NamedTuple):
     lines: tuple[int, ...]
     what: str
+    array: str
 
 
 def faults_in(log: Log) -> Iterator[Fault]:
@@ -34,7 +35,7 @@ def faults_in(log: Log) -> Iterator[Fault]:
 def _stray(access: Access) -> Fault | None:
     region, (low, high) = access.region, access.address.bounds
     end = region.start + region.nbytes - access.width
-    if region.space not in ("global", "local") or region.start <= low <= high <= end:
+    if region.space == "image" or region.start <= low <= high <= end:
         return None
     for term in (each for each in access.address.terms if ITEMS in each.axes):
         own = term.array[..., as_flags(access.items, access.lengths[ITEMS])]
@@ -44,8 +45,9 @@ def _stray(access: Access) -> Fault | None:
     far, side = (
         (high - end, "past the end") if high > end else (region.start - low, "before the start")
     )
+    name = "its private arrays" if region.space == "private" else region.name
     verb = "writes" if access.is_store else "reads"
-    return Fault((access.operation.line,), f"it {verb} up to {far:,} bytes {side} of {region.name}")
+    return Fault((access.operation.line,), f"it {verb} up to {far:,} bytes {side} of {name}", name)
 
 
 def _races(accesses: list[Access]) -> Iterator[Fault]:
@@ -68,4 +70,4 @@ def _races(accesses: list[Access]) -> Iterator[Fault]:
             what = (
                 f"one work-item writes {region.name} and another reads it, with no barrier between"
             )
-            yield Fault(tuple(sorted({int(lines[racing[0]]), line})), what)
+            yield Fault(tuple(sorted({int(lines[racing[0]]), line})), what, region.name)

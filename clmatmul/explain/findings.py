@@ -1,6 +1,7 @@
 """What `explain` found for each chip, as tables and as JSON."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,12 +9,14 @@ from typing import Any, NamedTuple
 
 from clmatmul.core.description import Description
 from clmatmul.core.records import Row
+from clmatmul.core.vendor import true_compute_units
+from clmatmul.core.views import ceil_div, round_up
 from clmatmul.explain.advice import Advice, Adviser
 from clmatmul.explain.counts import Site
 from clmatmul.explain.kernels import Trace
 from clmatmul.own.text import place_of
 from clmatmul.results import figures
-from clmatmul.results.bounds import Load, nearest
+from clmatmul.results.bounds import BUSY, Load, nearest
 from clmatmul.results.labels import clipped, short_name
 from clmatmul.results.runs import grouped
 from clmatmul.results.tables.blocks import Block, Heading, Part, columns_of
@@ -59,6 +62,7 @@ class Findings:
     seconds: float  # of the multiply, in that row
     loads: list[Load]
     is_measured: bool = False
+    spills: int = 0  # bytes, if they are many
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -72,21 +76,34 @@ class Findings:
         for load in self.loads:
             part = load.demand.part if load.demand.part in PARTS else "pipe"
             scale = (self.row.seconds or self.seconds) if part == "dram" else self.seconds
-            least[part] = max(least.get(part, 0), load.share * scale)
+            if not (part == "arithmetic" and self.trace.counts.multiplies_halves):
+                least[part] = max(least.get(part, 0), load.share * scale)
         return least
 
     @property
     def limit(self) -> str | None:
-        if not (self.loads and self.trace.counts.is_whole) or self.may_wait_for_caches:
+        if not (self.loads and self.trace.counts.is_whole) or self.unknown_parts or self.spills:
             return None
         part = nearest(self.loads).demand.part
         return "pipe" if part in ("local", "l1") else part
 
     @property
-    def may_wait_for_caches(self) -> bool:
-        """Without rules for the caches' speed, the cost of scattered loads is not known."""
-        is_scattered = any(x.space == "global" and not x.is_store for x in self.advice)
-        return is_scattered and not self.trace.counts.rules.shares_pipe
+    def groups(self) -> int:
+        counts = self.trace.counts
+        return counts.waves // ceil_div(math.prod(self.trace.size), counts.wave)
+
+    @cached_property
+    def unknown_parts(self) -> list[str]:
+        """Those with no least time, which at a usual speed would be about as busy as any."""
+        counts, least = self.trace.counts, self.least_seconds
+        clocks = {
+            "caches": counts.total("transactions", "global") * (not counts.rules.shares_pipe),
+            "textures": counts.total("transactions", "image") / 4 * ("texture" not in least),
+            "float16 arithmetic": math.inf if counts.multiplies_halves else 0,
+        }
+        rate = true_compute_units(self.device) * self.device.clock_mhz * 1e6
+        longest = max(least.values(), default=0) * rate
+        return [part for part, needed in clocks.items() if needed > longest / 2]
 
     @property
     def cause(self) -> str:
@@ -169,7 +186,7 @@ def problems(alike: list[Findings]) -> Iterator[str]:
 
 
 def _problems(each: Findings) -> Iterator[str]:
-    for lines, what in each.trace.faults:
+    for lines, what, _ in each.trace.faults:
         yield f"Fault in line {' and '.join(map(each.label, lines))}: {what}."
     for line, omission in sorted(each.trace.counts.omissions.items()):
         yield f"Line {each.label(line)} is left out: {omission.reason}."
@@ -198,9 +215,25 @@ def verdict(found: Sequence[Findings]) -> Iterator[Part]:
 
 
 def notes_on(each: Findings) -> Iterator[str]:
-    if each.may_wait_for_caches:
-        yield f"The speed of {each.target}'s caches is not known, and they may be the limit."
-    if names := " and ".join(sorted(each.trace.counts.unaligned)):
+    counts, device = each.trace.counts, each.device
+    for part in each.unknown_parts:
+        yield f"The speed of {each.target}'s {part} is not known, and may be the limit."
+    if each.spills:
+        yield (
+            f"On {each.target}, a work-item has too few registers and spills {each.spills} bytes "
+            "to memory. That is not counted, and may be the limit. Use a smaller tile."
+        )
+    if (items := math.prod(each.trace.size)) < BUSY * (lanes := round_up(items, counts.wave)):
+        yield (
+            f"On {each.target}, a work-group of {items} uses only {items / lanes:.0%} of its "
+            f"waves' lanes. Make its size a multiple of {counts.wave}."
+        )
+    if not each.is_measured and 0 < each.groups < BUSY * device.compute_units:
+        yield (
+            f"On {each.target}, there is work for only {each.groups} of the "
+            f"{device.compute_units} compute units. Launch more work-groups."
+        )
+    if names := " and ".join(sorted(counts.unaligned)):
         yield (
             f"On {each.target}, neighbours in {names} are read one at a time. Add "
             "__attribute__((aligned(16))) to the declaration, so that they are read together."
@@ -245,7 +278,7 @@ def _entry(each: Findings) -> dict[str, Any]:
         ],
         "faults": [
             {"lines": [each.place(line).line for line in lines], "what": what}
-            for lines, what in each.trace.faults
+            for lines, what, _ in each.trace.faults
         ],
         "rules": counts.rules.origin,
         "least_seconds": each.least_seconds,

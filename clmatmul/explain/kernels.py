@@ -72,7 +72,7 @@ def grid_of(launch: Launch) -> tuple[tuple[int, ...], tuple[int, ...]]:
 
 def trace(ptx: str, plan: Plan, problem: Problem, device: Description) -> Trace:
     launches, deadline = multiplies_of(plan), time.monotonic() + SECONDS
-    faults: dict[tuple[int, ...], Fault] = {}
+    faults: dict[object, Fault] = {}
 
     def logs() -> Iterator[Log]:
         entry = parse(ptx, launches[0].source.kernel)
@@ -81,7 +81,7 @@ def trace(ptx: str, plan: Plan, problem: Problem, device: Description) -> Trace:
             memory = AddressSpace(entry, arguments, rules.reserved_local)
             for log in Tracer(entry, memory, deadline).logs(*grid_of(launch)):
                 for fault in faults_in(log):
-                    faults.setdefault(fault.lines, fault)
+                    faults.setdefault((fault.lines, fault.array), fault)
                 yield log
 
     known = vendor_of(device).memory_rules

@@ -1,6 +1,6 @@
 """Turns logged accesses into the instructions of waves, and counts what memory does for each."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -48,27 +48,29 @@ def first_group(access: Access) -> Array:
     return np.broadcast_to(address.dense().ravel(), access.lengths[ITEMS])
 
 
-def merged(accesses: list[Access], as_if_aligned: bool = False) -> list[Access]:
+def merged(accesses: list[Access], rules: MemoryRules, as_if_aligned: bool = False) -> list[Access]:
     """Of one run of code. Assemblers join aligned neighbours in local memory, and drop repeats."""
     found: dict[tuple[object, int], Access] = {}
-    stores = 0
+    stores = Counter[str]()
     for place, each in enumerate(accesses):
-        is_local = each.region.space == "local"
-        stores += is_local and each.is_store
+        space = each.region.space
+        stores[space] += each.is_store
         is_plain = (
-            is_local
+            (space == "local" or (space == "global" and rules.joins_global))
             and each.operation.name in ("ld", "st")
             and "volatile" not in each.operation.modifiers
         )
         base = each.operation.sources[0].partition("+")[0].strip("[]")
-        kind = base, each.address.terms, each.items, each.barriers, each.is_store or (stores,)
+        order = each.barriers, each.is_store or (stores[space],)
+        kind = base, each.address.terms, each.items, order
         key = (kind if is_plain else place, each.address.first)
         found[key if found.get(key, each).width == each.width else (place, 0)] = each
     for width in 2, 4, 8:
         for (kind_or_place, start), each in list(found.items()):
             after = found.get((kind_or_place, start + width))
             is_next = after and each.width == after.width == width
-            if is_next and _is_aligned(each, 2 * width, as_if_aligned):
+            is_global = each.region.space == "global"
+            if is_next and (is_global or _is_aligned(each, 2 * width, as_if_aligned)):
                 del found[kind_or_place, start + width]
                 found[kind_or_place, start] = each._replace(width=2 * width)
     return list(found.values())
@@ -189,7 +191,8 @@ def bank_passes(rows: Array, width: int, is_store: bool, rules: MemoryRules) -> 
 
 def _pieces(rows: Array, width: int, size: int) -> Array:
     """The numbers of the pieces of this size that each row touches."""
-    numbers = (rows[..., None] + np.arange(0, width, size)) // size
+    last = [width - 1] * (size > 4)  # an access to global memory need not be aligned
+    numbers = (rows[..., None] + np.array([*range(0, width, size), *last])) // size
     return np.where(rows[..., None] == IDLE, IDLE, numbers).reshape(len(rows), -1)
 
 

@@ -19,6 +19,7 @@ BUILTIN size_t get_${name}(uint axis) { return axis == 0 ? ${x} : axis == 1 ? ${
 BUILTIN size_t get_global_id(uint axis) { return get_group_id(axis) * get_local_size(axis) + get_local_id(axis); }
 BUILTIN size_t get_global_size(uint axis) { return get_num_groups(axis) * get_local_size(axis); }
 BUILTIN void barrier(uint flags) { __syncthreads(); }
+BUILTIN void work_group_barrier(uint flags) { __syncthreads(); }
 BUILTIN size_t get_global_offset(uint axis) { return 0; }
 BUILTIN void wait_group_events(int count, event_t *events) { __syncthreads(); }
 BUILTIN void mem_fence(uint flags) { __nvvm_membar_cta(); }
@@ -34,10 +35,18 @@ BUILTIN ${T} convert_${T}(${source}${n} x) { return ${f"__builtin_convertvector(
     % endfor
     % for space in SPACES if n else ():
 BUILTIN ${T} vload${n}(size_t i, const ${space} ${scalar} *from) {
+      % if joins_unaligned and space == "global":
+    return ((const global ${T} *)from)[i];
+      % else:
     return (${T})(${", ".join(f"from[i * {n} + {j}]" for j in range(n))});
+      % endif
 }
 BUILTIN void vstore${n}(${T} x, size_t i, ${space} ${scalar} *to) {
+      % if joins_unaligned and space == "global":
+    ((global ${T} *)to)[i] = x;
+      % else:
     ${" ".join(f"to[i * {n} + {j}] = x.s{j:x};" for j in range(n))}
+      % endif
 }
     % endfor
   % endfor
@@ -52,6 +61,10 @@ BUILTIN ${T} mad(${T} x, ${T} y, ${T} z) { return fma(x, y, z); }
 BUILTIN ${T} fmin(${T} x, ${T} y) { return min(x, y); }
 BUILTIN ${T} fmax(${T} x, ${T} y) { return max(x, y); }
 BUILTIN ${T} fabs(${T} x) { return __builtin_elementwise_abs(x); }
+    % for name in "ceil", "floor", "trunc", "sqrt":
+BUILTIN ${T} ${name}(${T} x) { return __builtin_elementwise_${name}(x); }
+    % endfor
+BUILTIN void prefetch(const global ${T} *from, size_t count) {}
 BUILTIN __typeof__((${T})0 != 0) isnan(${T} x) { return x != x; }
     % if n in (2, 4):
 BUILTIN ${T[:-1]} dot(${T} x, ${T} y) { return ${" + ".join(f"x.s{j} * y.s{j}" for j in range(n))}; }

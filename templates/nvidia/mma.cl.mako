@@ -115,7 +115,9 @@ INLINE void fetch_${a}(Copy *copy, const View view, local uchar *stage) {
         local uchar *to = moved(stage, copy->to, ${a}_place(x, k));
     % endif
     % if is_held:
-        held[i++] = x < copy->cols && k < copy->rows ? *(global const uint4 *)from : (uint4)0;
+<% wide, deep = ("1", f"{A}_WIDTH")[::1 if layout.along_k else -1] %>\
+        const bool is_inside = x + ${wide} <= copy->cols && k + ${deep} <= copy->rows;
+        held[i++] = is_inside ? *(global const uint4 *)from : (uint4)0;
     % elif is_odd:
         if (stores) *(local stored *)to = held[i++];
         else held[i++] = x < copy->cols && k < copy->rows ? *from : 0;
@@ -129,10 +131,11 @@ INLINE void fetch_${a}(Copy *copy, const View view, local uchar *stage) {
 }
   % if is_held:
 
-// From registers into local memory. The pieces lie a multiple of 8 lines apart, so they are swizzled alike.
+// From registers into local memory. Pieces a multiple of 8 lines apart are swizzled alike.
 INLINE void stage_${a}(const Copy *copy, const uint4 held[${A}_HELD], local uchar *stage) {
     #pragma unroll
-    for (int i = 0; i < ${A}_HELD; i++) *(local uint4 *)(stage + copy->to + i * WORK_ITEMS * PIECE_BYTES) = held[i];
+    for (int i = 0; i < ${A}_HELD; i++)
+        *(local uint4 *)(stage + copy->to + i * WORK_ITEMS * PIECE_BYTES) = held[i];
 }
   % endif
 

@@ -58,6 +58,7 @@ def slow(*values):
             "squares.cl --set B_TURNED=1 --set PAD=1",
         ),
         slow("naive.cl --set X=1 --set Y=64", "along dimension 0", "naive.cl --set X=64 --set Y=1"),
+        slow("naive.cl --set X=2 --set Y=128", "only 2 wide", "naive.cl --set X=64 --set Y=1"),
         slow("naive.cl --set B_BY_COLUMN=1", "transposed copy of B", "naive.cl"),
         slow("runs.cl", "16 neighbouring bytes as one vector", "runs.cl --set RUN=1 --set WIDTH=4"),
         slow("runs.cl --set WIDTH=4", "Interleave", "runs.cl --set WIDTH=4 --set INTERLEAVED=1"),
@@ -88,6 +89,7 @@ def test_a_cast_to_vectors_is_not_misaligned_by_padding(explain, file_with):
     ("statement", "reason"),
     [
         ("c[col] = b[as_int(a[col])];", "its address depends on loaded data"),
+        ("c[col] = b[(int)(col * 0.3f + 0.1f)];", "a floating-point number"),
         ("if (a[col] > 0) c[col] = b[col];", "how often it runs depends on"),
         (
             'int i; asm("brev.b32 %0, %1;" : "=r"(i) : "r"(x)); c[i] = 1;',
@@ -118,6 +120,11 @@ def test_an_endless_loop_is_named(explain, file_with):
         (TILE.replace("barrier(CLK_LOCAL_MEM_FENCE);", ""), [5, 7], "with no barrier between"),
         ("c[row * n + col] = a[row * k + col + 1];", [4], "reads up to 4 bytes past the end of A"),
         (TILE.replace("p[x][y]", "p[x + 1][y]"), [5], "past the end of p"),
+        (
+            "float own[60]; for (int i = 0; i < k; i++) own[i] = a[i];\nc[col] = own[x];",
+            [4],
+            "private",
+        ),
     ],
 )
 def test_a_fault_is_named(explain, file_with, body, lines, what):
@@ -157,7 +164,8 @@ def test_every_sample_is_counted_whole(explain, sample):
     for found in explain(
         "--kernel", str(sample.path), "--dtype", sample.precision.name, target=target
     ):
-        assert found["lines"] and found["limit"] and not (found["left_out"] or found["faults"])
+        assert found["lines"] and not (found["left_out"] or found["faults"])
+        assert found["limit"] or target != "sm_86" or "image" in sample.path.read_text()
 
 
 def test_the_table_and_what_is_saved(clang, tmp_path, capsys):
@@ -252,9 +260,58 @@ def test_nvidia_joins_reads_only_of_an_array_that_is_declared_aligned(
     assert ("aligned(16))) to the declaration" in capsys.readouterr().out) == (loads == 4)
 
 
-def test_scattered_loads_are_not_blamed_on_arithmetic_where_the_caches_are_unknown(explain):
-    found = explain("--kernel", str(FAULTY / "uncoalesced.cl"), target="sm_89,gfx1100")
-    assert [each["limit"] for each in found] == ["pipe", None]
+@pytest.mark.parametrize(
+    ("flags", "limits"),
+    [
+        (["naive"], ["pipe", None]),
+        (["image"], [None, None]),
+        (["local"], ["arithmetic", "arithmetic"]),
+    ],
+)
+def test_no_limit_is_named_if_a_busy_part_has_no_known_speed(explain, flags, limits):
+    assert [each["limit"] for each in explain(*flags, target="rtx4070,gfx1100")] == limits
+
+
+def test_half_arithmetic_gets_no_least_time_from_the_float32_peak(explain, file_with):
+    body = """_Pragma("OPENCL EXTENSION cl_khr_fp16 : enable")
+        half2 h = as_half2(a[col]); c[row * n + col] = as_float(h * h + h);"""
+    (found,) = explain("--kernel", file_with(body), "--size", "64")
+    assert found["limit"] is None and "arithmetic" not in found["least_seconds"]
+
+
+def test_amd_joins_unaligned_neighbours_in_global_memory(explain, file_with):
+    path = file_with("vstore4(vload4(col, a + row * k), col, c + row * n);", grid="n / 4, m")
+    nvidia, amd = explain("--kernel", path, "--size", "128", target="sm_90,gfx1100")
+    assert "through a pointer to a vector type" in advice_of(nvidia)[4] and not advice_of(amd)
+    assert [each["instructions"] for each in amd["lines"]] == [128, 128]
+
+
+def test_a_flat_launch_is_not_told_to_spoil_its_stores(explain, file_with):
+    body = "float s = 0; for (int i = 0; i < k; i++) s += a[col / n * k + i] * b[col % n * k + i];"
+    path = file_with(f"{body}\nc[col] = s;", local="128", grid="m * n")
+    path = Path(path)
+    path.write_text(path.read_text().replace("_id(1)", "_id(0)"))
+    assert "transposed copy of B" in advice_of(*explain("--kernel", str(path), "--size", "128"))[4]
+
+
+def test_a_loop_up_to_a_rounded_quotient_is_followed(explain, file_with):
+    body = "for (int i = 0; i < ceil(k / 16.0f); i++) ((volatile global float *)c)[col] = i;"
+    (found,) = explain("--kernel", file_with(body), "--size", "64x64x65")
+    assert [each["instructions"] for each in found["lines"]] == [5 * 128]
+
+
+def test_idle_lanes_and_units_are_told_without_a_card(file_with, capsys):
+    path = file_with("c[row * n + col] = 1;", local="2, 2")
+    assert main(["explain", "--kernel", path, "--size", "16", "--target", "h200"]) == 0
+    out = " ".join(capsys.readouterr().out.split())
+    assert "uses only 12% of" in out and "only 64 of the 132" in out and "Occupancy" not in out
+
+
+def test_a_chip_that_cannot_run_the_kernel_costs_only_its_column(file_with, capsys):
+    path = file_with("c[row * n + col] = 1;", local="32, 32")
+    assert main(["explain", "--kernel", path, "--size", "64", "--target", "sm_89,gfx1100"]) == 0
+    printed = capsys.readouterr()
+    assert "4 sectors for 4" in printed.out and "gfx1100 is left out: local has" in printed.err
 
 
 def test_occupancy_is_told_without_a_card(nvidia_toolchain, capsys):

@@ -21,7 +21,8 @@ from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.explain import findings, kernels
 from clmatmul.explain.findings import Findings
 from clmatmul.explain.verdict import against_theory, with_counts
-from clmatmul.results.bounds import loads
+from clmatmul.own.plans import TooLarge
+from clmatmul.results.bounds import MANY_SPILLED_BYTES, loads
 from clmatmul.results.pages import render_page
 from clmatmul.results.tables.blocks import as_markdown, as_text
 
@@ -51,7 +52,7 @@ def add_flags(parser: ArgumentParser) -> None:
     add_kernel_choice(parser)
     group = parser.add_argument_group("output")
     values.add_choice(group, "--format", _WRITERS)
-    about = f"also save as {', '.join(_BY_SUFFIX)}; the page draws each fault; repeatable"
+    about = f"also save as {', '.join(_BY_SUFFIX)}; the page draws each slow access; repeatable"
     group.add_argument(
         "-o", "--output", type=_path, action="append", default=[], metavar="FILE", help=about
     )
@@ -69,11 +70,14 @@ def run(flags: Namespace) -> Exit:
             output.check_writable(path, input_files(flags.arguments))
         live = _live(flags)
         chips = values.unique(flags.target) or (() if live else USUAL_TARGETS)
-        devices = [ALL_TARGETS[chip] for chip in chips]
-        first = choose(flags, live.description if live else devices.pop(0), live)
-        shown = [first, *(choose(flags, each, None, first.problem) for each in devices)]
-        names = [*[first.device.architecture] * bool(live), *chips]
-        found = list(map(explained, shown, names))
+        first = choose(flags, live.description if live else ALL_TARGETS[chips[0]], live)
+        found = [explained(first, first.device.architecture if live else chips[0])]
+        for chip in chips[not live :]:
+            try:
+                found.append(explained(choose(flags, ALL_TARGETS[chip], None, first.problem), chip))
+            except (Unsuitable, TooLarge) as reason:
+                cause = reason.cause if isinstance(reason, TooLarge) else str(reason).rstrip(".")
+                note(f"{chip} is left out: {cause}.")
     show(_WRITERS[flags.format](found))
     saved = [output.write(path, _BY_SUFFIX[output.suffix_of(path)](found)) for path in flags.output]
     is_right = all(each.row.status != "wrong" and not each.trace.faults for each in found)
@@ -102,7 +106,7 @@ def explained(shown: Shown, target: str) -> Findings:
     first_line = 0 if source.kernel else shown.source().count("\n") - code.count("\n") + 1
     trace = kernels.trace(ptx, shown.plan, problem, device)
     used, has_private = None, trace.counts.total("instructions", "private")
-    if has_private or (source.kernel and vendor_of(device).takes_ptx):
+    if has_private or source.kernel:
         with suppress(Error):  # it takes the assembler
             used = shown.used()
             trace.counts.has_private_memory = used.private_bytes > 0
@@ -113,11 +117,13 @@ def explained(shown: Shown, target: str) -> Findings:
     found = Findings(
         shown.name, target, device, code, first_line, trace, row, 1, against_theory(row, device)
     )
+    if used and (used.spilled_bytes or 0) >= MANY_SPILLED_BYTES:
+        found.spills = used.spilled_bytes or 0
     if not shown.launch.grid.local_size:
         found.notes.append(
             f"The launch line has no local=, so work-groups of {trace.size[0]} are assumed."
         )
-    if used and used.waves and used.occupancy:
+    if used and used.occupancy and 0 < (used.groups or 0) * device.compute_units <= found.groups:
         found.notes.append(f"Occupancy on {found.target}: {used.occupancy}.")
     # A kernel that strays, or whose loop may never end, is kept off the card.
     is_safe = trace.counts.waves and not trace.faults

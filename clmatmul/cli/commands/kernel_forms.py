@@ -265,11 +265,14 @@ class ShownFile(Shown):
     def used(self) -> Resources:
         used, line = super().used(), self.kernel.launch
         if any(isinstance(each, LocalBytes) for each in line.arguments):
-            note("The local memory of the launch line's arguments is not counted.")
+            note("The resources and the occupancy leave out local memory that is an argument.")
             return replace(used, occupancy=None)
-        if vendor_of(self.device).largest_required_group and used.occupancy:
-            note("Unless the kernel has reqd_work_group_size, clang takes that size to be 256.")
         return used if line.local_size else replace(used, occupancy=None)
+
+    def resources(self) -> str:
+        if vendor_of(self.device).largest_required_group:
+            note("Unless the kernel has reqd_work_group_size, clang takes that size to be 256.")
+        return super().resources()
 
     def _about(self) -> tuple[str, ...]:
         macros = " ".join(f"{name}={value}" for name, value in self.kernel.macros)

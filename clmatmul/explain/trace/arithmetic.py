@@ -1,7 +1,6 @@
-"""What PTX's integer instructions compute. A result may hold more bits than its register."""
+"""What PTX's instructions compute. A result may hold more bits than its register."""
 
 import operator
-import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -33,6 +32,14 @@ _PLAIN: dict[str, Callable[..., Value]] = {
 }
 _RELATIONS = {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge", "equ": "eq", "neu": "ne"}
 _FLOATS = {"f32": "f", "f64": "d"}
+_EXACT: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("cvt", "cvt.rn"), np.positive),
+    **dict.fromkeys(("mul", "mul.rn"), np.multiply),
+    "div.rn": np.divide,
+    "cvt.rpi": np.ceil,
+    "cvt.rmi": np.floor,
+    "cvt.rzi": np.trunc,
+}
 
 
 class Unknowable(Exception):
@@ -78,7 +85,7 @@ def compute(operation: Operation, values: list[Value]) -> list[Value]:
         both = truth, Value(1) - truth
         return [_PLAIN[modifiers[1]](each, values[2]) for each in both] if values[2:] else [*both]
     if any(each[0] not in "usbp" or "f" in each for each in operation.types):
-        raise Unknowable("a floating-point number")
+        return [_floating(operation, values)]
     if {"cc", "sat", "relu"} & {*modifiers} or "x" in kind:
         raise Unknowable(f"the instruction {operation.opcode}")
     narrows = name == "cvt" and bits_of(operation.types[0]) <= bits
@@ -115,10 +122,33 @@ def _tested(relation: str, x: Value, y: Value, kind: str) -> Value:
     x, y = as_type(x, kind), as_type(y, kind)
     if kind[0] in "usb" and "f" not in kind:
         return compare(relation, x, y)
-    if x.terms or y.terms or kind not in _FLOATS or relation not in ("eq", "ne"):
+    if kind not in _FLOATS or not (holds := getattr(operator, relation.rstrip("u"), None)):
         raise Unknowable("a floating-point number")
-    both = b"".join(each.first.to_bytes(bits_of(kind) // 8, "little") for each in (x, y))
-    return Value(int(getattr(operator, relation)(*struct.unpack(f"<2{_FLOATS[kind]}", both))))
+    return elementwise(lambda a, b: holds(_from_bits(a, kind), _from_bits(b, kind)), x, y)
+
+
+def _from_bits(bits: Array, kind: str) -> Array:
+    return bits.astype(f"u{bits_of(kind) // 8}").view(_FLOATS[kind]) if kind in _FLOATS else bits
+
+
+def _floating(operation: Operation, values: list[Value]) -> Value:
+    """Only what is exact, and enough for a bound such as ceil(k / 16.0f)."""
+    result, kind = operation.types[0], operation.types[-1]
+    how = ".".join(each for each in operation.opcode.split(".") if each not in operation.types)
+    is_known = all(each in _FLOATS or each[0] in "us" for each in operation.types)
+    if not (is_known and how in _EXACT):
+        raise Unknowable("a floating-point number")
+
+    def bits(*arrays: Array) -> Array:
+        with np.errstate(all="ignore"):
+            numbers: Array = _EXACT[how](*(_from_bits(each, kind) for each in arrays))
+        if not np.isfinite(numbers).all():
+            raise Unknowable("a floating-point number")
+        if result not in _FLOATS:
+            return numbers.astype(np.int64)
+        return numbers.astype(_FLOATS[result]).view(f"i{bits_of(result) // 8}")
+
+    return elementwise(bits, *(as_type(each, kind) for each in values))
 
 
 def _product(x: Value, y: Value, shift: int) -> Value:

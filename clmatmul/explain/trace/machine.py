@@ -192,8 +192,9 @@ class Interpreter:
         first = address.at(ITEMS, (items & -items).bit_length() - 1).first
         if not (region := self.memory.region_at(first)):
             self.log.append(Omission(operation.line, "its address lies in no array"))
-        elif region.space == "constant":
-            self.log.append(Omission(operation.line, "constant memory is not counted", True))
+        elif region.space == "constant" or "const" in operation.modifiers:
+            is_table = region.space == "constant"  # and not a whole matrix
+            self.log.append(Omission(operation.line, "constant memory is not counted", is_table))
         elif region.space != "argument":
             lengths = tuple(self.lengths)
             self.log.append(

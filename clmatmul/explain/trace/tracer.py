@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import product
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,13 +19,14 @@ from clmatmul.explain.trace.flow import Flow, Loop
 from clmatmul.explain.trace.machine import Access, Interpreter, Items, Known, Omission, Visit
 from clmatmul.explain.trace.memory import AddressSpace
 from clmatmul.explain.trace.ptx import BasicBlock, PtxKernel, Untraceable
-from clmatmul.explain.trace.values import GROUPS, Array, Uneven, Value, require_even
+from clmatmul.explain.trace.values import GROUPS, Array, Term, Uneven, Value, require_even
 
 Log = list[Access | Visit | Omission]
 State = list[Known]  # of a loop's carried registers
 
 _MOST_ROUNDS = 2**26
 _MOST_AT_ONCE = 2**18  # groups along one axis, or rounds
+_MOST_BYTES = 2**28
 _LONGEST_PERIOD = 8  # of a ring of buffers
 
 
@@ -33,6 +35,7 @@ class Tracer:
         self._first, self._flow = entry.blocks[0], Flow(entry.blocks)
         self._memory, self._deadline = memory, deadline
         self._line = 0  # that it has reached
+        self._held = WeakKeyDictionary[Term, int]()  # the bytes of those that logs keep
         self._rounds: dict[Loop, int] = {}  # that each took the last time
 
     def logs(self, groups: Sequence[int], size: Sequence[int]) -> Iterator[Log]:
@@ -74,8 +77,9 @@ class Tracer:
         return self._machine.log
 
     def _check_time(self, more: float = 0) -> None:
-        if time.monotonic() + more > self._deadline:
-            raise Untraceable(self._line, "its groups or loops are too irregular to follow in time")
+        if time.monotonic() + more > self._deadline or sum(self._held.values()) > _MOST_BYTES:
+            cause = "its loop never ends, or its groups and loops are too irregular to follow"
+            raise Untraceable(self._line, cause)
 
     def _run(self, parts: list[BasicBlock | Loop]) -> None:
         for part in parts:
@@ -92,6 +96,11 @@ class Tracer:
             self._line = operation.line
             if operation.touches_memory:
                 machine.access(operation, items)
+                if isinstance(last := machine.log[-1], Access):
+                    self._held.update({x: x.array.nbytes for x in last.address.terms if x.is_large})
+            if operation.opcode.startswith("wgmma.mma"):
+                reason = "the matrix cores' own reads of local memory are not counted"
+                machine.log.append(Omission(operation.line, reason, is_limited=True))
             if operation in self._flow.needed:
                 machine.compute(operation, items, shared)
             machine.barriers += operation.name in ("bar", "barrier")

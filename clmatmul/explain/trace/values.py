@@ -35,6 +35,10 @@ class Term:
         self.array = array
         self.axes = {axis for axis, length in enumerate(array.shape[::-1]) if length > 1}
 
+    @property
+    def is_large(self) -> bool:
+        return bool(self.array.size > 2**16)
+
     @cached_property
     def bounds(self) -> tuple[int, int]:
         return int(self.array.min()), int(self.array.max())

@@ -34,6 +34,7 @@ def rules(device: Description) -> MemoryRules:
         unit="line",
         unit_bytes=128 if re.fullmatch("gfx(9[45].|1...)", chip) else 64,
         banks=64 if chip.startswith("gfx95") else 32,
+        joins_global=True,
         together={(16, False): wide} if wide else {},
     )
 

@@ -16,6 +16,7 @@ from clmatmul.compile.offline import (
 from clmatmul.compile.render import BuildError, Source
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
+from clmatmul.core.vendor import vendor_of
 from clmatmul.vendors.nvidia.chips import capability
 from clmatmul.vendors.nvidia.ptx import MARKER, register_cap, retargeted
 
@@ -42,18 +43,19 @@ def ptx(
     flags += ["-gline-directives-only"] * (stand_ins is not None)
     with tempfile.TemporaryDirectory() as folder:
         builtins = Path(folder, "builtins.h")
-        builtins.write_text(
-            Source.of("nvidia/builtins").render() + (stand_ins or ""), encoding="utf-8"
-        )
+        rules = vendor_of(device).memory_rules
+        joins = bool(rules and rules(device).joins_global)
+        text = Source.of("nvidia/builtins", joins_unaligned=joins).render()
+        builtins.write_text(text + (stand_ins or ""), encoding="utf-8")
         flags += "-cl-no-stdinc", "-include", "opencl-c-base.h", "-include", str(builtins)
         options = re.sub(r"-cl-nv-\S+( \d+)?", "", source.options)
         try:
-            text = compile_with(clang, source, device.architecture, flags, options)
+            text = compile_with(clang, source, device.architecture or "PTX", flags, options)
         except BuildError as error:
             if name := re.search(r"undeclared identifier '(\w+)'(?!; did)", error.log):
                 raise Unsuitable(
-                    f"{error}\nIf {name[1]} is a built-in function, only NVIDIA's driver has it: "
-                    "run this on the card, with --device"
+                    f"{error}\nIf {name[1]} is a built-in function, it is one that only NVIDIA's "
+                    "driver can turn into PTX. That takes an NVIDIA card, and --device"
                 ) from None
             raise
     if source.kernel and f".entry {source.kernel}(" not in text:

@@ -8,7 +8,7 @@ from clmatmul.core.dtypes import TFLOAT, DType
 from clmatmul.core.views import View
 from clmatmul.strategies.arguments import Struct
 from clmatmul.strategies.tensor import PIECE_BYTES
-from clmatmul.vendors.nvidia.tensor import NvidiaKernel
+from clmatmul.vendors.nvidia.tensor import LINE_BYTES
 
 _MOST_PIECES = 2**31 - 1  # on the third axis
 REACH = _MOST_PIECES * PIECE_BYTES  # from the start of a buffer
@@ -39,7 +39,7 @@ def tensor_map(view: View, dtype: DType, box_rows: int) -> Struct:
             "last place on axis 2": _MOST_PIECES - 1,
             "last place on axis 3": 0,
             "last place on axis 4": 0,
-            "last column of a box, << 24": (NvidiaKernel.line_bytes // dtype.size - 1) << 24,
+            "last column of a box, << 24": (LINE_BYTES // dtype.size - 1) << 24,
             "last row of a box": box_rows - 1,
             "unused": 0,
         }
