@@ -1,4 +1,4 @@
-"""Whether `emulated` is worth its extra passes, by the makers' published rates.
+"""Whether `emulated` is worth its extra passes, by published rates or else by measured ones.
 
 The native kernel gets the benefit of every doubt: it is taken to fill the device at any size.
 """
@@ -7,13 +7,16 @@ from contextlib import suppress
 from itertools import islice
 
 from clmatmul.auto import candidates, rule
+from clmatmul.core.ceilings import Key
 from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint
-from clmatmul.core.precisions import Precision
+from clmatmul.core.precisions import FLOAT16, FLOAT32, FLOAT64, INT8, Precision
 from clmatmul.core.vendor import Chip, chip_of, true_compute_units, vendor_of
 from clmatmul.core.views import Product, ceil_div
 from clmatmul.plan.emulation import Emulated
 from clmatmul.plan.emulation.schemes import SCHEMES
+from clmatmul.store.ceilings import measured_rates
+from clmatmul.strategies.tensor import Tensor
 
 _FMA_SHARE, _MATRIX_SHARE = 0.8, 0.95  # of the peak
 _EXTRA_LAUNCHES = 7  # there are four or five: the rest is a margin for short products
@@ -23,9 +26,9 @@ _MARGIN = 1.05
 
 def worth_emulating(device: Description, precision: Precision, product: Product) -> Emulated | None:
     """The fastest configuration, if it is clearly faster than any native kernel."""
-    facts = chip_of(device)
     if product.has_blocks or not Emulated.has_matrix_cores(device, precision):
         return None
+    facts = chip_of(device) if has_published_rates(device) else _as_measured(device)
     strategies = []
     # The third is too small to keep the matrix cores busy.
     for params in islice(Emulated.candidates(device, precision), 2):
@@ -42,6 +45,29 @@ def worth_emulating(device: Description, precision: Precision, product: Product)
     return (
         best if _MARGIN * times[best] < flops / native_rate / true_compute_units(device) else None
     )
+
+
+def has_published_rates(device: Description) -> bool:
+    """A device that is taken for another chip need not have that chip's."""
+    facts = chip_of(device)
+    return bool(facts.float32 and facts.matrix) and device.is_itself
+
+
+def _as_measured(device: Description) -> Chip:
+    """From the stored ceilings. It has no rates if some were never measured."""
+    rates, gigahertz = measured_rates(device), true_compute_units(device) * device.clock_mhz / 1000
+    if not (gigahertz and rates.keys() >= set(deciding_ceilings(device))):
+        return Chip()
+    found = {key: round(rate / gigahertz) or 1 for key, rate in rates.items()}
+    matrix = {key.variant: rate for key, rate in found.items() if key.kind == "matrix"}
+    return Chip("", found[Key("fma", "float32")], found.get(Key("fma", "float64")), matrix)
+
+
+def deciding_ceilings(device: Description) -> list[Key]:
+    """Those to measure if the rates are not published."""
+    wide = (FLOAT32, FLOAT64) if device.float64 else (FLOAT32,)
+    on_cores = (each for each in (FLOAT16, INT8, FLOAT64) if not Tensor.refusal(device, each))
+    return [*(Key("fma", x.name) for x in wide), *(Key("matrix", x.name) for x in on_cores)]
 
 
 def _native_rate(facts: Chip, precision: Precision) -> float:

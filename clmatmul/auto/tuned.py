@@ -1,11 +1,14 @@
 """Which stored winners suit a product, which is seldom the very one that they were tuned on."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from clmatmul.auto.ranking import guesses, ranked
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Unsuitable
 from clmatmul.core.precisions import Precision
+from clmatmul.core.records import AUTO
 from clmatmul.core.views import Product
 from clmatmul.store.tunings import Geometry, Tuning
 from clmatmul.strategies import NATIVE
@@ -53,6 +56,33 @@ def suitable(
             yield tuning, strategy
         elif _stays_faster(tuning, strategy, precision, product):
             yield tuning, _with_new_split(strategy, tuning.problem.product, product)
+
+
+def searched(
+    tunings: Sequence[Tuning],
+    device: Description,
+    precision: Precision,
+    product: Product,
+    name: str,
+) -> Iterator[tuple[Tuning, Strategy]]:
+    """The first search's winner. It stands in for built-in parameters, so at any size."""
+    types = [
+        each.name for each in (precision.real.acceptable if name == AUTO else [precision.real])
+    ]
+    own = [each for each in tunings if each.dtype in types and name in (AUTO, each.strategy)]
+    best = min(own, key=lambda each: each.seconds / each.problem.flops, default=None)
+    if not (best and (strategy := configured(device, precision, best.strategy, best.params))):
+        return
+    if name != AUTO:
+        yield best, strategy
+        return
+    # It is known to beat what `auto` would pick only if that strategy was searched too.
+    usual = next(ranked(device, precision.real, best.problem.product), strategy)
+    with suppress(Unsuitable):
+        if usual.name in (each.strategy for each in own) and _stays_faster(
+            replace(best, speedup=1), strategy, precision, product
+        ):
+            yield best, guesses(strategy, product)[0].strategy
 
 
 def _stays_faster(

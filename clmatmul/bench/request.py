@@ -5,27 +5,37 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from clmatmul.auto.candidates import was_measured
 from clmatmul.compile.render import UserTemplate
+from clmatmul.core.ceilings import Key
 from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO, PEERS
-from clmatmul.core.vendor import vendor_of
+from clmatmul.core.vendor import chip_of, true_compute_units
 from clmatmul.measure.variant import Variant
 from clmatmul.own.variants import PlainVariant
 from clmatmul.plan.methods import NAMED
+from clmatmul.store.ceilings import measured_rates
+from clmatmul.store.tunings import SEARCHED
 from clmatmul.strategies.blocked import Blocked
 
 DEFAULT_TIME_LIMIT = 5.0
+PEAK = Key("fma", "float32")
+_SECONDS_AT_PEAK = 0.035  # for a product of the default size; `naive` takes 10 to 30 times as long
+_USUAL_GFLOPS = 1000
+_SMALLEST_SIZE = 512
 PEER_CHOICES = ("auto", "none", "vendor", *PEERS)
 
 
 def default_size(device: Description) -> int:
     """Large enough to fill the device, small enough for the naive row and the device's memory."""
-    if device.kind == "gpu":
-        size = 4096 if vendor_of(device).tiles and device.compute_units >= 16 else 2048
-    else:
-        size = 1024 if device.kind == "cpu" else 64
+    size = {"gpu": 4096, "cpu": 1024}.get(device.kind, 64)
+    if device.kind == "gpu" and not was_measured(device):
+        by_theory = (chip_of(device).float32 or 0) * true_compute_units(device) * device.clock_mhz
+        gflops = measured_rates(device).get(PEAK) or by_theory / 1000 or _USUAL_GFLOPS
+        while size > _SMALLEST_SIZE and 2 * size**3 / (gflops * 1e9) > _SECONDS_AT_PEAK:
+            size //= 2
     while 4 * size**2 * 8 > min(4 * device.max_buffer_bytes, device.memory_bytes // 2):
         size //= 2
     return size
@@ -45,7 +55,7 @@ class Request:
     kernels: tuple[PlainVariant, ...] = ()
     inspect: bool = False
     tuned: bool = False
-    untuned: bool = False
+    ignored: tuple[str, ...] = ()  # stores of winners, as for `choice.choose`
     sustain: float = 0  # seconds of continuous load for each row
     allow_emulation: bool = False
 
@@ -53,7 +63,7 @@ class Request:
         for name in self.strategies:
             if name == AUTO:  # it has no parameters of its own
                 variant = Variant(name, {}, matched=False, build_options=self.build_options)
-                yield replace(variant, untuned=self.untuned, allow_emulation=self.allow_emulation)
+                yield replace(variant, ignored=self.ignored, allow_emulation=self.allow_emulation)
                 continue
             strategy = NAMED[name]
             own = {
@@ -64,7 +74,13 @@ class Request:
                 overrides = dict(zip(own, point, strict=True))
                 for template in (None, *self.templates):
                     yield Variant(
-                        name, overrides, matched, template, self.build_options, self.tuned
+                        name,
+                        overrides,
+                        matched,
+                        template,
+                        self.build_options,
+                        self.tuned,
+                        self.ignored,
                     )
 
     def check(self, device: Description) -> None:
@@ -78,6 +94,8 @@ class Request:
             raise ValueError("--allow-emulation is for --strategy auto")
         if self.tuned and self.matched:
             raise ValueError("--tuned and --matched both choose the tile: give one of them")
+        if self.tuned and SEARCHED in self.ignored:
+            raise ValueError("--tuned and --guessed both choose the parameters: give one of them")
         known = {key: None for strategy in named for key in strategy.allowed()}
         for key in self.overrides:
             if key not in known:

@@ -162,7 +162,7 @@ class Bench:
             each.row = replace(row, variant=f"tuned {row.variant}".strip())
         elif gemm.origin and self._request.tuned and row.strategy in NATIVE:
             self._note(
-                f"{row.strategy} runs its defaults on {labels.size(row)} "
+                f"{row.strategy} runs untuned on {labels.size(row)} "
                 f"{buffers.problem.precision} {row.trans}: "
                 f"`clmatmul tune --strategy {row.strategy}` has stored nothing for such a problem"
             )

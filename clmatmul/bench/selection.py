@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from itertools import islice
 
 import pyopencl as cl
 
@@ -20,8 +20,7 @@ from clmatmul.plan.methods import Method
 from clmatmul.runtime import choice
 from clmatmul.runtime.builder import Builder
 from clmatmul.runtime.session import Session
-from clmatmul.store.tunings import TuningStore
-from clmatmul.strategies.base import Strategy
+from clmatmul.store.tunings import SEARCHED
 
 _TRIAL_ROUNDS = 3
 
@@ -30,33 +29,34 @@ class Selector:
     def __init__(self, stopwatch: Stopwatch, builder: Builder) -> None:
         self._stopwatch, self._builder = stopwatch, builder
         self._session = Session.of(stopwatch.queue)
-        self._stored = cache(lambda name: TuningStore(stopwatch.device, tuned=name).read())
         self._fastest: dict[tuple[str, str, Problem], Method] = {}
 
     def select(self, variant: Variant, problem: Problem) -> tuple[Method, Origin]:
-        session, device, precision = self._session, self._session.device, problem.precision
-        usual: Origin = "measured" if was_measured(device) else "guessed"
-        if variant.name == AUTO:
-            options = variant.untuned, variant.allow_emulation
-            strategy = choice.choose(session, AUTO, precision, problem.product, {}, *options)
-            is_tuned = not variant.untuned and strategy == self._winner(AUTO, problem)
-            return strategy, "tuned" if is_tuned else usual
         if variant.matched:
             # A template must get the same parameters as the original beside it.
             original = replace(variant, template=None)
-            small = problem.shrunk(2 * default_size(device) ** 3)
+            small = problem.shrunk(2 * default_size(self._session.device) ** 3)
             if (key := (variant.name, original.label, small)) not in self._fastest:
                 self._fastest[key] = self._trial(original, small)
             return self._fastest[key], "tried"
-        winner = self._winner(variant.name, problem) if variant.tuned else None
-        params = (winner.params if winner else {}) | variant.overrides
-        strategy = choice.choose(session, variant.name, precision, problem.product, params)
-        return strategy, "tuned" if winner else usual
-
-    def _winner(self, name: str, problem: Problem) -> Strategy | None:
-        live, device = self._session.programs.device, self._session.device
-        found = choice.tuned(live, device, self._stored(name), problem.precision, problem.product)
-        return next(found, None)
+        session, name, ignored = self._session, variant.name, variant.ignored
+        wanted = problem.precision, problem.product
+        usual: Origin = "measured" if was_measured(session.device) else "guessed"
+        stores: dict[str, Origin] = {name: "tuned"} if variant.tuned or name == AUTO else {}
+        if variant.tuned or not variant.overrides:
+            stores[SEARCHED] = "searched"
+        winners = {
+            origin: winner
+            for store, origin in stores.items()
+            if store not in ignored
+            for winner in islice(choice.winners(session, store, name, *wanted), 1)
+        }
+        if name == AUTO:
+            method = choice.choose(session, AUTO, *wanted, {}, ignored, variant.allow_emulation)
+            return method, next((each for each in winners if winners[each] == method), usual)
+        origin = next(iter(winners), usual)
+        params = (winners[origin].params if winners else {}) | variant.overrides
+        return choice.choose(session, name, *wanted, params, ignored), origin
 
     def _trial(self, variant: Variant, problem: Problem) -> Method:
         """The fastest of the variant's configurations. Its row is verified and timed afresh."""

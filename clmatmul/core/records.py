@@ -12,7 +12,7 @@ Record = TypeVar("Record")
 
 Params = dict[str, int | str]
 Status = Literal["ok", "wrong", "failed", "skipped"]
-Origin = Literal["measured", "guessed", "tuned", "tried"]
+Origin = Literal["measured", "guessed", "searched", "tuned", "tried"]
 
 MIN_FIGURE, MAX_FIGURE = 1e-30, 1e30  # so that ratios and products of figures stay finite
 Figure = Annotated[float, Meta(ge=0, lt=MAX_FIGURE)] | None

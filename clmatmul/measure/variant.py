@@ -31,7 +31,7 @@ class Variant:
     template: UserTemplate | None = None
     build_options: str = ""
     tuned: bool = False  # whether to start from the strategy's stored winner, if it has one
-    untuned: bool = False  # whether `auto` ignores the user's tuning
+    ignored: tuple[str, ...] = ()  # stores of winners, as for `choice.choose`
     allow_emulation: bool = False  # for `auto`
 
     @property

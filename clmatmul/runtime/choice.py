@@ -3,7 +3,7 @@
 import functools
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -26,13 +26,14 @@ from clmatmul.plan.methods import NAMED, Method
 from clmatmul.plan.plans import plan_product, planner_of
 from clmatmul.runtime import selfcheck
 from clmatmul.runtime.session import Session
-from clmatmul.store.tunings import Tuning, TuningStore
+from clmatmul.store.tunings import SEARCHED, Tuning, TuningStore
 from clmatmul.strategies.base import Overrides, Strategy
 from clmatmul.strategies.tensor import Tensor, TensorKernel
 
 AnyMethod = TypeVar("AnyMethod", bound=Method)
 
-_tunings: WeakKeyDictionary[Session, list[Tuning]] = WeakKeyDictionary()  # read once for a queue
+# By store. Each is read once for a queue.
+_tunings: WeakKeyDictionary[Session, dict[str, list[Tuning]]] = WeakKeyDictionary()
 _warned: set[object] = set()  # each device, with how it has fallen back
 _warned_lock = threading.Lock()
 
@@ -47,24 +48,25 @@ def choose(
     precision: Precision,
     product: Product,
     overrides: Overrides,
-    untuned: bool = False,
+    ignored: Collection[str] = (),
     allow_emulation: bool = False,
     build: Callable[[Method], object] | None = None,
 ) -> Method:
-    """`build` tries a candidate that the driver may refuse, for a caller who keeps the result."""
+    """`build` tries a candidate that the driver may refuse, for a caller who keeps the result.
+
+    `ignored` names stores of winners to do without: AUTO for the user's own, and SEARCHED.
+    """
     if name != AUTO:
         named = NAMED[name].configure(session.device, precision, overrides)
-        return _with_native(session, sound(session, named, overrides), product)
+        if not (overrides or SEARCHED in ignored):
+            named = next(winners(session, SEARCHED, name, precision, product), named)
+        return _with_native(session, sound(session, named, overrides), product, ignored)
     build = build or (lambda method: session.build(plan_product(method, product)))
     may_emulate = allow_emulation and not overrides
-    if may_emulate and (found := _emulated(session, precision, product, build)):
+    if may_emulate and (found := _emulated(session, precision, product, ignored, build)):
         return found
     may_refuse = session.device.kind == "gpu" and not vendor_of(session.device).fits_work_groups
-    for preferred in (
-        ranked(session.device, precision, product)
-        if untuned
-        else _preferences(session, precision, product, overrides)
-    ):
+    for preferred in _preferences(session, precision, product, overrides, ignored):
         try:
             strategy = sound(session, preferred, overrides)
             if strategy is not preferred and not overrides:  # its blocks need their own split
@@ -82,12 +84,16 @@ def choose(
 
 
 def _emulated(
-    session: Session, precision: Precision, product: Product, build: Callable[[Method], object]
+    session: Session,
+    precision: Precision,
+    product: Product,
+    ignored: Collection[str],
+    build: Callable[[Method], object],
 ) -> Method | None:
     if not (preferred := worth_emulating(session.device, precision, product)):
         return None
     try:
-        strategy = _with_native(session, sound(session, preferred, {}), product)
+        strategy = _with_native(session, sound(session, preferred, {}), product, ignored)
         build(strategy)
     except Error as error:
         _warn_once(session.device, error, "auto does without emulation")
@@ -95,11 +101,13 @@ def _emulated(
     return strategy
 
 
-def _with_native(session: Session, method: Method, product: Product) -> Method:
+def _with_native(
+    session: Session, method: Method, product: Product, ignored: Collection[str]
+) -> Method:
     """An emulated product falls back on the kernel that `auto` would take."""
     if not isinstance(method, Emulated):
         return method
-    native = choose(session, AUTO, method.precision, product, {}, untuned=True)
+    native = choose(session, AUTO, method.precision, product, {}, {AUTO, *ignored})
     assert isinstance(native, Strategy)
     return replace(method, native=native)
 
@@ -164,11 +172,19 @@ def tuned(
     stored: Sequence[Tuning],
     precision: Precision,
     product: Product,
+    searched_for: str = "",
 ) -> Iterator[Strategy]:
-    """The user's winners that suit the product. Those from another driver are verified first."""
+    """The winners that suit the product. Those from another driver are verified first.
+
+    `searched_for` is the strategy that is wanted, or `auto`, if they are the first search's.
+    """
     if not stored:
         return
-    for tuning, strategy in tuning_lookup.suitable(stored, device, precision, product):
+    for tuning, strategy in (
+        tuning_lookup.searched(stored, device, precision, product, searched_for)
+        if searched_for
+        else tuning_lookup.suitable(stored, device, precision, product)
+    ):
         if tuning.driver != device.driver and (fault := selfcheck.fault(live, strategy)):
             cause = f"what was tuned with driver {tuning.driver} fails with this one: {fault}"
             _warn_once(device, Error(cause))
@@ -176,21 +192,33 @@ def tuned(
             yield strategy
 
 
+def winners(
+    session: Session, store: str, name: str, precision: Precision, product: Product
+) -> Iterator[Strategy]:
+    """For the strategy `name`. `store` is that name for the user's own tuning, or SEARCHED."""
+    known, live = _tunings.setdefault(session, {}), session.programs.device
+    if store not in known:
+        known[store] = TuningStore(session.device, tuned=store).read()
+    return tuned(live, session.device, known[store], precision, product, name * (store == SEARCHED))
+
+
 def _preferences(
-    session: Session, precision: Precision, product: Product, overrides: Overrides
+    session: Session,
+    precision: Precision,
+    product: Product,
+    overrides: Overrides,
+    ignored: Collection[str],
 ) -> Iterator[Strategy]:
     device = session.device
     if not overrides:
-        if session not in _tunings:
-            _tunings[session] = TuningStore(device).read()
-        live = session.programs.device
-        for strategy in tuned(live, device, _tunings[session], precision, product):
-            try:
-                session.build(plan_product(strategy, product))
-            except Error as error:
-                _warn_once(device, error)
-            else:
-                yield strategy
+        for store in (each for each in (AUTO, SEARCHED) if each not in ignored):
+            for strategy in winners(session, store, AUTO, precision, product):
+                try:
+                    session.build(plan_product(strategy, product))
+                except Error as error:
+                    _warn_once(device, error)
+                else:
+                    yield strategy
         yield from ranked(device, precision, product)
         return
     # A parameter that only a matrix-core kernel has is a request for that kernel.

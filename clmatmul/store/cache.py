@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 from platformdirs import user_cache_path
 
 from clmatmul.core.description import MESAS_PARTS, Description, lasting_name
-from clmatmul.store.files import write_atomically
+from clmatmul.store.files import check_writable, write_atomically
 
 Content = TypeVar("Content")
 
@@ -33,6 +33,15 @@ def folder() -> Path:
     if chosen := os.environ.get("CLMATMUL_CACHE"):
         return Path(os.path.expanduser(chosen))  # noqa: PTH111 (pathlib raises on an unknown ~user)
     return user_cache_path("clmatmul", appauthor=False)
+
+
+def write_fault() -> str | None:
+    try:
+        folder().mkdir(parents=True, exist_ok=True)
+        check_writable(folder() / "probe")
+    except OSError as error:
+        return f"cannot write to {folder()}: {error.strerror}"
+    return None
 
 
 def clear(kind: str, device: Description) -> None:

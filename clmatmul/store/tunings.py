@@ -1,9 +1,10 @@
-"""The winners that `clmatmul tune` has stored. docs/tuning.md describes the format."""
+"""The winners of `clmatmul tune` and of the first search. docs/tuning.md describes the format."""
 
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, convert
@@ -16,6 +17,7 @@ from clmatmul.core.views import Product
 from clmatmul.store import cache
 
 FORMAT = 1
+SEARCHED = "searched"  # in place of a strategy's name: the winners of the first search
 
 
 class Geometry(NamedTuple):
@@ -73,18 +75,19 @@ class TuningStore:
         self, device: Description, warn: Callable[[str], None] | None = None, tuned: str = AUTO
     ) -> None:
         self._entry = cache.Entry.of(kind_of(tuned), device, FORMAT, warn)
+        self._key = attrgetter("strategy", "dtype") if tuned == SEARCHED else attrgetter("key")
 
     def read(self) -> list[Tuning]:
-        """One for each problem: from this driver, else from the last that was tuned with."""
+        """One for each key: from this driver, else from the last that was tuned with."""
         found: dict[Hashable, Tuning] = {}
         for entry in (self._entry, *self._entry.of_other_drivers()):
             for tuning in entry.read(_parse) or ():
-                found.setdefault(tuning.key, tuning)
+                found.setdefault(self._key(tuning), tuning)
         return list(found.values())
 
     def save(self, tuning: Tuning) -> bool:
         def with_it(stored: list[Tuning] | None) -> list[dict[str, Any]]:
-            others = (each for each in stored or () if each.key != tuning.key)
+            others = (each for each in stored or () if self._key(each) != self._key(tuning))
             return [_saved(each) for each in (*others, tuning)]
 
         return self._entry.update(_parse, with_it)

@@ -1,5 +1,6 @@
 """Builds and runs candidates on a live device, in workers: this process never opens a context."""
 
+import math
 import os
 import threading
 import time
@@ -12,9 +13,9 @@ import pyopencl as cl
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
-from clmatmul.devices.query import describe
+from clmatmul.devices.query import describe, has_watchdog
 from clmatmul.runtime import choice, selfcheck
-from clmatmul.runtime.worker import NoWorker, Worker
+from clmatmul.runtime.worker import NoWorker, Worker, WorkerLost
 from clmatmul.strategies.base import Strategy
 from clmatmul.tune import jobs
 
@@ -35,6 +36,10 @@ _MOST_BUILDS = 500  # a worker keeps all its programs, so after these it is repl
 
 class BadCandidate(Exception):
     """It hung, crashed, did not build or was wrong. An `Error` is no candidate's fault."""
+
+
+class OutOfTime(Error):
+    """Which is no candidate's fault."""
 
 
 def _pool_size(device: Description) -> int:
@@ -106,9 +111,11 @@ class BuildPool:
 
 
 class CandidateRunner:
-    def __init__(self, device: cl.Device) -> None:
+    def __init__(self, device: cl.Device, seconds: float = math.inf) -> None:
+        """After so many seconds, whatever it does raises `OutOfTime`."""
         self.device = describe(device)
         self.live = device
+        self._deadline, self._has_watchdog = time.monotonic() + seconds, has_watchdog(device)
         self._pool = BuildPool(device)
         self.parallel_builds = self._pool.size
         self._worker = Worker(device)
@@ -119,7 +126,8 @@ class CandidateRunner:
 
     def set_problem(self, problem: Problem) -> None:
         """The problem for all that follows."""
-        self._problem, self._is_loaded = problem, False
+        self._is_loaded = self._is_loaded and problem == self._problem
+        self._problem: Problem = problem
         self._fastest: float | None = None
         self._precompiled.clear()
         self._start()  # ahead of the build pool, whose contexts would make it queue
@@ -144,14 +152,14 @@ class CandidateRunner:
         self._run(strategy, jobs.verify, self._problem.compulsory_bytes / 1e7)
 
     def verify_irregular_shapes(self, strategy: Strategy) -> None:
-        if fault := selfcheck.fault(self.live, strategy):
+        if fault := self._run(strategy, selfcheck.find_fault, selfcheck.SECONDS):
             raise BadCandidate(f"on awkward shapes, {fault}")
 
     def load(self) -> None:
         self._start()
         if not self._is_loaded:
             self._built.clear()
-            self._worker.call(_LOAD_SECONDS, jobs.load, self._problem)
+            self._call(_LOAD_SECONDS, jobs.load, self._problem)
             self._is_loaded = True
 
     def close(self) -> None:
@@ -170,13 +178,26 @@ class CandidateRunner:
             with self._worker.replaced_on_error(Unsuitable):
                 if strategy not in self._built:
                     self._builds += 1
-                    self._worker.call(BUILD_SECONDS, jobs.build, strategy)
-                    self._built.add(strategy)
+                    self._call(BUILD_SECONDS, jobs.build, strategy)
                     if strategy not in self._precompiled:  # PoCL compiles at the first launch
                         allowance += FIRST_LAUNCH_SECONDS
-                return self._worker.call(round(limit + allowance, 1), job, strategy)
+                    if self._has_watchdog:
+                        self._call(limit + allowance, jobs.check_launch_time, strategy)
+                    self._built.add(strategy)
+                return self._call(limit + allowance, job, strategy)
+        except OutOfTime:
+            raise
         except Error as error:
             raise BadCandidate(str(error)) from None
+
+    def _call(self, seconds: float, job: Callable[..., Result], argument: object) -> Result:
+        try:
+            if (left := self._deadline - time.monotonic()) > 0:
+                return self._worker.call(min(round(seconds, 1), left), job, argument)
+        except WorkerLost:
+            if time.monotonic() < self._deadline:
+                raise
+        raise OutOfTime("the time ran out")
 
     def _start(self) -> None:
         if self._worker.start():

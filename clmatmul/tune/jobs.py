@@ -5,16 +5,21 @@ from typing import NamedTuple
 
 import pyopencl as cl
 
-from clmatmul.core.errors import Error
+from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.verify import Inputs, passes
+from clmatmul.core.views import round_up
 from clmatmul.measure.buffers import Buffers
-from clmatmul.measure.gemm import StrategyGemm
+from clmatmul.measure.gemm import PlanGemm, StrategyGemm
 from clmatmul.measure.peers.numpy import let_blas_settle
 from clmatmul.measure.stopwatch import Stopwatch
+from clmatmul.plan.pieces import LAUNCH_SECONDS
 from clmatmul.plan.plans import plan_product
 from clmatmul.runtime.session import Session
 from clmatmul.strategies.base import Strategy
+
+_SLICES = 64
+_LEAST_DEPTH = 32
 
 
 class _Loaded(NamedTuple):
@@ -56,6 +61,20 @@ def build(queue: cl.CommandQueue, strategy: Strategy) -> None:
     buffers, _, gemms = _loaded[queue]
     gemms[strategy] = StrategyGemm(strategy, buffers)
     Session.of(queue).build(gemms[strategy].plan)
+
+
+def check_launch_time(queue: cl.CommandQueue, strategy: Strategy) -> None:
+    """On a slice of K. A kernel that spills can be far slower than its plan allows for."""
+    buffers, _, gemms = _loaded[queue]
+    product = buffers.problem.product
+    depth = product.extent("k")
+    if (short := round_up(depth // _SLICES or 1, _LEAST_DEPTH)) < depth:
+        trial = PlanGemm(plan_product(strategy, product.part("k", 0, short)), buffers)
+        timing = trial.time(cold=True)
+        launches = sum(bool(each.product) for each in gemms[strategy].plan.launches)
+        seconds = (timing.kernel_seconds or timing.seconds) * depth / short / launches
+        if seconds > LAUNCH_SECONDS:
+            raise Unsuitable(f"a launch would take {seconds:.2g} s, which could reset the GPU")
 
 
 def time(queue: cl.CommandQueue, strategy: Strategy) -> float:

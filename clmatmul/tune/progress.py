@@ -53,6 +53,7 @@ class Progress:
 
     def begin(self, task: Task, seconds: float) -> None:
         self._problem, self._count, self._best = task.problem, 0, ""
+        self._name = f"{task.tuned}: " * (task.tuned != AUTO)
         self._say(f"tuning {task.label} for {seconds:.0f} s")
 
     def resumed(self, count: int) -> None:
@@ -70,7 +71,7 @@ class Progress:
             self._say(f"{self._count} tried{self._best}")
         if not self._bar.disable:
             self._bar.n = min(time.monotonic() - self._start, self._budget)
-            self._bar.set_description_str(f"{self._count} tried{self._best}")
+            self._bar.set_description_str(f"{self._name}{self._count} tried{self._best}")
 
     def comparing(self, count: int) -> None:
         self._say(f"{self._count} tried; a final of {count}")

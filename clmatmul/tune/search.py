@@ -45,10 +45,15 @@ class Step(NamedTuple):
 
 class Search:
     def __init__(
-        self, device: Description, problem: Problem, likely: Iterable[Strategy], tuned: str = AUTO
+        self,
+        device: Description,
+        problem: Problem,
+        likely: Iterable[Strategy],
+        tuned: str = AUTO,
+        may_split: bool = True,
     ) -> None:
         """`tuned` is the one strategy to search, or `auto` for them all."""
-        self._tuned = tuned
+        self._tuned, self._may_split = tuned, may_split
         self._device, self._precision = device, problem.precision
         self._product = problem.product
         self._guesses = cache(self._guesses_for)
@@ -154,7 +159,8 @@ class Search:
             found = guesses(strategy, self._product)
         except Unsuitable:
             return []
-        return [Guess(each.clocks * penalty, each.strategy) for each in found]
+        allowed = (each for each in found if self._may_split or each.strategy.split_k == 1)
+        return [Guess(each.clocks * penalty, each.strategy) for each in allowed]
 
     def _best_guesses(self, strategies: Iterable[Strategy]) -> Iterator[Guess]:
         return (best for each in strategies for best in self._guesses(each)[:1])

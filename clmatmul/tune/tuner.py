@@ -13,7 +13,7 @@ from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO
 from clmatmul.plan.plans import check_room
 from clmatmul.runtime import choice
-from clmatmul.store.tunings import Tuning, TuningStore
+from clmatmul.store.tunings import SEARCHED, Tuning, TuningStore
 from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Strategy
 from clmatmul.tune.candidate_runner import CandidateRunner
@@ -32,6 +32,9 @@ _USEFUL_SECONDS = 10  # in much less, a search hardly gets past its first builds
 class Tuner:
     """Finds the fastest configuration of one strategy, or for `auto` of any."""
 
+    share = 1.0  # of a budget, beside other tuners
+    _may_split = True
+
     def __init__(
         self,
         runner: CandidateRunner,
@@ -44,6 +47,7 @@ class Tuner:
         self.history = SearchHistory(runner.device, problem, from_scratch, progress.warn, tuned)
         self._runner, self._progress, self._from_scratch = runner, progress, from_scratch
         self._store = TuningStore(runner.device, progress.warn, tuned)
+        self._searched = TuningStore(runner.device, progress.warn, SEARCHED)
 
     def run(self, seconds: float) -> TuningResult:
         """Raises `Unsuitable` if the device cannot do the problem, or `Error` if nothing works."""
@@ -53,7 +57,7 @@ class Tuner:
             rule.usual_family(device).configure(device, problem.precision.unrounded)  # says why not
         check_room(device, {view.memory.upper(): view.nbytes for view in problem.views})
         runner.set_problem(problem)
-        search = Search(device, problem, self._likely(), tuned)
+        search = Search(device, problem, self._likely(), tuned, self._may_split)
         evaluator = Evaluator(runner, search, self.history, self._progress)
         try:
             _explore(evaluator, deadline - min(_COMPARISON_SHARE * seconds, _COMPARISON_SECONDS))
@@ -66,9 +70,13 @@ class Tuner:
 
     def _untuned(self, shipped: bool = True) -> Iterator[Strategy]:
         device, (problem, tuned) = self._runner.device, self.task
+        live, wanted = self._runner.live, (problem.precision, problem.product)
+        if shipped:
+            yield from choice.tuned(live, device, self._searched.read(), *wanted, tuned)
         if tuned == AUTO:
-            return ranked(device, problem.precision, problem.product, shipped=shipped)
-        return iter([NATIVE[tuned].configure(device, problem.precision)])
+            yield from ranked(device, *wanted, shipped=shipped)
+        else:
+            yield NATIVE[tuned].configure(device, problem.precision)
 
     def _current(self) -> Iterator[Strategy]:
         """What would be tried now, in its order."""
@@ -111,7 +119,8 @@ def tune_all(
         result: TuningResult | Error
         result = Unsuitable("the budget ran out; run the command again to go on")
         if left > 0 or not any_tuned:
-            seconds = max(0, left / (len(waiting) - done), min(left, least))
+            own = left * tuner.share / sum(each.share for each in waiting[done:])
+            seconds = max(0, own, min(left, least * tuner.share))
             progress.begin(tuner.task, seconds)
             try:
                 result = tuner.run(seconds)

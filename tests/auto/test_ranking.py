@@ -18,6 +18,7 @@ from clmatmul.auto.ranking import ranked
 from clmatmul.core.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, PRECISIONS, TF32
 from clmatmul.core.problem import ORDERS, TRANSPOSES, Problem
 from clmatmul.core.views import Product, View
+from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.plan.methods import NAMED
 
 AMPERE = replace(NVIDIA, name="ampere", architecture="sm_86", compute_units=84)
@@ -77,7 +78,24 @@ def test_there_is_always_a_pick_and_it_never_lowers_precision(
     strategy = pick(device, *sides, precision=precision, trans=trans, order=order, shipped=shipped)
     assert strategy.precision in precision.acceptable
     assert strategy.broken_constraint() is None
-    assert strategy.name != "tensor" or device.maker == "nvidia"
+    assert strategy.name != "tensor" or not strategy.opcode.flushes_subnormals
+
+
+@pytest.mark.parametrize("card", ["rx7800xt", "780m", "rx9070", "mi300x", "t4", "rtx2060"])
+@pytest.mark.parametrize("dtype", ["float16", "int8"])
+def test_a_large_product_goes_to_the_matrix_cores(card, dtype):
+    assert pick(ALL_TARGETS[card], 4096, 4096, 4096, precision=PRECISIONS[dtype]).name == "tensor"
+
+
+@pytest.mark.parametrize("card", ["gtx1660super", "rx6800", "mi210"])
+def test_but_not_if_there_are_none_or_they_lose_small_numbers(card):
+    picked = pick(ALL_TARGETS[card], 4096, 4096, 4096, precision=PRECISIONS["float16"])
+    assert picked.name == "local"
+
+
+def test_without_fast_local_memory_it_is_not_used():
+    mali = replace(INTEL, has_fast_local_memory=False)
+    assert [pick(each, 2048, 2048, 2048).name for each in (INTEL, mali)] == ["local", "register"]
 
 
 @pytest.mark.parametrize("shipped", [True, False])

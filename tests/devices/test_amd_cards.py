@@ -8,7 +8,7 @@ from descriptions import TARGETS
 from clmatmul.core.precisions import FLOAT32, FLOAT64
 from clmatmul.core.vendor import Chip, chip_of, true_compute_units
 from clmatmul.devices.query import describe
-from clmatmul.devices.targets import ALL_TARGETS
+from clmatmul.devices.targets import CHIPS
 from clmatmul.plan.methods import NAMED
 from clmatmul.probes import fma
 
@@ -84,7 +84,7 @@ def test_the_fma_probe_works_on_pairs_where_the_chip_does():
     def width(card):
         return dict(next(fma.probes(card)).source.values)["width"]
 
-    packed = {chip for chip, card in ALL_TARGETS.items() if width(card) == 2}
+    packed = {chip for chip, card in CHIPS.items() if width(card) == 2}
     assert packed == {"gfx90a", "gfx942", "gfx950"}
 
 
@@ -97,7 +97,7 @@ def test_mesas_older_names_are_read_too(machine):
     ("name", "relative"),
     [
         ("Ellesmere", "gfx906"),
-        ("gfx90c:xnack-", "gfx906"),
+        ("gfx907:xnack-", "gfx906"),
         ("gfx960", "gfx942"),
         ("gfx1037", "gfx1030"),
         ("gfx1399", "gfx1201"),

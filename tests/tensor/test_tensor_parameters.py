@@ -80,7 +80,7 @@ def test_a_chip_with_less_local_memory_gets_a_smaller_block():
     ("device", "precision", "params", "reason"),
     [
         (AVX2, FLOAT16, {}, "matrix cores"),
-        (replace(SM_80, architecture="sm_75"), FLOAT16, {}, "NVIDIA's Ampere or later"),
+        (replace(SM_80, architecture="sm_75"), FLOAT16, {}, "NVIDIA's RTX 20, T4 or later"),
         (SM_90, FLOAT32, {}, "round float32 to TF32"),
         (SM_86, FLOAT64, {}, "mma has no float64 on this device"),
         (SM_80, FLOAT16, dict(instruction="wgmma"), "wgmma needs compute capability 9.0"),

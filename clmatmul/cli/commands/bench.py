@@ -7,6 +7,7 @@ from clmatmul.bench.request import DEFAULT_TIME_LIMIT, PEER_CHOICES, Request, de
 from clmatmul.cli.flags import values
 from clmatmul.cli.flags.devices import add_device_flag, chosen_devices
 from clmatmul.cli.flags.kernels import (
+    add_guessed_flag,
     add_kernel_flags,
     build_options_from,
     parse_strategies,
@@ -19,7 +20,7 @@ from clmatmul.cli.saving.bench_run import BenchRun
 from clmatmul.cli.saving.output import Content, add_output_flags, content_of
 from clmatmul.cli.saving.provenance import empty_results
 from clmatmul.cli.saving.recording import Recorder
-from clmatmul.cli.shell.console import Exit, checking_input, note, show
+from clmatmul.cli.shell.console import Exit, checking_input, note, show, warn
 from clmatmul.core.description import Description
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO
@@ -32,6 +33,7 @@ from clmatmul.results.files.folders import without_folders
 from clmatmul.results.tables.bench import dry_row
 from clmatmul.results.tables.blocks import as_markdown, as_text
 from clmatmul.results.tables.explain import explanation
+from clmatmul.store.tunings import SEARCHED
 from clmatmul.strategies import STRATEGIES
 
 MAX_ROWS_PER_STRATEGY = 250_000
@@ -64,6 +66,11 @@ def run(flags: Namespace) -> Exit:
                 raise ValueError(f"{path} holds measurements, which a dry run does not replace")
     if flags.dry_run:
         return _list(flags, descriptions, requests, destinations)
+    from clmatmul.bench import first_run
+
+    for index, (device, facts) in enumerate(zip(devices, descriptions, strict=True)):
+        first_run.prepare(device, lambda facts: [request_from(flags, facts)], warn, note)
+        requests[index] = request_from(flags, facts)
     bench = BenchRun(flags, devices, descriptions, destinations)
     tell = note if flags.format in ("csv", "json") else _show_paragraph  # keep data parseable
     try:
@@ -121,6 +128,7 @@ def request_from(flags: Namespace, description: Description) -> Request:
         kernels=kernels,
         inspect=flags.inspect,
         tuned=flags.tuned,
+        ignored=(AUTO, SEARCHED) * flags.guessed,
         sustain=flags.sustain,
         allow_emulation=flags.allow_emulation,
     )
@@ -158,6 +166,7 @@ def _add_strategy_flags(parser: ArgumentParser) -> None:
         action="store_true",
         help="run each strategy with the winner that `clmatmul tune --strategy` stored for it",
     )
+    add_guessed_flag(group)
     group.add_argument(
         "--samples", action="store_true", help="also run the sample kernels, in teaching order"
     )

@@ -22,6 +22,7 @@ from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.measure.variant import Variant, check_options
 from clmatmul.plan.methods import NAMED, Method
 from clmatmul.plan.plans import check_room, plan_product
+from clmatmul.store.tunings import SEARCHED
 
 _ONE_VALUE = "this command shows one kernel, so give each flag one value"
 
@@ -105,12 +106,15 @@ def _choose_strategy(
 
 def _configured(entry: Variant, p: Problem, device: Description, live: Live | None) -> Method:
     emulate = entry.allow_emulation
-    if entry.name == AUTO and live:
+    if live:
         from clmatmul.runtime import choice
 
-        return choice.choose(
-            live.session, AUTO, p.precision, p.product, {}, allow_emulation=emulate
-        )
+        session, wanted = live.session, (p.precision, p.product)
+        if entry.name == AUTO:
+            return choice.choose(session, AUTO, *wanted, {}, allow_emulation=emulate)
+        winners = choice.winners(session, SEARCHED, entry.name, *wanted)
+        if not (entry.overrides or entry.matched) and (winner := next(winners, None)):
+            return winner
     if entry.name == AUTO:
         emulated = emulate and worth_emulating(device, p.precision, p.product)
         return emulated or next(ranked(device, p.precision, p.product))

@@ -8,7 +8,9 @@ from itertools import count
 from pathlib import Path
 
 from clmatmul.bench import scorecard as standard
+from clmatmul.bench.request import Request
 from clmatmul.cli.flags.devices import add_device_flag, chosen_devices
+from clmatmul.cli.flags.kernels import add_guessed_flag
 from clmatmul.cli.flags.result_files import add_target_flag, targets_from
 from clmatmul.cli.saving import output
 from clmatmul.cli.saving.bench_run import BenchRun
@@ -26,6 +28,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.epilog = "Unless -o names a .json file, the run is saved as scorecard-DEVICE.json."
     add_device_flag(parser)
     add_target_flag(parser)
+    add_guessed_flag(parser)
     add_output_flags(parser)
 
 
@@ -38,24 +41,31 @@ def run(flags: Namespace) -> Exit:
                 for index, description in enumerate(descriptions):
                     path = stack.enter_context(_new_file(description))
                     destinations.append(output.Destination(path, [index], draft=path))
+        from clmatmul.bench import first_run
+
+        bursts, sustained = (
+            partial(each, guessed=flags.guessed) for each in (standard.bursts, standard.sustained)
+        )
+        for device in devices:
+            first_run.prepare(device, lambda facts: bursts(facts) + sustained(facts), warn, note)
         tables = partial(scorecard, references=references(warn), targets=targets_from(flags))
         bench = BenchRun(flags, devices, descriptions, destinations, formats_with(tables))
         try:
             with bench:
                 for index, description in enumerate(descriptions):
                     note(f"measuring {short_name(vars(description))}; this takes a minute or two")
-                    _measure(bench, index, description)
+                    _measure(bench, index, bursts(description), sustained(description))
         finally:
             note(bench.tally)
     return bench.status
 
 
-def _measure(bench: BenchRun, index: int, device: Description) -> None:
+def _measure(bench: BenchRun, index: int, bursts: list[Request], sustained: list[Request]) -> None:
     # The ceilings come before the heat, which would lower them and so flatter every share.
-    works = bench.measure(index, standard.bursts(device), is_last=False)
+    works = bench.measure(index, bursts, is_last=False)
     bench.add_shares(index, also=MAIN_CEILINGS if works else ())
     if works:
-        bench.measure(index, standard.sustained(device))
+        bench.measure(index, sustained)
         bench.add_shares(index, also=MAIN_CEILINGS)
 
 

@@ -19,8 +19,7 @@ from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO
 from clmatmul.store import cache
-from clmatmul.store import files as storage
-from clmatmul.store.tunings import TuningStore, kind_of
+from clmatmul.store.tunings import SEARCHED, TuningStore, kind_of
 from clmatmul.strategies import NATIVE
 
 if TYPE_CHECKING:
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
 SECONDS_A_PROBLEM = 60
 MOST_SECONDS = 10**6
 TUNABLE = AUTO, *NATIVE
+_STORES = *TUNABLE, SEARCHED
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -83,29 +83,26 @@ def _check_alone(flags: Namespace) -> None:
 
 def _warn_of_unwritable_cache() -> None:
     """Before the budget is spent on a search that nothing will remember."""
-    try:
-        cache.folder().mkdir(parents=True, exist_ok=True)
-        storage.check_writable(cache.folder() / "probe")
-    except OSError as error:
+    if fault := cache.write_fault():
         warn(
-            f"cannot write to {cache.folder()}: {error.strerror}. No winner is kept and no search "
-            "can resume, unless you set CLMATMUL_CACHE to another folder"
+            f"{fault}. No winner is kept and no search can resume, "
+            "unless you set CLMATMUL_CACHE to another folder"
         )
 
 
 def _list(device: Description) -> None:
     from clmatmul.tune.tables import listing
 
-    show(listing(device, {name: TuningStore(device, warn, name).read() for name in TUNABLE}))
+    show(listing(device, {name: TuningStore(device, warn, name).read() for name in _STORES}))
 
 
 def _clear(device: Description) -> None:
     from clmatmul.tune import history
 
-    stores = (TuningStore(device, lambda message: None, name) for name in TUNABLE)
+    stores = (TuningStore(device, lambda message: None, name) for name in _STORES)
     count = sum(len(store.read()) for store in stores)
     try:
-        for kind in *map(kind_of, TUNABLE), history.KIND:
+        for kind in *map(kind_of, _STORES), history.KIND:
             cache.clear(kind, device)
     except OSError as error:
         raise Error(f"cannot clear the entries in {cache.folder()}: {error}") from None

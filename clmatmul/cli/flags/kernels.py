@@ -1,6 +1,6 @@
 """The flags that say which kernels run: strategies, templates, plain files, and their settings."""
 
-from argparse import Namespace, _ArgumentGroup
+from argparse import Namespace, _ActionsContainer, _ArgumentGroup
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -18,6 +18,15 @@ from clmatmul.store.files import read_text
 from clmatmul.strategies import STRATEGIES
 
 Setting = tuple[str, Values]
+
+
+def add_guessed_flag(group: _ActionsContainer) -> None:
+    group.add_argument(
+        "--guessed",
+        action="store_true",
+        help="use the built-in parameters, and skip the search for better ones that a first run "
+        "makes on a device that we never timed",
+    )
 
 
 def add_kernel_flags(group: _ArgumentGroup) -> None:

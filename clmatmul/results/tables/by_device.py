@@ -82,14 +82,16 @@ def has_guesses(profile: Profile) -> bool:
 
 def _parameters(profile: Profile) -> str:
     origins = {row.params_origin for row in profile.ours}
-    return next((each for each in ("guessed", "measured") if each in origins), figures.ABSENT)
+    return next(
+        (each for each in ("guessed", "searched", "measured") if each in origins), figures.ABSENT
+    )
 
 
 def _lines(profiles: Sequence[Profile]) -> Iterator[Line]:
     yield Line("figures from", lambda profile, _: profile.origin)
     if any(profile.main_row for profile in profiles):
         yield Line("size", lambda profile, _: size_of(profile))
-    if any(map(has_guesses, profiles)):
+    if any(_parameters(each) in ("guessed", "searched") for each in profiles):
         yield Line("kernel parameters", lambda profile, _: _parameters(profile))
     if names := [name for name in MEMORY_STRATEGIES if any(p.strategy(name) for p in profiles)]:
         yield _section("Strategies in float32", lambda _: ("speed", "peak", "GB/s"))

@@ -26,6 +26,11 @@ def remarks(rows: list[Row]) -> Iterator[str]:
         more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
         yield f"{', '.join(names[:_MOST_NAMED])}{more}: {cause}."
     yield from about_emulation(rows)
+    if searched := dict.fromkeys(row.strategy for row in rows if row.params_origin == "searched"):
+        yield (
+            f"The parameters of {', '.join(map(one_line, searched))} come from a short search on "
+            "this device, so a lead of a few percent may be luck. `clmatmul tune` searches longer."
+        )
     guesses = (row for row in rows if row.params_origin == "guessed" and not row.is_emulated)
     if guessed := dict.fromkeys(row.strategy for row in guesses):
         names = [one_line(name) for name in guessed]

@@ -1,0 +1,84 @@
+"""Gets a device whose parameters are guessed ready for a fair run."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+import pyopencl as cl
+
+from clmatmul.auto.candidates import was_measured
+from clmatmul.auto.emulation import deciding_ceilings, has_published_rates
+from clmatmul.auto.ranking import ranked
+from clmatmul.auto.tuned import configured
+from clmatmul.bench.request import PEAK, Request
+from clmatmul.bench.scorecard import cube
+from clmatmul.core.description import Description
+from clmatmul.core.errors import Error
+from clmatmul.core.precisions import FLOAT32, PRECISIONS
+from clmatmul.core.records import AUTO
+from clmatmul.devices.query import describe
+from clmatmul.limits.measure import Microbenchmarks
+from clmatmul.limits.stored import CeilingStore
+from clmatmul.measure.timer import checked_timer
+from clmatmul.plan.emulation import Emulated
+from clmatmul.store import cache
+from clmatmul.store.tunings import SEARCHED, TuningStore
+from clmatmul.strategies import STRATEGIES
+from clmatmul.strategies.naive import Naive
+from clmatmul.tune.first_search import search
+from clmatmul.tune.progress import Task
+
+
+def prepare(
+    device: cl.Device,
+    make_requests: Callable[[Description], Sequence[Request]],
+    warn: Callable[[str], None],
+    note: Callable[[str], None],
+) -> None:
+    """The requests are made late, since their default size follows the speed that this measures."""
+    facts = describe(device)
+    if was_measured(facts) or facts.kind == "simulator":
+        return
+    if facts.kind == "gpu":
+        with suppress(Error, cl.Error):  # the run itself meets the fault too, and reports it
+            _measure_peaks(device, facts)
+    stored = TuningStore(facts, warn, SEARCHED).read()
+    done = {
+        (each.strategy, each.dtype)
+        for each in stored
+        if configured(facts, each.problem.precision, each.strategy, each.params)
+    }
+    wanted = dict.fromkeys(task for each in make_requests(facts) for task in _tasks(each, facts))
+    if tasks := [x for x in wanted if (x.tuned, x.problem.precision.name) not in done]:
+        if fault := cache.write_fault():
+            warn(f"{fault}, so no parameters are searched for. Set CLMATMUL_CACHE to a folder")
+        else:
+            search(device, tasks, warn, note)
+
+
+def _measure_peaks(device: cl.Device, facts: Description) -> None:
+    """For the default size, and for whether to emulate."""
+    store = CeilingStore(facts, lambda message: None, checked_timer(device).tick_ns)
+    may_emulate = Emulated.has_matrix_cores(facts, FLOAT32) and not has_published_rates(facts)
+    needed = deciding_ceilings(facts) if may_emulate else [PEAK]
+    if missing := [key for key in needed if key not in store.ceilings]:
+        benchmarks = Microbenchmarks(device)
+        benchmarks.build(missing)
+        store.update(map(benchmarks.measure, missing))
+
+
+def _tasks(request: Request, device: Description) -> Iterator[Task]:
+    """For the rows whose parameters nothing else chooses."""
+    if SEARCHED in request.ignored or request.tuned:
+        return
+    names = dict.fromkeys(x.name for x in request.variants() if not (x.overrides or x.matched))
+    for dtype in dict.fromkeys(each.precision.real.name for each in request.problems):
+        problem = cube(device, PRECISIONS[dtype])
+        for name in names:
+            if name == AUTO:
+                first = next(ranked(device, problem.precision, problem.product), None)
+            else:
+                first = configured(device, problem.precision, name, {})
+            if first and first.name in STRATEGIES:
+                own = cube(device, first.precision)
+                is_slow = first.name == Naive.name  # so it gets a smaller problem
+                yield Task(own.shrunk(own.flops // 8) if is_slow else own, first.name)
