@@ -87,7 +87,7 @@ class Evidence:
         return self._left >= 0
 
     def _trace(
-        self, gemm: StrategyGemm | IsolatedGemm, launch: Launch, problem: Problem, with_lines: bool
+        self, gemm: StrategyGemm | IsolatedGemm, launch: Launch, problem: Problem, is_users: bool
     ) -> kernels.Trace:
         if (
             isinstance(gemm, PlainGemm)
@@ -97,8 +97,8 @@ class Evidence:
             raise Error(
                 f"it tests {macro}, so clang would not compile the code that the device runs"
             )
-        ptx = self._ptx_of(launch.source, self._device, self._programs, with_lines)
-        return kernels.trace(ptx, gemm.plan, problem, self._device)
+        ptx = self._ptx_of(launch.source, self._device, self._programs, is_users)
+        return kernels.trace(ptx, gemm.plan, problem, self._device, finds_faults=is_users)
 
     def _tell_of_no_trace(self, row: Row, reason: object) -> None:
         subject = "your kernels" if isinstance(reason, MissingToolchain) else row.variant

@@ -69,6 +69,9 @@ class Bench:
         self._usual_flops = 2 * default_size(self._session.device) ** 3
         self._isolation = Isolation(self._device, self._worker_seconds, self._note)
         self._builder = Builder(self._session.programs)
+        # PyTorch takes seconds to load, and meanwhile our kernels are built and checked.
+        wanted = self._request.peers, self._session.device, self._note
+        self._opening_peers = self._builder.threads.submit(open_peers, *wanted)
         self.evidence.start(self._session)
         self._selector = Selector(self._stopwatch, self._builder)
         self._sustainer = Sustainer(self._session.device, self._request.sustain, self._note)
@@ -88,7 +91,7 @@ class Bench:
 
     @cached_property
     def _peers(self) -> list[Peer]:
-        peers = open_peers(self._request.peers, self._session.device, self._note)
+        peers = self._opening_peers.result()
         self.peer_versions = {peer.name: peer.version for peer in peers}
         return peers
 
@@ -137,7 +140,7 @@ class Bench:
         for variant in self._request.variants():
             row = replace(blank, strategy=variant.name, variant=variant.label)
             yield Measurement(row, partial(self._strategy_gemm, variant))
-        for peer in self._peers:  # by now our kernels are building, while PyTorch loads
+        for peer in self._peers:
             yield Measurement(replace(blank, strategy=peer.name), peer.gemm)
 
     def _strategy_gemm(self, variant: Variant, buffers: Buffers) -> Gemm:

@@ -70,7 +70,9 @@ def grid_of(launch: Launch) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return tuple(total // each for total, each in zip(totals, size, strict=True)), size
 
 
-def trace(ptx: str, plan: Plan, problem: Problem, device: Description) -> Trace:
+def trace(
+    ptx: str, plan: Plan, problem: Problem, device: Description, finds_faults: bool = True
+) -> Trace:
     launches, deadline = multiplies_of(plan), time.monotonic() + SECONDS
     faults: dict[object, Fault] = {}
 
@@ -80,7 +82,7 @@ def trace(ptx: str, plan: Plan, problem: Problem, device: Description) -> Trace:
             arguments = list(arguments_of(launch, plan, problem))
             memory = AddressSpace(entry, arguments, rules.reserved_local)
             for log in Tracer(entry, memory, deadline).logs(*grid_of(launch)):
-                for fault in faults_in(log):
+                for fault in faults_in(log) if finds_faults else ():
                     faults.setdefault((fault.lines, fault.array), fault)
                 yield log
 

@@ -15,6 +15,8 @@ def naive(device: Description, precision: Precision) -> Iterator[Params]:
 def direct(device: Description, precision: Precision) -> Iterator[Params]:
     if precision.is_double:
         yield shape(64, 128, 8, 8, unroll=6, prefetch=2)
+    elif precision.inputs.size == 4:
+        yield shape(64, 64, 16, 8, unroll=4, prefetch=2)
     else:
         yield shape(128, 128, 16, 8, unroll=4, prefetch=3)
 
