@@ -8,6 +8,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,7 @@ from clmatmul.plan.emulation import Emulated
 from clmatmul.plan.emulation.steps import is_fallback
 from clmatmul.plan.methods import Method
 from clmatmul.plan.plans import Plan, plan_product, planner_of
+from clmatmul.runtime.builder import Builder
 from clmatmul.runtime.scratch import upload
 from clmatmul.runtime.session import Session
 from clmatmul.runtime.worker import Worker, WorkerLost
@@ -103,10 +105,14 @@ def inputs_for(method: Method, problem: Problem) -> Inputs:
 def find_fault(queue: cl.CommandQueue, method: Method) -> str | None:
     """The check itself, in this process."""
     session = Session.of(queue)
-    for problem in _problems(method):
+    plans = {problem: _plan(method, problem) for problem in _problems(method)}
+    with closing(Builder(session.programs)) as builder:
+        builder.start(each.source for plan in plans.values() for each in plan.launches)
+        builder.finish()
+    for problem, plan in plans.items():
         inputs = inputs_for(method, problem)
         memory = {name: upload(queue.context, getattr(inputs, name)) for name in "abc"}
-        executable = session.build(_plan(method, problem))
+        executable = session.build(plan)
         list(session.launches(queue, executable, memory, problem.alpha, problem.beta))
         result = np.empty_like(inputs.c)
         cl.enqueue_copy(queue, as_bytes(result), memory["c"])

@@ -183,8 +183,9 @@ INLINE void fetch_${a}(const Ring *ring, global const uchar *map, int k, int x, 
 }
 % endfor
 
-// Orders all the slabs of job number `index`. False if the ring stalls.
-INLINE bool load(Ring *ring, const Maps maps, const Schedule schedule, const Job job, uint index,
+// Orders all the slabs of job number `index`, unless the ring stalls.
+## A form that returned whether it had stalled measured 3% slower in float8.
+INLINE void load(Ring *ring, const Maps maps, const Schedule schedule, const Job job, uint index,
                  int a_matrix, int b_matrix) {
     uint bytes = schedule.stage_bytes;
 % for side in in_boxes:
@@ -209,7 +210,7 @@ INLINE bool load(Ring *ring, const Maps maps, const Schedule schedule, const Job
             asm volatile("nanosleep.u32 200;");
 % endif
         await(EMPTY(ring), ring);
-        if (ring->stalled) return false;
+        if (ring->stalled) return;
         arrive_expecting(ring->full, bytes);
 % for side in strategy.sides:
 <% a = side.operand %>\
@@ -218,23 +219,21 @@ INLINE bool load(Ring *ring, const Maps maps, const Schedule schedule, const Job
         k = k + BLOCK_K < end ? k + BLOCK_K : job.start;
         advance(ring);
     }
-    return true;
 }
 % if c_layout:
 
 // The same for the block's old C. A stage takes one box for every wave.
-INLINE bool load_old_c(Ring *ring, global const uchar *map, const Block block, int matrix) {
+INLINE void load_old_c(Ring *ring, global const uchar *map, const Block block, int matrix) {
     #pragma unroll 1
     for (int part = 0; part < BOXES_IN_STRIP; part++, advance(ring)) {
         await(EMPTY(ring), ring);
-        if (ring->stalled) return false;
+        if (ring->stalled) return;
         arrive_expecting(ring->full, MULTIPLYING_WAVES * BOX_BYTES);
         #pragma unroll 1
         for (int wave = 0; wave < MULTIPLYING_WAVES; wave++)
             load_box(ring->slab + wave * BOX_BYTES, map, block.col + BOX_COL(wave, part),
                      block.row + BOX_ROW(wave, part), matrix, ring->full);
     }
-    return true;
 }
 % endif
 
@@ -363,10 +362,12 @@ ${self.begin()}\
         while (true) {
             const int a_matrix = MATRIX(a_view, stored, a_start);
             const int b_matrix = MATRIX(b_view, stored, b_start);
-            if (!load(&ring, maps, schedule, job, index, a_matrix, b_matrix)) return;
+            load(&ring, maps, schedule, job, index, a_matrix, b_matrix);
+            if (ring.stalled) return;
 % if c_layout:
             if (beta != 0${" && job.part < 0" * splits})
-                if (!load_old_c(&ring, maps.c, job.block, MATRIX(c_view, result, c_start))) return;
+                load_old_c(&ring, maps.c, job.block, MATRIX(c_view, result, c_start));
+            if (ring.stalled) return;
 % endif
             if ((index += get_num_groups(0)) >= schedule.jobs) return;
             job = job_at(index, schedule);
