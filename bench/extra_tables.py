@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bench.record import EXTRAS
-from bench.tables import grid
+from bench.tables import grid, on_gpu
 from clmatmul.explain.findings import PARTS
 from clmatmul.results.tables.blocks import escape
 
@@ -109,6 +109,19 @@ def library() -> str:
         for row in found[name]
     )
     return grid(("call", escape(found["device"]["name"])), lines)
+
+
+def first_run() -> str:
+    guessed, searched = (
+        {row["strategy"]: row["gflops"] for row in _extra(name)["rows"] if row["gflops"]}
+        for name in ("guessed", "first-run")
+    )
+    known = {row.strategy: row.gflops for row in on_gpu("default").rows}
+    lines = (
+        (f"`{name}`", *(f"{each[name]:.0f}" for each in (guessed, searched, known)))
+        for name in searched
+    )
+    return grid(("strategy", "`--guessed`", "after the search", "known as an H200"), lines)
 
 
 def tiny() -> str:

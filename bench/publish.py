@@ -30,6 +30,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "numpy": extra_tables.against_numpy,
     "library": extra_tables.library,
     "tiny": extra_tables.tiny,
+    "first-run": extra_tables.first_run,
     "counters": extra_tables.counters,
     "advice": extra_tables.advice,
     "causes": extra_tables.causes,

@@ -8,6 +8,7 @@ import contextlib
 import io
 import os
 import shlex
+import subprocess
 import sys
 import tempfile
 import time
@@ -20,6 +21,7 @@ from clmatmul import Error, cli
 from clmatmul.cli.saving.output import file_name_part
 from clmatmul.cli.shell.console import BY_SIGNAL, Exit, complain, note, warn
 from clmatmul.core.ceilings import Key, ceilings_of
+from clmatmul.devices.architecture import GENERIC, VARIABLE
 from clmatmul.devices.discovery import select_devices
 from clmatmul.devices.query import describe
 from clmatmul.results import Results, labels, load, references
@@ -99,6 +101,15 @@ def _record_reference(device: str, path: Path) -> int:
     return status
 
 
+def _record_first_run(device: str, path: Path) -> int:
+    """Taken for an unknown GPU, with the guessed parameters and then with the search's."""
+    with tempfile.TemporaryDirectory() as cache:
+        variables = os.environ | {"CLMATMUL_CACHE": cache, VARIABLE: GENERIC}
+        command = [sys.executable, "-m", "clmatmul", "bench", "--device", device, "--peer", "none"]
+        runs = ["-o", str(path)], ["--guessed", "-o", str(path.with_stem("guessed"))]
+        return max(subprocess.call(command + each, env=variables) for each in runs)
+
+
 def recipes(spec: str) -> tuple[Path, dict[str, Callable[[], int | None]]]:
     """The device's folder, and for each of its files a function that may return an exit status."""
     live = select_devices(spec)[0]
@@ -115,6 +126,8 @@ def recipes(spec: str) -> tuple[Path, dict[str, Callable[[], int | None]]]:
     (EXTRAS / name).mkdir(parents=True, exist_ok=True)
     if device.kind == "cpu":
         found["numpy"] = partial(against_numpy.run, live, EXTRAS / name / "numpy.json")
+    if device.kind == "gpu":
+        found["first-run"] = partial(_record_first_run, spec, EXTRAS / name / "first-run.json")
     if nvidia:
         found["library"] = partial(library.run, live, EXTRAS / name / "library.json")
         found["emulation"] = partial(emulation.run, live, EXTRAS / name / "emulation.json")

@@ -15,7 +15,6 @@ from clmatmul.core.description import Description
 from clmatmul.core.errors import Error
 from clmatmul.core.precisions import FLOAT32, PRECISIONS
 from clmatmul.core.records import AUTO
-from clmatmul.devices.query import describe
 from clmatmul.limits.measure import Microbenchmarks
 from clmatmul.limits.stored import CeilingStore
 from clmatmul.measure.timer import checked_timer
@@ -30,12 +29,12 @@ from clmatmul.tune.progress import Task
 
 def prepare(
     device: cl.Device,
+    facts: Description,
     make_requests: Callable[[Description], Sequence[Request]],
     warn: Callable[[str], None],
     note: Callable[[str], None],
 ) -> None:
     """The requests are made late, since their default size follows the speed that this measures."""
-    facts = describe(device)
     if was_measured(facts) or facts.kind == "simulator":
         return
     if facts.kind == "gpu":

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -211,14 +212,14 @@ def _preferences(
 ) -> Iterator[Strategy]:
     device = session.device
     if not overrides:
-        for store in (each for each in (AUTO, SEARCHED) if each not in ignored):
-            for strategy in winners(session, store, AUTO, precision, product):
-                try:
-                    session.build(plan_product(strategy, product))
-                except Error as error:
-                    _warn_once(device, error)
-                else:
-                    yield strategy
+        stores = (each for each in (AUTO, SEARCHED) if each not in ignored)
+        for strategy in chain(*(winners(session, x, AUTO, precision, product) for x in stores)):
+            try:
+                session.build(plan_product(strategy, product))
+            except Error as error:
+                _warn_once(device, error)
+            else:
+                yield strategy
         yield from ranked(device, precision, product)
         return
     # A parameter that only a matrix-core kernel has is a request for that kernel.

@@ -124,6 +124,10 @@ class CandidateRunner:
         self._builds = 0
         self._precompiled: set[Strategy] = set()
 
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
     def set_problem(self, problem: Problem) -> None:
         """The problem for all that follows."""
         self._is_loaded = self._is_loaded and problem == self._problem
@@ -192,10 +196,10 @@ class CandidateRunner:
 
     def _call(self, seconds: float, job: Callable[..., Result], argument: object) -> Result:
         try:
-            if (left := self._deadline - time.monotonic()) > 0:
+            if (left := self.seconds_left) > 0:
                 return self._worker.call(min(round(seconds, 1), left), job, argument)
         except WorkerLost:
-            if time.monotonic() < self._deadline:
+            if self.seconds_left > 0:
                 raise
         raise OutOfTime("the time ran out")
 

@@ -40,6 +40,7 @@ _PROVEN_SHAPES = (
 
 class _FirstTuner(Tuner):
     _may_split = False  # its winner is for all sizes
+    _fewest = 2  # or nothing is stored, and every run would search again
 
     def __init__(
         self, runner: CandidateRunner, task: Task, progress: Progress, share: float
@@ -87,10 +88,10 @@ def search(
     note: Callable[[str], None],
 ) -> None:
     """Stores a winner for each task as it ends, and each candidate's time for a rerun."""
-    shares = [(each, _SMALL_SHARE if each.tuned == Naive.name else 1) for each in tasks]
     # `tiled` and `image` go on from where `register` got to, so that one gets another turn.
-    controls = (each for each in tasks if each.tuned == Register.name and len(tasks) > 1)
-    shares += [(each, _SMALL_SHARE) for each in controls]
+    shares = [(each, 1.0) for each in tasks if each.tuned != Naive.name]
+    brief = (Register.name, Naive.name) if len(shares) > 1 else (Naive.name,)
+    shares += [(each, _SMALL_SHARE) for name in brief for each in tasks if each.tuned == name]
     total = sum(share for _, share in shares)
     budget = min(_MOST_SECONDS * total, max(SECONDS, _LEAST_SECONDS * total))
     note(

@@ -34,6 +34,7 @@ class Tuner:
 
     share = 1.0  # of a budget, beside other tuners
     _may_split = True
+    _fewest = 0  # candidates that are timed, even if that takes more than its seconds
 
     def __init__(
         self,
@@ -60,7 +61,8 @@ class Tuner:
         search = Search(device, problem, self._likely(), tuned, self._may_split)
         evaluator = Evaluator(runner, search, self.history, self._progress)
         try:
-            _explore(evaluator, deadline - min(_COMPARISON_SHARE * seconds, _COMPARISON_SECONDS))
+            comparison = min(_COMPARISON_SHARE * seconds, _COMPARISON_SECONDS)
+            _explore(evaluator, deadline - comparison, self._fewest)
         finally:
             runner.stop_compiling()
         result = compare(evaluator, (self._start, self._current, self._untuned), deadline)
@@ -131,13 +133,15 @@ def tune_all(
         yield tuner.task, result
 
 
-def _explore(evaluator: Evaluator, deadline: float) -> None:
+def _explore(evaluator: Evaluator, deadline: float, fewest: int) -> None:
     runner, search = evaluator.runner, evaluator.search
     # On a CPU a compiler would slow whatever is timed, so the two take turns.
     take_turns = runner.device.kind != "gpu"
     building: dict[Future[None], Strategy] = {}
 
     def seconds_left() -> float:
+        if len(search.seconds) < fewest:
+            return runner.seconds_left
         comparison = 2 * FEWEST_ROUNDS * min(search.seconds.values(), default=0)
         return deadline - comparison - time.monotonic()
 

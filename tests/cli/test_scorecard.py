@@ -11,7 +11,7 @@ import pytest
 from saved_runs import ROW, results
 
 from bench import record
-from clmatmul.bench import runner, scorecard, selection
+from clmatmul.bench import runner, scorecard
 from clmatmul.cli import main
 from clmatmul.core.ceilings import Ceiling, Key
 from clmatmul.core.precisions import FLOAT32, PRECISIONS
@@ -20,8 +20,9 @@ from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.limits import shares
 from clmatmul.results import load, references, to_json
 from clmatmul.runtime import choice
+from clmatmul.store.tunings import SEARCHED, TuningStore
 
-SAVED = Path("scorecard-nvidia-h100-80gb-hbm3.json")
+SAVED = Path("scorecard-nvidia-h100.json")
 
 
 @pytest.fixture(autouse=True)
@@ -164,11 +165,11 @@ def test_record_writes_a_reference_only_from_a_sound_run(machine, shipped, monke
 
 
 def test_a_real_run_ignores_tuning(monkeypatch, capsys):
-    def refuse(*_, **__):
-        raise AssertionError("the user's tuning was read")
+    def only_the_first_searchs(device, tuned):
+        assert tuned == SEARCHED, "the user's tuning was read"
+        return TuningStore(device, tuned=tuned)
 
-    monkeypatch.setattr(choice, "TuningStore", refuse)
-    monkeypatch.setattr(selection, "TuningStore", refuse)
+    monkeypatch.setattr(choice, "TuningStore", only_the_first_searchs)
     # The smallest scorecard, since each kernel takes seconds to build.
     monkeypatch.setattr(scorecard, "default_size", lambda device: 256)
     monkeypatch.setattr(scorecard, "MEMORY_STRATEGIES", ["naive"])

@@ -1,5 +1,7 @@
 """`--target` has every chip that the other tables know."""
 
+from dataclasses import replace
+
 import pytest
 
 from clmatmul.cli import main
@@ -45,3 +47,26 @@ def test_nvidias_assembly_is_clangs_without_a_card(
     assert main(["kernel", "local", "--target", "sm_89", "--emit", form]) == 0
     printed = capsys.readouterr()
     assert word in printed.out and "The driver's may differ" in printed.err
+
+
+def test_every_geforce_and_radeon_has_its_rates():
+    for card in (each for each in ALL_TARGETS.values() if "Instinct" not in each.name):
+        assert chip_of(card).float32 and chip_of(card).local, card.name
+
+
+def test_cards_are_compared_by_their_usual_names_without_a_file(capsys):
+    assert main(["compare", "--by-device", "--target", "GeForce RTX 4070,rx7800xt,GTX-1660"]) == 0
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["matrix", "float16", "58291", "74650", "-"] in lines  # 58.3 and 74.65 are published
+    assert ["DRAM,", "GB/s", "504", "624", "192"] in lines
+    assert not any(line[-3:] == ["-"] * 3 or "Peak:" in line for line in lines)
+
+
+@pytest.mark.parametrize("flags", ["", "--by-device", "--by-device --target t4 --fail-slower 5"])
+def test_nothing_else_is_compared_without_a_file(flags, capsys):
+    assert main(["compare", *flags.split()]) == 2 and "PATH" in capsys.readouterr().err
+
+
+def test_a_real_card_gets_no_bandwidth_that_may_be_its_twins():
+    cards = (replace(ALL_TARGETS[name], driver="580") for name in ("rtx3060", "rtx3070"))
+    assert [chip_of(each).dram_gbs for each in cards] == [None, 448]

@@ -20,6 +20,8 @@ from clmatmul.core.precisions import COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FL
 from clmatmul.core.problem import Problem
 from clmatmul.core.records import Row
 from clmatmul.devices.queues import new_queue
+from clmatmul.devices.targets import ALL_TARGETS
+from clmatmul.limits.stored import CeilingStore
 from clmatmul.plan.emulation import Emulated
 from clmatmul.plan.emulation.steps import is_fallback
 from clmatmul.plan.plans import plan_product
@@ -176,3 +178,19 @@ def test_a_comparison_says_that_a_row_fell_back():
     saved = load(Path(__file__).parents[1] / "results/format1.json")
     runs = runs_of([("run.json", replace(saved, rows=[emulated_row(fell_back=True)]))])
     assert "fell back to the native kernel on" in as_text(comparison(runs))
+
+
+@pytest.mark.parametrize(("halves", "pays"), [(None, False), (400_000, True), (100_000, False)])
+def test_an_unknown_chip_emulates_if_its_measured_ceilings_say_so(
+    halves, pays, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("CLMATMUL_CACHE", str(tmp_path))
+    card = replace(ALL_TARGETS["rtx5080"], name="NVIDIA Z", architecture="sm_130")
+    rates = {
+        "fma float32": 50_000,
+        "fma float64": 800,
+        "matrix int8": 1e6,
+        "matrix float16": halves,
+    }
+    CeilingStore(card).update(Ceiling.of(Key(*key.split()), measured=rates[key]) for key in rates)
+    assert bool(worth_emulating(card, FLOAT32, Problem(8192, 8192, 8192).product)) == pays

@@ -317,3 +317,17 @@ def test_a_chip_that_cannot_run_the_kernel_costs_only_its_column(file_with, caps
 def test_occupancy_is_told_without_a_card(nvidia_toolchain, capsys):
     assert main(["explain", "--kernel", str(FAULTY / "low_occupancy.cl"), "--target", "sm_89"]) == 0
     assert "Occupancy on sm_89: 3 of 48 waves" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "flags", ["tensor --dtype float16", "tensor --dtype int8", "local --dtype float64 --trans NT"]
+)
+@pytest.mark.slow
+def test_our_kernels_have_no_bank_conflicts(explain, flags):
+    for found in explain(
+        *flags.split(), "--size", "512", target="gfx942,gfx950,gfx1100,gfx1201,t4"
+    ):
+        local = [each for each in found["lines"] if each["space"] == "local"]
+        assert local and all(each["transactions"] == each["ideal"] for each in local), found[
+            "target"
+        ]

@@ -10,6 +10,7 @@ from matrix_cores import (
     GFX942,
     GFX1100,
     GFX1201,
+    SM_75,
     SM_80,
     SM_86,
     SM_89,
@@ -80,7 +81,9 @@ def test_a_chip_with_less_local_memory_gets_a_smaller_block():
     ("device", "precision", "params", "reason"),
     [
         (AVX2, FLOAT16, {}, "matrix cores"),
-        (replace(SM_80, architecture="sm_75"), FLOAT16, {}, "NVIDIA's RTX 20, T4 or later"),
+        (replace(SM_80, architecture="sm_70"), FLOAT16, {}, "NVIDIA's RTX 20, T4 or later"),
+        (replace(SM_75, name="NVIDIA GeForce GTX 1650"), FLOAT16, {}, "needs matrix cores"),
+        (SM_75, BFLOAT16, {}, "takes only float16 and int8"),
         (SM_90, FLOAT32, {}, "round float32 to TF32"),
         (SM_86, FLOAT64, {}, "mma has no float64 on this device"),
         (SM_80, FLOAT16, dict(instruction="wgmma"), "wgmma needs compute capability 9.0"),

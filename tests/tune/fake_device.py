@@ -44,6 +44,7 @@ class FakeRunner:
     """`faults(strategy)` names the step, if any, at which a candidate fails."""
 
     live = None
+    seconds_left = 60
 
     def __init__(self, device, clock, *, seconds=fake_seconds, faults=lambda strategy: None):
         self.device, self.parallel_builds = device, 12 if device.kind == "gpu" else 2

@@ -69,7 +69,7 @@ def run(flags: Namespace) -> Exit:
     from clmatmul.bench import first_run
 
     for index, (device, facts) in enumerate(zip(devices, descriptions, strict=True)):
-        first_run.prepare(device, lambda facts: [request_from(flags, facts)], warn, note)
+        first_run.prepare(device, facts, lambda each: [request_from(flags, each)], warn, note)
         requests[index] = request_from(flags, facts)
     bench = BenchRun(flags, devices, descriptions, destinations)
     tell = note if flags.format in ("csv", "json") else _show_paragraph  # keep data parseable

@@ -46,8 +46,10 @@ def run(flags: Namespace) -> Exit:
         bursts, sustained = (
             partial(each, guessed=flags.guessed) for each in (standard.bursts, standard.sustained)
         )
-        for device in devices:
-            first_run.prepare(device, lambda facts: bursts(facts) + sustained(facts), warn, note)
+        for device, facts in zip(devices, descriptions, strict=True):
+            first_run.prepare(
+                device, facts, lambda each: bursts(each) + sustained(each), warn, note
+            )
         tables = partial(scorecard, references=references(warn), targets=targets_from(flags))
         bench = BenchRun(flags, devices, descriptions, destinations, formats_with(tables))
         try:
