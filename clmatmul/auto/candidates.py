@@ -5,8 +5,9 @@ kinds of CPU that it serves; `machine`; and `configurations`. Each has `dtypes`,
 `params`, `speeds` (for each access pattern; guessed if missing) and `variants` (changes to `params`
 that share those speeds). bench/calibrate.py fits the numbers.
 
-hopper.json was fitted on an H200, and some `local` and `mma` speeds on an H100. avx512.json has its
-`dot` and `tiny` speeds from a CPU with 256-bit vectors.
+hopper.json was fitted on an H200, and some `local` and `mma` speeds on an H100. Its largest `mma`
+block in int8 has the speeds of float16, byte for byte. avx512.json has its `dot` and `tiny` speeds
+from a CPU with 256-bit vectors.
 """
 
 import functools

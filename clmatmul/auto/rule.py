@@ -40,6 +40,12 @@ def machine(device: Description) -> Machine:
     return _CPU if device.kind == "cpu" else _GPU
 
 
+def may_use_matrix_cores(device: Description, precision: Precision) -> bool:
+    """Unasked. Some would turn small float16 values into zeros."""
+    opcode = opcode_of(device, precision.multiply)
+    return bool(opcode and not opcode.flushes_subnormals)
+
+
 def configurations(device: Description, precision: Precision) -> Iterator[Strategy]:
     family = usual_family(device)
     wanted: list[tuple[type[Strategy], Params]] = [(family, {})]
@@ -54,8 +60,7 @@ def configurations(device: Description, precision: Precision) -> Iterator[Strate
         wanted = [(family, {"widening": "packing"} if precision.inputs.size == 2 else {})]
         wanted += [(Dot, params) for params in Dot.candidates(device, precision)]
     wanted += [(Tiny, params) for params in islice(Tiny.candidates(device, precision), 3)]
-    opcode = opcode_of(device, precision.multiply)
-    if opcode and not opcode.flushes_subnormals:  # which would turn small float16 values into zeros
+    if may_use_matrix_cores(device, precision):
         wanted += [(Tensor, params) for params in Tensor.candidates(device, precision)]
     for each, params in wanted:
         with suppress(Unsuitable, BrokenConstraint):

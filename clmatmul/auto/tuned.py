@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from clmatmul.auto.ranking import guesses, ranked
+from clmatmul.auto.rule import may_use_matrix_cores
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Unsuitable
 from clmatmul.core.precisions import Precision
@@ -13,6 +14,7 @@ from clmatmul.core.views import Product
 from clmatmul.store.tunings import Geometry, Tuning
 from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Overrides, Strategy
+from clmatmul.strategies.tensor import Tensor
 
 REACH = 1.3  # the most by which any size may differ, as a factor
 _MODEL_ERROR = 1.05
@@ -70,6 +72,8 @@ def searched(
         each.name for each in (precision.real.acceptable if name == AUTO else [precision.real])
     ]
     own = [each for each in tunings if each.dtype in types and name in (AUTO, each.strategy)]
+    if name == AUTO and not may_use_matrix_cores(device, precision):
+        own = [each for each in own if each.strategy != Tensor.name]
     best = min(own, key=lambda each: each.seconds / each.problem.flops, default=None)
     if not (best and (strategy := configured(device, precision, best.strategy, best.params))):
         return

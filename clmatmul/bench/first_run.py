@@ -12,16 +12,19 @@ from clmatmul.auto.tuned import configured
 from clmatmul.bench.request import PEAK, Request
 from clmatmul.bench.scorecard import cube
 from clmatmul.core.description import Description
-from clmatmul.core.errors import Error
+from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.precisions import FLOAT32, PRECISIONS
+from clmatmul.core.problem import Problem
 from clmatmul.core.records import AUTO
 from clmatmul.limits.measure import Microbenchmarks
 from clmatmul.limits.stored import CeilingStore
 from clmatmul.measure.timer import checked_timer
 from clmatmul.plan.emulation import Emulated
+from clmatmul.runtime.choice import instruction_fault
 from clmatmul.store import cache
 from clmatmul.store.tunings import SEARCHED, TuningStore
 from clmatmul.strategies import STRATEGIES
+from clmatmul.strategies.base import Strategy
 from clmatmul.strategies.naive import Naive
 from clmatmul.tune.first_search import search
 from clmatmul.tune.progress import Task
@@ -46,7 +49,9 @@ def prepare(
         for each in stored
         if configured(facts, each.problem.precision, each.strategy, each.params)
     }
-    wanted = dict.fromkeys(task for each in make_requests(facts) for task in _tasks(each, facts))
+    wanted = dict.fromkeys(
+        task for each in make_requests(facts) for task in _tasks(each, device, facts)
+    )
     if tasks := [x for x in wanted if (x.tuned, x.problem.precision.name) not in done]:
         if fault := cache.write_fault():
             warn(f"{fault}, so no parameters are searched for. Set CLMATMUL_CACHE to a folder")
@@ -65,19 +70,26 @@ def _measure_peaks(device: cl.Device, facts: Description) -> None:
         store.update(map(benchmarks.measure, missing))
 
 
-def _tasks(request: Request, device: Description) -> Iterator[Task]:
+def _kernels(name: str, device: Description, problem: Problem) -> Iterator[Strategy]:
+    """Those that its row would try."""
+    if name == AUTO:
+        yield from ranked(device, problem.precision, problem.product)
+    elif name in STRATEGIES:
+        with suppress(Unsuitable):
+            yield STRATEGIES[name].configure(device, problem.precision)
+
+
+def _tasks(request: Request, device: cl.Device, facts: Description) -> Iterator[Task]:
     """For the rows whose parameters nothing else chooses."""
     if SEARCHED in request.ignored or request.tuned:
         return
     names = dict.fromkeys(x.name for x in request.variants() if not (x.overrides or x.matched))
     for dtype in dict.fromkeys(each.precision.real.name for each in request.problems):
-        problem = cube(device, PRECISIONS[dtype])
+        problem = cube(facts, PRECISIONS[dtype])
         for name in names:
-            if name == AUTO:
-                first = next(ranked(device, problem.precision, problem.product), None)
-            else:
-                first = configured(device, problem.precision, name, {})
+            kernels = _kernels(name, facts, problem)
+            first = next((x for x in kernels if not instruction_fault(device, x)), None)
             if first and first.name in STRATEGIES:
-                own = cube(device, first.precision)
+                own = cube(facts, first.precision)
                 is_slow = first.name == Naive.name  # so it gets a smaller problem
                 yield Task(own.shrunk(own.flops // 8) if is_slow else own, first.name)

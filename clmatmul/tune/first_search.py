@@ -22,8 +22,8 @@ from clmatmul.tune.neighbours import is_plausible
 from clmatmul.tune.progress import Progress, Task, speed
 from clmatmul.tune.tuner import Tuner, tune_all
 
-SECONDS = 75  # for the default run's searches together
-_MOST_SECONDS, _LEAST_SECONDS = 20, 10  # for each of a few, and for each of many
+SECONDS = 75  # for all of a default bench's or scorecard's searches
+_MOST_SECONDS, _LEAST_SECONDS = 20, 6  # for each of a few, and for each of many
 _GRACE_SECONDS = 12  # for the last comparison, after which it is cut off
 _SMALL_SHARE = 0.4
 # Between them, these have won on most GPUs in the tunings that CLBlast's users have sent in.
@@ -40,7 +40,7 @@ _PROVEN_SHAPES = (
 
 class _FirstTuner(Tuner):
     _may_split = False  # its winner is for all sizes
-    _fewest = 2  # or nothing is stored, and every run would search again
+    _fewest = 2  # so that a winner has beaten something
 
     def __init__(
         self, runner: CandidateRunner, task: Task, progress: Progress, share: float
@@ -51,11 +51,14 @@ class _FirstTuner(Tuner):
         self.history = SearchHistory(runner.device, task.problem, False, progress.warn, name)
 
     def _current(self) -> Iterator[Strategy]:
-        return self._untuned()
+        return super()._untuned()
+
+    def _untuned(self, shipped: bool = False) -> Iterator[Strategy]:
+        return super()._untuned(shipped)
 
     def _likely(self) -> Iterator[Strategy]:
         device, (problem, name) = self._runner.device, self.task
-        yield from self._untuned()
+        yield from self._current()
         picks = ranked(device, problem.precision, problem.product)
         yield from (each.with_split(1) for each in islice(picks, 2) if each.name == name)
         for params in self._promising():
@@ -103,7 +106,7 @@ def search(
     tuners = [_FirstTuner(runner, task, progress, share) for task, share in shares]
     try:
         with closing(runner), closing(progress):
-            for (problem, name), result in tune_all(tuners, budget, progress):
+            for (problem, name), result in tune_all(tuners, budget, progress, useful=0):
                 if isinstance(result, Error):
                     outcome = one_line(str(result))
                 else:

@@ -66,7 +66,7 @@ class Tuner:
         finally:
             runner.stop_compiling()
         result = compare(evaluator, (self._start, self._current, self._untuned), deadline)
-        if tuned != AUTO and not (result.candidates or result.replaces):
+        if tuned != AUTO and not (result.candidates or result.replaces or self._fewest):
             return result  # or `bench --tuned` would show our guess as tuned
         return result._replace(saved=self._store.save(self._tuning(result)))
 
@@ -109,12 +109,12 @@ class Tuner:
 
 
 def tune_all(
-    tuners: Iterable[Tuner], budget: float, progress: Progress
+    tuners: Iterable[Tuner], budget: float, progress: Progress, useful: float = _USEFUL_SECONDS
 ) -> Iterator[tuple[Task, TuningResult | Error]]:
     """The least searched go first, so that a rerun gets to those that a short budget missed."""
     deadline = time.monotonic() + budget
     waiting = sorted(tuners, key=lambda tuner: tuner.history.size)
-    least = min(_USEFUL_SECONDS, budget / 4)
+    least = min(useful, budget / 4)
     any_tuned = False  # however short the budget, one is
     for done, tuner in enumerate(waiting):
         left = deadline - time.monotonic()

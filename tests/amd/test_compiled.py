@@ -157,7 +157,7 @@ def test_what_auto_picks(chip):
         Problem(1023, 1023, 1023, COMPLEX64, trans="NC", alpha=1j),
     ]
     picks = [next(ranked(TARGETS[chip], each.precision, each.product)) for each in problems]
-    assert {pick.name for pick in picks} == {"local", "skinny"}
+    assert {pick.name for pick in picks} - {"tensor"} == {"local", "skinny"}
     assert any(pick.split_k > 1 for pick in picks)
     for pick, problem in share_of(chip, [*zip(picks, problems, strict=True)], 2):
         assert count(MULTIPLY, hottest_loop(multiply_of(pick, problem)))

@@ -84,7 +84,8 @@ def test_there_is_always_a_pick_and_it_never_lowers_precision(
 @pytest.mark.parametrize("card", ["rx7800xt", "780m", "rx9070", "mi300x", "t4", "rtx2060"])
 @pytest.mark.parametrize("dtype", ["float16", "int8"])
 def test_a_large_product_goes_to_the_matrix_cores(card, dtype):
-    assert pick(ALL_TARGETS[card], 4096, 4096, 4096, precision=PRECISIONS[dtype]).name == "tensor"
+    picked = pick(ALL_TARGETS[card], 4096, 4096, 4096, precision=PRECISIONS[dtype])
+    assert picked.name == "tensor" and min(picked.block_m, picked.block_n) >= 128
 
 
 @pytest.mark.parametrize("card", ["gtx1660super", "rx6800", "mi210"])

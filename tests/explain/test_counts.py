@@ -60,7 +60,8 @@ def test_asynchronous_copies_and_ldmatrix_are_counted(clang):
 @pytest.mark.slow
 def test_the_copy_engine_is_named_and_the_rest_is_counted(clang):
     trace, _ = traced("emulated", "sm_90", Problem(4096, 4096, 4096, FLOAT32))
-    assert all("copy engine" in each.reason for each in trace.counts.omissions.values())
+    subjects = {" ".join(each.reason.split()[1:3]) for each in trace.counts.omissions.values()}
+    assert subjects == {"copy engine's", "matrix cores'"}
     assert trace.counts.omissions and trace.counts.sites and not trace.faults
 
 

@@ -46,6 +46,7 @@ def prepare(monkeypatch, shared_neighbours):
     for module in tuner, evaluator, progress:
         monkeypatch.setattr(module, "time", clock)
     monkeypatch.setattr(first_run, "_measure_peaks", lambda *_: None)
+    monkeypatch.setattr(first_run, "instruction_fault", lambda *_: None)
 
     def run(device, *requests, **behaviour):
         runners = []
@@ -70,7 +71,8 @@ def test_each_strategy_is_searched_once_within_90_seconds(prepare):
     assert winners.keys() == {"naive", "register", "tiled", "local", "image"}
     for name, winner in winners.items():
         guess = STRATEGIES[name].configure(RADEON, FLOAT32)
-        assert winner.seconds <= fake_seconds(guess, winner.problem.product)
+        gain = fake_seconds(guess, winner.problem.product) / winner.seconds
+        assert winner.speedup == pytest.approx(gain) and gain >= 1
         assert winner.params.get("split_k", 1) == 1
     assert any(each.speedup > 1.05 for each in winners.values())
     assert not prepare(RADEON, DEFAULT)
@@ -106,6 +108,7 @@ def test_a_faulty_candidate_costs_only_itself(prepare, step):
         (RADEON, {"ignored": (SEARCHED,)}),
         (RADEON, {"strategies": ("local",), "matched": True}),
         (RADEON, {"strategies": ("local",), "overrides": {"vector": (1, 2)}}),
+        (RADEON, {"problems": (replace(CUBE, precision=PRECISIONS["tf32"]),)}),
         (RADEON, {"strategies": ("volkov", "emulated", "tensor")}),
     ],
 )
@@ -113,12 +116,18 @@ def test_nothing_is_searched_that_no_row_would_use(prepare, device, change):
     assert not prepare(device, replace(DEFAULT, **change))
 
 
-def test_the_scorecard_searches_the_kernel_that_auto_takes_for_each_type():
-    requests = scorecard.bursts(RADEON) + scorecard.sustained(RADEON)
-    tasks = {task for each in requests for task in first_run._tasks(each, RADEON)}
-    found = {(task.tuned, task.problem.precision.name) for task in tasks}
+def test_the_scorecard_searches_each_types_kernel_within_90_seconds(prepare):
+    (runner,) = prepare(RADEON, *scorecard.bursts(RADEON), *scorecard.sustained(RADEON))
+    found = {(each.strategy, each.dtype) for each in TuningStore(RADEON, tuned=SEARCHED).read()}
     assert found >= {("tensor", "float16"), ("tensor", "int8"), ("local", "float64")}
-    assert not any(PRECISIONS[dtype].inputs.is_complex for _, dtype in found)
+    assert runner.limit <= 90 and not any("complex" in dtype for _, dtype in found)
+
+
+def test_if_the_matrix_cores_fail_their_check_the_next_kernel_is_searched(prepare, monkeypatch):
+    monkeypatch.setattr(first_run, "instruction_fault", lambda _, each: each.uses_matrix_cores)
+    request = Request((replace(CUBE, precision=FLOAT16),), ("auto", "tensor"), {})
+    prepare(RADEON, request)
+    assert stored(RADEON).keys() == {"local"} and not prepare(RADEON, request)
 
 
 def winner(device, name, seconds, problem=CUBE, **params):
@@ -140,6 +149,13 @@ def test_auto_takes_the_fastest_winner_only_where_it_is_known_to_be_better():
     assert pick(both[1:], CUBE) is None  # `local` may be faster
     halves = replace(CUBE, precision=FLOAT16)
     assert pick([winner(RADEON, "local", 1, halves)], halves) is None  # and so may `tensor`
+
+
+def test_a_search_never_gives_auto_matrix_cores_that_lose_small_numbers():
+    card, halves = ALL_TARGETS["mi210"], replace(CUBE, precision=FLOAT16)
+    both = [winner(card, "local", 9, halves), winner(card, "tensor", 1, halves)]
+    ((_, picked),) = tuned.searched(both, card, FLOAT16, halves.product, "auto")
+    assert picked.name == "local"
 
 
 @pytest.mark.parametrize(("gflops", "size"), [(30_000, 4096), (2000, 2048), (300, 1024), (5, 512)])

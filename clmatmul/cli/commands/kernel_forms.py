@@ -171,7 +171,11 @@ class Shown(ABC):
 
     def _heading(self) -> Iterator[str]:
         name, *details = self._about()
-        chip = f" ({self.device.architecture})" if self.device.architecture else ""
+        chip = (
+            f" ({self.device.architecture})"
+            if self.device.architecture and self.device.is_itself
+            else ""
+        )
         for line in f"{name} for {self.device.name}{chip}", *details:
             yield from textwrap.wrap(line, WIDTH - len("// "))
 

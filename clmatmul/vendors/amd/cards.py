@@ -44,6 +44,7 @@ CARDS = (
     Card("AMD Radeon RX 6400", "gfx1034", 12, 2321, 4, 128),
     Card("AMD Radeon RX 6600", "gfx1032", 28, 2491, 8, 224),
     Card("AMD Radeon RX 6650 XT", "gfx1032", 32, 2635, 8, 280),
+    Card("AMD Radeon RX 6700", "gfx1031", 36, 2450, 10, 320),
     Card("AMD Radeon RX 6750 XT", "gfx1031", 40, 2600, 12, 432),
     Card("AMD Radeon RX 6800", "gfx1030", 60, 2105, 16, 512),
     Card("AMD Radeon RX 6800 XT", "gfx1030", 72, 2250, 16, 512),
@@ -52,5 +53,6 @@ CARDS = (
     Card("AMD Radeon RX 7700 XT", "gfx1101", 54, 2544, 12, 432),
     Card("AMD Radeon RX 7900 GRE", "gfx1100", 80, 2245, 16, 576),
     Card("AMD Radeon RX 7900 XT", "gfx1100", 84, 2400, 20, 800),
+    Card("AMD Radeon RX 9070 GRE", "gfx1201", 48, 2790, 12, 432),
     Card("AMD Radeon RX 9070", "gfx1201", 56, 2520, 16, 640),
 )

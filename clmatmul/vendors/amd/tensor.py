@@ -9,15 +9,24 @@ from clmatmul.core.records import Params
 from clmatmul.core.views import Product, ceil_div
 from clmatmul.strategies.base import Constraints, Traffic
 from clmatmul.strategies.layouts import Layout
-from clmatmul.strategies.tensor import PIECE_BYTES, TensorKernel
+from clmatmul.strategies.tensor import PIECE_BYTES, TensorCosts, TensorKernel
 from clmatmul.vendors.amd.driver import is_amds_own
 from clmatmul.vendors.amd.instructions import MFMA, WMMA
 from clmatmul.vendors.amd.memory import rules
 
 
+class AmdCosts(TensorCosts["AmdKernel"]):
+    @property
+    def flops_per_element(self) -> float:
+        """Fragments pass through the registers, so a small tile waits for local memory."""
+        rows, cols = self.kernel.tile
+        return 2 * rows * cols / (rows + cols)
+
+
 class AmdKernel(TensorKernel):
     """A wave holds 16 tiles side by side, in two or four rows."""
 
+    cost_model = AmdCosts
     line_bytes = 4 * PIECE_BYTES
     band = 8
     template = "amd/tensor"
