@@ -14,7 +14,7 @@ from pyopencl.array import Array
 from clmatmul.api import device_arrays, host_arrays
 from clmatmul.api.calls import Options
 from clmatmul.api.forks import claim_driver, likely_cause, require_answer
-from clmatmul.core.errors import Error
+from clmatmul.core.errors import Error, NoDevice
 from clmatmul.core.records import AUTO
 from clmatmul.devices.discovery import select_devices
 from clmatmul.devices.queues import has_context, new_queue
@@ -103,6 +103,10 @@ def matmul(
             return device_arrays.multiply(queue, a, b, out, alpha, beta, options, events)
         a, b = np.asarray(a), np.asarray(b)
         return host_arrays.multiply(queue, a, b, out, alpha, beta, options, events)
+    except NoDevice as lack:  # NVIDIA's driver hides its cards from a forked child
+        if was_forked:
+            raise NoDevice(f"{str(lack).removesuffix('.')}{likely_cause()}") from None
+        raise
     except cl.Error as error:
         raise Error(f"the OpenCL driver failed: {error}{likely_cause()}") from error
 
