@@ -176,8 +176,8 @@ def _bound(
     row: Row, found: list[Load], multiply_share_of_time: float, device_kind: str
 ) -> str | None:
     valid = [load for load in found if not load.is_beyond]
-    near = [load for load in valid if load.share >= NEAR]
-    part = nearest(near).demand.part if near else None
+    is_near = any(load.share >= NEAR for load in valid)
+    part = nearest(valid).demand.part if is_near else None
     if part != "dram" and multiply_share_of_time < 0.5:
         return "packing"
     if part or device_kind != "gpu":
