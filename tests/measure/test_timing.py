@@ -32,9 +32,11 @@ def loaded(name, description, queue, problem):
 
 @pytest.mark.parametrize("count", ["one", "several"])
 def test_time_covers_every_kernel(description, profiled, monkeypatch, count):
+    problem = Problem(257, 257, 257)
     if count == "several":
-        monkeypatch.setattr(pieces, "LAUNCH_SECONDS", 2e-5)
-    gemm = loaded("tiled", description, profiled, Problem(257, 257, 257))
+        whole = configured("tiled", description, FLOAT32).costs.worst_seconds(problem.product)
+        monkeypatch.setattr(pieces, "LAUNCH_SECONDS", whole / 3)
+    gemm = loaded("tiled", description, profiled, problem)
     enqueue, events = cl.enqueue_nd_range_kernel, []
 
     def record(*arguments):
