@@ -33,11 +33,11 @@ from clmatmul.tune.progress import Task
 def prepare(
     device: cl.Device,
     facts: Description,
-    make_requests: Callable[[Description], Sequence[Request]],
+    requests: Sequence[Request],
     warn: Callable[[str], None],
     note: Callable[[str], None],
 ) -> None:
-    """The requests are made late, since their default size follows the speed that this measures."""
+    """The requests' sizes play no part. `default_size` may change, since it follows the speed."""
     if was_measured(facts) or facts.kind == "simulator":
         return
     if facts.kind == "gpu":
@@ -49,9 +49,7 @@ def prepare(
         for each in stored
         if configured(facts, each.problem.precision, each.strategy, each.params)
     }
-    wanted = dict.fromkeys(
-        task for each in make_requests(facts) for task in _tasks(each, device, facts)
-    )
+    wanted = dict.fromkeys(task for each in requests for task in _tasks(each, device, facts))
     if tasks := [x for x in wanted if (x.tuned, x.problem.precision.name) not in done]:
         if fault := cache.write_fault():
             warn(f"{fault}, so no parameters are searched for. Set CLMATMUL_CACHE to a folder")

@@ -4,6 +4,7 @@ import json
 import time
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from clmatmul.auto.candidates import was_measured
 from clmatmul.bench import first_run, scorecard
 from clmatmul.bench.request import PEAK, Request, default_size
 from clmatmul.cli import main
+from clmatmul.cli.commands import bench as bench_command
 from clmatmul.core.ceilings import Ceiling
 from clmatmul.core.precisions import FLOAT16, FLOAT32, PRECISIONS
 from clmatmul.core.problem import Problem
@@ -32,6 +34,7 @@ from clmatmul.tune.candidate_runner import BadCandidate, CandidateRunner, OutOfT
 
 RADEON = ALL_TARGETS["rx7800xt"]
 CUBE = Problem(4096, 4096, 4096)
+NAIVE_SAMPLE = Path(__file__).parents[2] / "templates/samples/1_naive.cl"
 DEFAULT = Request((CUBE,), tuple(STRATEGIES), {})
 
 
@@ -57,7 +60,7 @@ def prepare(monkeypatch, shared_neighbours):
             return runner
 
         monkeypatch.setattr(first_search, "CandidateRunner", make)
-        first_run.prepare(None, device, lambda _: requests, pytest.fail, print)
+        first_run.prepare(None, device, requests, pytest.fail, print)
         return runners
 
     run.clock = clock
@@ -162,6 +165,22 @@ def test_a_search_never_gives_auto_matrix_cores_that_lose_small_numbers():
 def test_the_default_size_follows_the_measured_speed(gflops, size):
     CeilingStore(RADEON).update([Ceiling.of(PEAK, measured=gflops)])
     assert default_size(RADEON) == size
+
+
+def test_a_new_default_size_is_used_and_the_kernel_is_read_once(monkeypatch, tmp_path, capsys):
+    """It may come from a pipe."""
+    kernel = tmp_path / "mine.cl"
+    kernel.write_text(NAIVE_SAMPLE.read_text())
+
+    def learn_the_speed(*_):
+        kernel.write_text("")
+        monkeypatch.setattr(bench_command, "default_size", lambda device: 24)
+
+    monkeypatch.setattr(first_run, "prepare", learn_the_speed)
+    usual = "bench --device 0 --strategy naive --peer none --format json --kernel"
+    assert main([*usual.split(), str(kernel)]) == 0
+    rows = json.loads(capsys.readouterr().out)["rows"]
+    assert [(row["m"], row["status"]) for row in rows] == [(24, "ok")] * 2
 
 
 def test_bench_and_matmul_use_a_winner_and_guessed_does_not(device, description, capsys):

@@ -2,6 +2,7 @@
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import replace
 
 from clmatmul.bench.request import DEFAULT_TIME_LIMIT, PEER_CHOICES, Request, default_size
 from clmatmul.cli.flags import values
@@ -68,9 +69,11 @@ def run(flags: Namespace) -> Exit:
         return _list(flags, descriptions, requests, destinations)
     from clmatmul.bench import first_run
 
+    sizes = [default_size(facts) for facts in descriptions]  # first, as two cards may be alike
     for index, (device, facts) in enumerate(zip(devices, descriptions, strict=True)):
-        first_run.prepare(device, facts, lambda each: [request_from(flags, each)], warn, note)
-        requests[index] = request_from(flags, facts)
+        first_run.prepare(device, facts, [requests[index]], warn, note)
+        if (size := default_size(facts)) != sizes[index]:
+            requests[index] = replace(requests[index], problems=problems_from(flags, size))
     bench = BenchRun(flags, devices, descriptions, destinations)
     tell = note if flags.format in ("csv", "json") else _show_paragraph  # keep data parseable
     try:

@@ -47,9 +47,7 @@ def run(flags: Namespace) -> Exit:
             partial(each, guessed=flags.guessed) for each in (standard.bursts, standard.sustained)
         )
         for device, facts in zip(devices, descriptions, strict=True):
-            first_run.prepare(
-                device, facts, lambda each: bursts(each) + sustained(each), warn, note
-            )
+            first_run.prepare(device, facts, bursts(facts) + sustained(facts), warn, note)
         tables = partial(scorecard, references=references(warn), targets=targets_from(flags))
         bench = BenchRun(flags, devices, descriptions, destinations, formats_with(tables))
         try:
