@@ -6,11 +6,13 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from clmatmul.cli import main
 from clmatmul.compile import offline
+from clmatmul.own import text
 from clmatmul.own.samples import SAMPLES
 
 ROOT = Path(__file__).parents[2]
@@ -312,6 +314,14 @@ def test_a_chip_that_cannot_run_the_kernel_costs_only_its_column(file_with, caps
     assert main(["explain", "--kernel", path, "--size", "64", "--target", "sm_89,gfx1100"]) == 0
     printed = capsys.readouterr()
     assert "4 sectors for 4" in printed.out and "gfx1100 is left out: local has" in printed.err
+
+
+def test_a_file_is_read_once_for_all_targets(explain, file_with, monkeypatch):
+    """It may come from a pipe."""
+    path, read = file_with(TILE), mock.Mock(wraps=text.with_includes)
+    monkeypatch.setattr(text, "with_includes", read)
+    assert len(explain("--kernel", path, "--size", "64", target="sm_90,gfx1100")) == 2
+    read.assert_called_once()
 
 
 def test_occupancy_is_told_without_a_card(nvidia_toolchain, capsys):

@@ -74,7 +74,7 @@ def run(flags: Namespace) -> Exit:
         found = [explained(first, first.device.architecture if live else chips[0])]
         for chip in chips[not live :]:
             try:
-                found.append(explained(choose(flags, ALL_TARGETS[chip], None, first.problem), chip))
+                found.append(explained(choose(flags, ALL_TARGETS[chip], None, first), chip))
             except (Unsuitable, TooLarge) as reason:
                 cause = reason.cause if isinstance(reason, TooLarge) else str(reason).rstrip(".")
                 note(f"{chip} is left out: {cause}.")

@@ -64,15 +64,17 @@ def run(flags: Namespace) -> Exit:
 
 
 def choose(
-    flags: Namespace, device: Description, live: Live | None, problem: Problem | None = None
+    flags: Namespace, device: Description, live: Live | None, first: Shown | None = None
 ) -> Shown:
-    """`problem` stands in for the flags' own, whose default size depends on the device."""
+    """`first` is another device's choice. Its problem is kept, and its file is not read again."""
     if bool(flags.strategy) == bool(flags.kernel):
         raise ValueError(f"give either --kernel FILE or a strategy: {', '.join([*NAMED, AUTO])}")
-    problems = (problem,) if problem else problems_from(flags, default_size(device))
+    problems = (first.problem,) if first else problems_from(flags, default_size(device))
     if len(problems) > 1:
         raise ValueError(_ONE_VALUE)
-    return (_choose_strategy if flags.strategy else _choose_file)(flags, device, live, *problems)
+    if flags.strategy:
+        return _choose_strategy(flags, device, live, problems[0])
+    return _choose_file(flags, device, live, problems[0], first)
 
 
 def _choose_strategy(
@@ -131,13 +133,13 @@ def _configured(entry: Variant, p: Problem, device: Description, live: Live | No
 
 
 def _choose_file(
-    flags: Namespace, device: Description, live: Live | None, problem: Problem
+    flags: Namespace, device: Description, live: Live | None, problem: Problem, first: Shown | None
 ) -> Shown:
     if flags.matched or flags.template:
         raise ValueError("--matched and --template are for strategies, not for --kernel")
     options = build_options_from(flags)
     check_options(options, device)
-    variants, _ = plain_variants_from(flags, (), options)
+    variants = first.request.kernels if first else plain_variants_from(flags, (), options)[0]
     kernel, *more = (each.kernel for each in variants)
     if len(flags.kernel) > 1 or any(each.macros != kernel.macros for each in more):
         raise ValueError(_ONE_VALUE)
