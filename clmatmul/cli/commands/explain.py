@@ -9,7 +9,7 @@ from pathlib import Path
 from clmatmul.cli.commands.kernel import add_kernel_choice, choose
 from clmatmul.cli.commands.kernel_forms import Live, Shown
 from clmatmul.cli.flags import values
-from clmatmul.cli.flags.devices import TARGET_WORDS, targets
+from clmatmul.cli.flags.devices import add_target_list
 from clmatmul.cli.saving import output
 from clmatmul.cli.saving.provenance import empty_results, input_files
 from clmatmul.cli.shell.console import Exit, checking_input, note, show, warn
@@ -41,14 +41,7 @@ _BY_SUFFIX: dict[str, Callable[[Sequence[Findings]], str]] = {
 
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--device", help="a GPU, on which it is also timed; as for bench")
-    parser.add_argument(
-        "--target",
-        type=targets,
-        action="extend",
-        default=[],
-        metavar="CHIP[,CHIP...]",
-        help=f"GPUs to show side by side, which need not be there; each is {TARGET_WORDS}",
-    )
+    add_target_list(parser, "GPUs to show side by side, which need not be there")
     add_kernel_choice(parser)
     group = parser.add_argument_group("output")
     values.add_choice(group, "--format", _WRITERS)

@@ -21,6 +21,17 @@ def add_device_flag(parser: ArgumentParser) -> None:
     )
 
 
+def add_target_list(parser: ArgumentParser, about: str) -> None:
+    parser.add_argument(
+        "--target",
+        type=_targets,
+        action="extend",
+        default=[],
+        metavar="CHIP[,CHIP...]",
+        help=f"{about}; each is {TARGET_WORDS}",
+    )
+
+
 def chosen_devices(spec: str | None) -> tuple[list["cl.Device"], list[Description]]:
     """Also tells of GPUs that OpenCL does not see. Raises `ValueError` for a bad choice."""
     from clmatmul.devices import discovery, drivers, query
@@ -40,5 +51,5 @@ def target(text: str) -> str:
     raise ArgumentTypeError(f"{text!r} is not one of {', '.join(CHIPS)}, nor of the cards {cards}")
 
 
-def targets(text: str) -> tuple[str, ...]:
+def _targets(text: str) -> tuple[str, ...]:
     return tuple(map(target, comma_list(text)))

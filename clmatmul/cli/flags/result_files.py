@@ -10,7 +10,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from clmatmul.cli.flags import values
-from clmatmul.cli.flags.devices import TARGET_WORDS, targets
+from clmatmul.cli.flags.devices import add_target_list
 from clmatmul.cli.saving.output import Content, content_of
 from clmatmul.cli.shell.console import note
 from clmatmul.limits.theory import theoretical_profile
@@ -34,14 +34,7 @@ def add_file_arguments(parser: ArgumentParser, are_needed: bool = True) -> None:
 
 
 def add_target_flag(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--target",
-        type=targets,
-        action="extend",
-        default=[],
-        metavar="CHIP",
-        help=f"add a column of theoretical ceilings for each in a list: {TARGET_WORDS}",
-    )
+    add_target_list(parser, "GPUs to add as columns of theoretical ceilings")
 
 
 def targets_from(flags: Namespace) -> list[Profile]:
