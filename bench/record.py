@@ -102,7 +102,7 @@ def _record_reference(device: str, path: Path) -> int:
 
 
 def _record_first_run(device: str, path: Path) -> int:
-    """Taken for an unknown GPU, with the guessed parameters and then with the search's."""
+    """Taken for an unknown GPU, with the search's parameters and then with the guessed ones."""
     with tempfile.TemporaryDirectory() as cache:
         variables = os.environ | {"CLMATMUL_CACHE": cache, VARIABLE: GENERIC}
         command = [sys.executable, "-m", "clmatmul", "bench", "--device", device, "--peer", "none"]

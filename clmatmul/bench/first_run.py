@@ -9,8 +9,9 @@ from clmatmul.auto.candidates import was_measured
 from clmatmul.auto.emulation import deciding_ceilings, has_published_rates
 from clmatmul.auto.ranking import ranked
 from clmatmul.auto.tuned import configured
-from clmatmul.bench.request import PEAK, Request
+from clmatmul.bench.request import Request
 from clmatmul.bench.scorecard import cube
+from clmatmul.core.ceilings import PEAK
 from clmatmul.core.description import Description
 from clmatmul.core.errors import Error, Unsuitable
 from clmatmul.core.precisions import FLOAT32, PRECISIONS

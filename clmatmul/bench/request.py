@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from clmatmul.auto.candidates import was_measured
 from clmatmul.compile.render import UserTemplate
-from clmatmul.core.ceilings import Key
+from clmatmul.core.ceilings import PEAK
 from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.problem import Problem
@@ -21,7 +21,6 @@ from clmatmul.store.tunings import SEARCHED
 from clmatmul.strategies.blocked import Blocked
 
 DEFAULT_TIME_LIMIT = 5.0
-PEAK = Key("fma", "float32")
 _SECONDS_AT_PEAK = 0.035  # for a product of the default size; `naive` takes 10 to 30 times as long
 _USUAL_GFLOPS = 1000
 _SMALLEST_SIZE = 512

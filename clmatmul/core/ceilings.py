@@ -19,6 +19,9 @@ class Key(NamedTuple):
         return " ".join(filter(None, self))
 
 
+PEAK = Key("fma", "float32")  # the usual measure of a device's speed
+
+
 @dataclass(frozen=True, kw_only=True)
 class Ceiling:
     kind: str

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from clmatmul.core.ceilings import Ceiling, Ceilings, Key, ceilings_of
+from clmatmul.core.ceilings import PEAK, Ceiling, Ceilings, Key, ceilings_of
 from clmatmul.core.description import Description
 from clmatmul.core.records import Row
 from clmatmul.limits.measure import Microbenchmarks
@@ -64,7 +64,7 @@ def add_shares(
 
 
 def _warn_if_slow(entry: dict[str, Any]) -> None:
-    peak = ceilings_of(entry).get(Key("fma", "float32"))
+    peak = ceilings_of(entry).get(PEAK)
     if peak and peak.measured and peak.theory and (share := peak.measured / peak.theory) < _SLOW:
         add_warning(
             entry,

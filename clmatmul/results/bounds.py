@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from clmatmul.core.ceilings import Ceiling, Ceilings, Key
+from clmatmul.core.ceilings import PEAK, Ceiling, Ceilings, Key
 from clmatmul.core.dtypes import INT
 from clmatmul.core.precisions import FLOAT32, PRECISIONS, precision_named
 from clmatmul.core.problem import Problem
@@ -19,7 +19,7 @@ BUSY = 0.8  # of the time, under which the compute units lack work-groups
 FEW_WAVES = 12  # on a compute unit: three for each scheduler seldom cover a wait for memory
 SOME_WAVES = 24  # may be too few as well, if nothing else explains the time
 MANY_SPILLED_BYTES = 128  # fewer often lie outside the main loop
-LAUNCH_SECONDS = 10e-6  # a GPU takes half of this to start and to drain
+BRIEF_KERNEL_SECONDS = 10e-6  # a GPU takes half of this to start and to drain
 LONGEST_LOAD = 1e-6  # seconds: a trip to DRAM and back, on a busy GPU
 NOISE = 1.03  # a rate beyond this many times its ceiling shows that the ceiling does not apply
 
@@ -98,11 +98,7 @@ def demands(row: Row, device_kind: str) -> list[Demand]:
         )
     return [
         Demand(ARITHMETIC, multiply, multiply, peaks),
-        *(
-            [Demand(ISSUE, row.issue_gflops, multiply, (Key("fma", "float32"),))]
-            if row.issue_gflops
-            else []
-        ),
+        *([Demand(ISSUE, row.issue_gflops, multiply, (PEAK,))] if row.issue_gflops else []),
         *(Demand(part, rate, multiply, keys) for part, rate, keys in levels if rate),
         # Over the whole time: packing brings the operands in, and may leave them in a cache.
         Demand("dram", row.min_dram_gbs * overall / multiply, overall, (Key("dram"),)),
@@ -182,7 +178,7 @@ def _bound(
         return "packing"
     if part or device_kind != "gpu":
         return part or ("none" if _knows_its_loads(row) else None)
-    if (row.seconds or 1) * multiply_share_of_time < LAUNCH_SECONDS:
+    if (row.seconds or 1) * multiply_share_of_time < BRIEF_KERNEL_SECONDS:
         return "launch"
     if row.groups_per_unit and busy_share(row.groups_per_unit) < BUSY:
         return "work-groups"

@@ -51,9 +51,11 @@ class _FirstTuner(Tuner):
         self.history = SearchHistory(runner.device, task.problem, False, progress.warn, name)
 
     def _current(self) -> Iterator[Strategy]:
+        """An earlier winner of this search, and then the guess. `tune`'s winners play no part."""
         return super()._untuned()
 
     def _untuned(self, shipped: bool = False) -> Iterator[Strategy]:
+        """Only the guess, so that a gain is always given against it."""
         return super()._untuned(shipped)
 
     def _likely(self) -> Iterator[Strategy]:

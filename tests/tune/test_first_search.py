@@ -16,10 +16,10 @@ import clmatmul
 from clmatmul.auto import tuned
 from clmatmul.auto.candidates import was_measured
 from clmatmul.bench import first_run, scorecard
-from clmatmul.bench.request import PEAK, Request, default_size
+from clmatmul.bench.request import Request, default_size
 from clmatmul.cli import main
 from clmatmul.cli.commands import bench as bench_command
-from clmatmul.core.ceilings import Ceiling
+from clmatmul.core.ceilings import PEAK, Ceiling
 from clmatmul.core.precisions import FLOAT16, FLOAT32, PRECISIONS
 from clmatmul.core.problem import Problem
 from clmatmul.devices.queues import new_queue

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from clmatmul.core.ceilings import Ceiling, Key
+from clmatmul.core.ceilings import PEAK, Ceiling, Key
 from clmatmul.core.precisions import PRECISIONS
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
@@ -31,8 +31,6 @@ MAX_DESCRIBED = 6  # devices
 _PATHS = {"local_gbs": "local memory", "texture_gbs": "texture", "global_gbs": "caches"}
 
 Cell = str | tuple[str, str, str]  # text, or three figures that line up with those above
-
-_PEAK = Key("fma", "float32")
 
 
 class Line(NamedTuple):
@@ -240,5 +238,5 @@ def scorecard(
 
 
 def _distance(own: Profile, reference: Profile) -> float:
-    mine, theirs = (each.ceiling(_PEAK) for each in (own, reference))
+    mine, theirs = (each.ceiling(PEAK) for each in (own, reference))
     return abs(math.log(mine / theirs)) if mine and theirs else math.inf
