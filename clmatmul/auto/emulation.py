@@ -39,7 +39,7 @@ def worth_emulating(device: Description, precision: Precision, product: Product)
     if not (strategies and narrow_rate and native_rate):
         return None
     real = product.real
-    times = {each: _clocks(each, real, narrow_rate) for each in strategies}
+    times = {each: _clocks(each, product, narrow_rate) for each in strategies}
     best = min(times, key=times.__getitem__)
     flops = 2 * real.c.blocks(1, 1) * real.extent("k")
     return (
@@ -80,14 +80,14 @@ def _native_rate(facts: Chip, precision: Precision) -> float:
 
 
 def _clocks(strategy: Emulated, product: Product, rate: float) -> float:
-    device, scheme, kernel = strategy.device, strategy.scheme, strategy.kernel
+    device, scheme, kernel = strategy.device, strategy.scheme_for(product), strategy.kernel
     narrow, units = strategy.narrowed(product), device.compute_units
     rate *= vendor_of(device).matrix_share * true_compute_units(device) / units
     # Two halves make three products, and each plane makes one.
     depth = narrow.extent("k") * (1 if scheme.planes else scheme.products / 2)
     block = 2 * kernel.block_m * kernel.block_n * depth / rate + _BLOCK_ENDS
     moved = 2 * (product.a.nbytes + product.b.nbytes) + narrow.a.nbytes + narrow.b.nbytes
-    pieces = ceil_div(product.extent("k"), scheme.piece_depth(product))
+    pieces = ceil_div(product.real.extent("k"), scheme.piece_depth(product.real))
     moved += 2 * (pieces - 1) * product.c.nbytes
     if scheme.planes:
         moved += pieces * narrow.c.nbytes + product.c.nbytes

@@ -85,6 +85,7 @@ class Row:
     weights: str | None = None
     weights_gbs: Figure = None
     weights_share: Figure = None
+    narrow_products: Figure = None
 
     @staticmethod
     def of(p: Problem, **values: Any) -> "Row":

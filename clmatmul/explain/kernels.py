@@ -23,6 +23,7 @@ from clmatmul.explain.trace.memory import AddressSpace, Region
 from clmatmul.explain.trace.ptx import Untraceable, parse
 from clmatmul.explain.trace.tracer import Log, Tracer
 from clmatmul.own.kernel import PlainSource
+from clmatmul.plan.emulation.verdicts import branch_of
 from clmatmul.plan.launches import Constants, Factor, Launch, LocalMemory, Scalar
 from clmatmul.plan.plans import Plan
 from clmatmul.strategies.arguments import Struct
@@ -114,9 +115,7 @@ def arguments_of(launch: Launch, plan: Plan, problem: Problem) -> Iterator[Regio
         else:
             region = _region(each.memory, plan, problem)
             if name == "verdict":  # of emulation's guard: take the branch that this launch is on
-                chosen = np.full(
-                    region.nbytes // 4, dict(launch.source.values)["runs_if"], np.int32
-                )
+                chosen = np.full(region.nbytes // 4, branch_of(launch), np.int32)
                 region = region._replace(content=chosen.tobytes())
             yield region
             yield from [each.to_bytes()] if isinstance(each, View) else []

@@ -9,17 +9,22 @@ from clmatmul.core.description import Description
 from clmatmul.core.problem import Problem
 from clmatmul.core.views import View
 from clmatmul.export.render import Driver, render
-from clmatmul.plan.emulation.steps import is_fallback
+from clmatmul.plan.emulation.verdicts import Branch, branch_of
 from clmatmul.plan.launches import Factor, Launch, Scalar
 from clmatmul.plan.plans import Plan
 from clmatmul.vendors.nvidia.ptx import MARKER, register_cap
 
 _STEPS = {
     "survey": "Choose a scale for each line of A and B, and find how wide a range they hold.",
-    "guard": "Decide whether emulation is accurate enough for these inputs.",
+    "guard": "Decide for each square of C whether emulation is accurate enough.",
     "split": "Scale A and B, and split them into narrow parts.",
     "rebuild": "Rebuild the sums from their remainders, and write C.",
 }
+_NATIVE_STEPS = {
+    Branch.MEND: "Only if the guard marked a few squares of C: a step of their native product.",
+    Branch.FALL_BACK: "Only if the guard said no: a step of the native kernel's product.",
+}
+_PREFIXES = {Branch.EMULATE: "", Branch.MEND: "mending_", Branch.FALL_BACK: "native_"}
 
 
 def script(
@@ -58,14 +63,12 @@ def _names(launches: Sequence[Launch]) -> dict[Source, str]:
 
 def _kind(launch: Launch) -> str:
     folder, _, name = launch.source.template.partition("/")
-    return "native_" * is_fallback(launch) + (name if folder in ("pack", "emulate") else "gemm")
+    return _PREFIXES[branch_of(launch)] + (name if folder in ("pack", "emulate") else "gemm")
 
 
 def _purpose(launch: Launch) -> str:
     views = launch.views
-    if is_fallback(launch):
-        return "Only if the guard said no: a step of the native kernel's product."
-    if step := _STEPS.get(_kind(launch)):
+    if step := _NATIVE_STEPS.get(branch_of(launch)) or _STEPS.get(_kind(launch)):
         return step
     if product := launch.product:
         sizes = f"{product.c.rows} x {product.c.cols}"

@@ -18,7 +18,8 @@ from clmatmul.measure.load import ContinuousLoad, Factors, Mark
 from clmatmul.measure.timer import timer_of
 from clmatmul.measure.variant import Variant
 from clmatmul.plan import plans as plan
-from clmatmul.plan.emulation.steps import FALL_BACK, VERDICTS, is_fallback
+from clmatmul.plan.emulation import Emulated
+from clmatmul.plan.emulation.verdicts import VERDICTS, WORDS, Branch, is_fallback
 from clmatmul.plan.launches import Launch
 from clmatmul.plan.methods import Method
 from clmatmul.runtime.scratch import is_done
@@ -45,10 +46,15 @@ class Gemm(ABC):
     params: Params
     traffic: Traffic | None = None
     origin: Origin | None = None  # of the parameters
-    fell_back: bool | None = None  # in the last product that was computed, if it was emulated
+    verdict: Branch | None = None  # on the last product that was computed, if it was emulated
+    narrow_products: float | None = None  # for each wide one, if it is emulated
     widens_to: DType | None = None  # the type in which a peer holds weights
     is_on_host = False  # whether the CPU does the work, whatever the device
     takes_any_factors = True  # or only some, such as the alpha and beta of its own problem
+
+    @property
+    def fell_back(self) -> bool | None:
+        return None if self.verdict is None else self.verdict is not Branch.EMULATE
 
     @abstractmethod
     def compute(self, inputs: Inputs) -> HostArray:
@@ -113,7 +119,7 @@ class PlanGemm(Gemm):
         for buffer in self._verdicts.values():
             verdicts = np.empty(buffer.size // 4, np.int32)
             cl.enqueue_copy(self._buffers.queue, verdicts, buffer)
-            self.fell_back = FALL_BACK in verdicts
+            self.verdict = Branch(verdicts[::WORDS].max())
         return result
 
     def time(self, cold: bool) -> Timing:
@@ -162,3 +168,5 @@ class StrategyGemm(PlanGemm):
             planned = variant.applied_to(planned, strategy.device)
         super().__init__(planned, buffers)
         self.traffic = plan.traffic(strategy, planned)
+        if isinstance(strategy, Emulated):
+            self.narrow_products = strategy.scheme_for(buffers.problem.product).products

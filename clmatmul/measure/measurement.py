@@ -112,6 +112,7 @@ class Measurement:
             repeats=len(self.timings),
             gflops=problem.flops / seconds / 1e9,
             fell_back=self.gemm.fell_back,
+            narrow_products=self.gemm.narrow_products,
             min_dram_gbs=problem.compulsory_bytes / nanoseconds,
         )
         if self.timings[0].kernel_seconds is not None:

@@ -72,14 +72,19 @@ def scheme_of(row: Row) -> SplitScheme | None:
     return SCHEMES.get(precision.real.multiply) if precision else None
 
 
+def narrow_products(row: Row, scheme: SplitScheme) -> float:
+    """A file that does not say is from a release that ran complex products as real ones."""
+    return row.narrow_products or scheme.products
+
+
 def demands(row: Row, device_kind: str) -> list[Demand]:
     """Arithmetic first. None for a row that has no speed, or that ran on other hardware."""
     strategy = row.picked or row.strategy
     units = "tensor" if strategy == PLAIN and row.params.get(MATRIX_CORES) else strategy
-    dtype, work = row.dtype, 1
+    dtype, work = row.dtype, 1.0
     if scheme := scheme_of(row):  # it counts the narrow products, against the units that do them
         units = "tensor" if "instruction" in row.params else "local"
-        strategy, dtype, work = units, scheme.narrow.multiply.name, scheme.products
+        strategy, dtype, work = units, scheme.narrow.multiply.name, narrow_products(row, scheme)
     peaks = peak_keys(dtype, units, device_kind)
     if not (peaks and row.gflops and row.min_dram_gbs) or row.fell_back:
         return []

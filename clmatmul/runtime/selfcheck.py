@@ -20,7 +20,7 @@ from clmatmul.core.formats import PANEL
 from clmatmul.core.problem import Problem
 from clmatmul.core.verify import Inputs
 from clmatmul.plan.emulation import Emulated
-from clmatmul.plan.emulation.steps import is_fallback
+from clmatmul.plan.emulation.verdicts import is_fallback
 from clmatmul.plan.methods import Method
 from clmatmul.plan.plans import Plan, plan_product, planner_of
 from clmatmul.runtime.builder import Builder

@@ -1,4 +1,4 @@
-## What the survey and the split share: how they read the lines of each operand.
+## What the survey, the guard and the split share: how they read the lines of each operand.
 <%namespace name="types" file="../lib/types.cl.mako"/>\
 <%block name="about"/>
 ${types.declare([*(each.dtype.real for each in operands), scheme.wide])}
@@ -12,6 +12,12 @@ ${types.declare([*(each.dtype.real for each in operands), scheme.wide])}
 #define SIDE_BY_SIDE ${min(32 // scheme.wide.size, work_items // lanes) if lanes < 16 else work_items // lanes}  // lines that neighbours read, where K is not contiguous
 % endif
 typedef ${stored(scheme.wide)} element;
+% if "power_of_two" not in self.unused():
+
+INLINE element power_of_two(int exponent) {
+    return ${"as_double((long)(exponent + 1023) << 52)" if scheme.planes else "as_float((exponent + 127) << 23)"};
+}
+% endif
 % for name, dtype, expansion, along_k in operands:
 <% NAME = name.upper() %>
 // Neighbouring work-items read neighbouring elements of ${name}.
@@ -45,3 +51,4 @@ INLINE void read_${name}(element *x, int count, global const ${name}_source *fro
 }
 % endfor
 ${next.body()}
+<%def name="unused()"><% return set() %></%def>

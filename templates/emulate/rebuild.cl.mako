@@ -1,6 +1,8 @@
 <%!
+    import math
+
     from clmatmul.core.dtypes import DOUBLE
-    from clmatmul.plan.emulation.moduli import MODULI, PRODUCT, unit
+    from clmatmul.plan.emulation.moduli import imaginary_unit
 
     def hexadecimal(number):
         return ", ".join("0x%08x" % ((number >> shift) % 2**32) for shift in range(0, 128, 32))
@@ -14,8 +16,9 @@ ${types.declare([DOUBLE])}
 
 #define ROWS ${rows}
 #define COLS ${cols}
-#define WIDTH ${width}  // elements for each work-item
-#define MODULI ${len(MODULI)}
+#define WIDTH ${width}  // real numbers for each work-item
+#define MODULI ${len(moduli.values)}
+#define PLANES ${len(moduli.of_planes)}
 typedef double real;
 typedef double result;
 typedef double${width} vector;
@@ -35,30 +38,44 @@ INLINE void add(Wide *sum, uint times, uint w0, uint w1, uint w2, uint w3) {
     sum->top += times * w3;
 }
 
-// Each remainder counts a unit: the number whose remainder is 1 for that modulus and 0 for all others.
-// Two units share the other moduli as a factor, so they are joined first, which halves the long
-// multiplies. The sum is right but for a multiple of the product of all moduli, which `turns` finds.
-INLINE double rebuilt(const uint remainders[MODULI]) {
-    Wide sum = {{0}};
-    float turns = 0.5f;
-    uint pair;
-% for i in range(0, len(MODULI), 2):
-<%
-    one, other = MODULI[i : i + 2]
-    factor = PRODUCT // (one * other)
-%>\
-    pair = remainders[${i}] * ${unit(one) // factor} + remainders[${i + 1}] * ${unit(other) // factor};
-    add(&sum, pair, ${hexadecimal(factor)});
-    turns = fma((float)pair, ${"%.9g" % (1 / (one * other))}f, turns);  // over ${one} x ${other}
-% endfor
-    add(&sum, (uint)turns, ${hexadecimal(-PRODUCT)});  // minus the product
-
+INLINE double rounded(const Wide sum) {
     const ulong middle = sum.low[1] + (sum.low[0] >> 32);
     const ulong lower = middle << 32 | (uint)sum.low[0];
     const long upper = as_long(sum.low[2] + (middle >> 32) + ((ulong)sum.top << 32));
     return fma((double)upper, 0x1p64, (double)lower);
 }
 
+// Each remainder counts a unit: the number whose remainder is 1 for that modulus and 0 for all others.
+// Two units share the other moduli as a factor, so they are joined first, which halves the long
+// multiplies. The sum is right but for a multiple of the product of all moduli, which `turns` finds.
+% if moduli.is_complex:
+// The remainders are of 2 re, or of 2 i im. The units make up for that.
+% endif
+% for part, divisor in dict(_re=lambda m: 2, _im=lambda m: 2 * imaginary_unit(m)).items() if moduli.is_complex else [("", lambda m: 1)]:
+INLINE double rebuilt${part}(const uint remainders[MODULI]) {
+    Wide sum = {{0}};
+    float turns = 0.5f;
+    uint pair;
+  % for i in range(0, len(moduli.values), 2):
+<%
+    joined = moduli.values[i : i + 2]
+    both = math.prod(joined)
+    factor = moduli.product // both
+    units = (moduli.unit(m) // factor * pow(divisor(m), -1, m) % both for m in joined)
+%>\
+    pair = ${" + ".join(f"remainders[{j}] * {unit}" for j, unit in enumerate(units, i))};
+    add(&sum, pair, ${hexadecimal(factor)});
+    turns = fma((float)pair, ${"%.9g" % (1 / both)}f, turns);  // over ${" x ".join(map(str, joined))}
+  % endfor
+    add(&sum, (uint)turns, ${hexadecimal(-moduli.product)});  // minus the product
+    return rounded(sum);
+}
+
+% endfor
+<%
+    count = width // (1 + moduli.is_complex)  # elements of each plane
+    words, col = vector_of("uint", count // 4), "col / 2" if moduli.is_complex else "col"
+%>\
 kernel __attribute__((reqd_work_group_size(ROWS * COLS, 1, 1)))
 void rebuild(global const uchar *restrict planes, const View planes_view,
              global const double *restrict a_scales, const View a_scales_view,
@@ -70,20 +87,43 @@ ${gate.check()}\
     const int col = block.col + get_local_id(0) % COLS * WIDTH;
     if (row >= c_view.rows || col >= c_view.cols) return;
 
-    planes += start_of(planes_view, block.matrix * MODULI) + row * planes_view.row_stride + col;
-    ${vector_of("uint", width // 4)} loaded[MODULI];
+    planes += start_of(planes_view, block.matrix * PLANES) + row * planes_view.row_stride + ${col};
+    ${words} loaded[PLANES];
     #pragma unroll
-    for (int i = 0; i < MODULI; i++)
-        loaded[i] = *(global const ${vector_of("uint", width // 4)} *)(planes + i * planes_view.batch_stride[0]);
+    for (int i = 0; i < PLANES; i++)
+        loaded[i] = *(global const ${words} *)(planes + i * planes_view.batch_stride[0]);
 
+% if context.get("square"):
+    // A square that the guard has marked gets only beta C here. The next kernel adds its sums.
+    const double a_scale = ${gate.is_marked("block.matrix", "row", "col")} ? 0
+        : a_scales[start_of(a_scales_view, block.matrix) + row];
+% else:
     const double a_scale = a_scales[start_of(a_scales_view, block.matrix) + row];
+% endif
     b_scales += start_of(b_scales_view, block.matrix);
+% if moduli.is_complex:
+    const uint moduli[MODULI] = {${", ".join(map(str, moduli.values))}};
+% endif
     double sums[WIDTH];
     uint remainders[MODULI];
-% for j in range(width):
+% for j in range(count):
+<%
+    def byte(plane):
+        return f"loaded[{plane}]{f'.s{j // 4}' * (count > 4)}{f' >> {j % 4 * 8}' * (j % 4 > 0)} & 0xff"
+    scales = f"a_scale * b_scales[min({col}{plus(j)}, b_scales_view.cols - 1)]"
+%>\
+  % if moduli.is_complex:
     #pragma unroll
-    for (int i = 0; i < MODULI; i++) remainders[i] = loaded[i].s${j // 4}${f" >> {j % 4 * 8}" if j % 4 else ""} & 0xff;
-    sums[${j}] = rebuilt(remainders) * a_scale * b_scales[min(col${plus(j)}, c_view.cols - 1)];
+    for (int i = 0; i < MODULI; i++) remainders[i] = (${byte("2 * i")}) + (${byte("2 * i + 1")});
+    sums[${2 * j}] = rebuilt_re(remainders) * ${scales};
+    #pragma unroll
+    for (int i = 0; i < MODULI; i++) remainders[i] = (${byte("2 * i")}) + moduli[i] - (${byte("2 * i + 1")});
+    sums[${2 * j + 1}] = rebuilt_im(remainders) * ${scales};
+  % else:
+    #pragma unroll
+    for (int i = 0; i < MODULI; i++) remainders[i] = ${byte("i")};
+    sums[${j}] = rebuilt(remainders) * ${scales};
+  % endif
 % endfor
 
     c += start_of(c_view, block.matrix) + row * c_view.row_stride + col * c_view.col_stride;

@@ -36,7 +36,10 @@
 % endif
 ${self.more_arguments()}\
 % if context.get("runs_if") is not None:
-//   verdict      Whether the guard allows emulation. The kernel does nothing unless it is ${context["runs_if"]}.
+//   verdict      The guard's: 0 to emulate, 1 to emulate and mend, 2 to fall back.
+% endif
+% if context.get("square"):
+//   marks        Whether each square of C, ${" by ".join(map(str, context["square"]))}, is to be mended: computed natively.
 % endif
 //   NAME_view    The shape and strides of NAME. See `View` below.
 % if not precision.has_remainders:
@@ -152,13 +155,18 @@ ${gate.check()}\
 </%def>
 
 <%def name="take_job()">\
+<% mends = context.get("square") and not precision.emulates %>\
+<% is_marked = mends and capture(gate.is_marked, "job.block.matrix", "job.block.row", "job.block.col") %>\
 % if may_idle(context):
-    // If the guard chose the other branch, this takes one step of K, for rows that are past C's end.
-    const int is_idle = ${gate.is_shut()};
+    // If the guard has no work for it, this takes one step of K, for rows that are past C's end.
     Job job = JOB_AT(get_group_id(0));
+    const int is_idle = ${gate.is_shut()}${f" || !{is_marked}" if mends else ""};
     job.depth = is_idle ? 1 : job.depth;
 % else:
     const Job job = JOB_AT(get_group_id(0));
+  % if mends:
+    if (!${is_marked}) return;
+  % endif
 % endif
 </%def>
 

@@ -5,12 +5,12 @@ import numpy as np
 M, N, K = 24, 40, 200
 
 
-def roundings(a, b, result, alpha=1, added=0):
+def roundings(a, b, result, alpha=1, added=0, where=True):
     """The largest error of any element over that of |A| @ |B|, in units of rounding."""
     facts, wide = np.finfo(result.dtype), np.result_type(result, np.longdouble)
     a, b = a.astype(wide), b.astype(wide)
     unit = abs(alpha) * (abs(a) @ abs(b)) * facts.eps / 2 + facts.smallest_subnormal
-    return float((abs(result - (alpha * (a @ b) + added)) / unit).max())
+    return float((abs(result - (alpha * (a @ b) + added)) / unit).max(where=where, initial=0))
 
 
 def normal(random, m=M, n=N, k=K):
@@ -76,6 +76,28 @@ def sparse(random, facts):
     return spread(random, 0, zeros=0.95)
 
 
+def half_zero(random, facts):
+    a, b = spread(random, 0, zeros=0.5)
+    a[3, 5] = b[8, 2] = 1e-9
+    return a, b
+
+
+def large_ones_never_meet(random, facts):
+    """Half of each line is large, as in dense data, but only small elements have a partner."""
+    a, b = normal(random)
+    a[:, ::2] *= 2.0**-24
+    b[1::2] = 0
+    return a, b
+
+
+def one_small_term(random, facts):
+    """The two lines overlap in one step, at the very end of one and the start of the other."""
+    a, b = normal(random)
+    a[4, 101:], b[:100, 6] = 0, 0
+    a[4, 100] *= 2.0**-26
+    return a, b
+
+
 def wide_range_in_a_row(random, facts):
     return [np.sign(x) * random.lognormal(0, 4, x.shape) for x in normal(random)]
 
@@ -127,10 +149,13 @@ EMULATED = (
     identity,
     diagonals,
     largest_low_halves,
+    half_zero,
 )
 OTHERS = (
     triangular,
     sparse,
+    large_ones_never_meet,
+    one_small_term,
     wide_range_in_a_row,
     scales_that_cancel_along_k,
     huge_meets_zeros,

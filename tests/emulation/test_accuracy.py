@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyopencl.array import to_device
 
+from bench.matrices import PAIRS
 from clmatmul import matmul
-from clmatmul.core.precisions import FLOAT32, FLOAT64, PRECISIONS
+from clmatmul.core.precisions import COMPLEX128, FLOAT32, FLOAT64, PRECISIONS
 from clmatmul.core.problem import Problem
 from clmatmul.core.verify import Inputs
 from clmatmul.measure.buffers import Buffers
@@ -19,6 +20,7 @@ from clmatmul.measure.gemm import StrategyGemm
 from clmatmul.measure.stopwatch import Stopwatch
 from clmatmul.plan.emulation import Emulated
 from clmatmul.plan.emulation import steps as emulation
+from clmatmul.plan.emulation.verdicts import SQUARE, Branch
 from clmatmul.strategies.local import Local
 from clmatmul.vendors.nvidia.chips import capability
 
@@ -44,23 +46,28 @@ class Multiplier:
         )
 
     def typed(self, arrays):
-        return [x.astype(self.precision.inputs.numpy) for x in arrays]
+        return [x.astype(self.precision.inputs.numpy, order="C") for x in arrays]
 
     def run(self, strategy, a, b):
         problem = Problem(len(a), b.shape[1], len(b), self.precision)
         gemm = StrategyGemm(strategy, Buffers(self._stopwatch, problem))
         c = np.full(problem.shapes[2], np.nan, a.dtype)
-        return gemm.compute(Inputs(problem, a[None], b[None], c, exact=False))[0], gemm.fell_back
+        result = gemm.compute(Inputs(problem, a[None], b[None], c, exact=False))[0]
+        self.verdict = gemm.verdict
+        return result, gemm.fell_back
 
     def check(self, arrays):
         """Whether it fell back."""
         a, b = self.typed(arrays)
-        (result, fell_back), (native, _) = self.run(self.emulated, a, b), self.run(self.local, a, b)
-        if fell_back:
+        native, _ = self.run(self.local, a, b)
+        mended, _ = self.run(self.emulated.mender, a, b)
+        result, fell_back = self.run(self.emulated, a, b)
+        if self.verdict is Branch.FALL_BACK:
             assert (result == native).all()
         else:  # only in float32 does the error grow with K
             of_sums = 2 * roundings(a, b, native) if self.precision is FLOAT32 else 0
-            assert roundings(a, b, result) <= max(of_sums, bound(a))
+            emulated = result != mended if fell_back else True
+            assert roundings(a, b, result, where=emulated) <= max(of_sums, bound(a))
         return fell_back
 
 
@@ -125,17 +132,17 @@ def test_the_guard_trips_before_small_elements_lose_their_digits(multiplier):
         hard_inputs.wide_range_in_a_row,
         hard_inputs.scales_that_cancel_along_k,
         hard_inputs.huge_meets_zeros,
+        hard_inputs.large_ones_never_meet,
+        hard_inputs.one_small_term,
     ],
 )
 def test_without_the_guard_these_inputs_do_hurt(multiplier, draw, monkeypatch):
-    guard = emulation._guard
+    emulate = emulation.emulate
 
     def careless(*arguments):
-        launch = guard(*arguments)
-        values = tuple((dict(launch.source.values) | dict(no=emulation.EMULATE)).items())
-        return replace(launch, source=replace(launch.source, values=values))
+        return [each for each in emulate(*arguments) if each.source.template != "emulate/guard"]
 
-    monkeypatch.setattr(emulation, "_guard", careless)
+    monkeypatch.setattr(emulation, "emulate", careless)
     a, b = multiplier.typed(draw(np.random.default_rng(1), None))
     assert roundings(a, b, multiplier.run(multiplier.emulated, a, b)[0]) > 3 * bound(a)
 
@@ -215,3 +222,86 @@ def test_stacks_strides_and_factors(queue, description, params, name, falls_back
     before = c.copy()
     matmul(a, b, c, alpha=alpha, beta=0.5, strategy="emulated", params=params, queue=queue)
     assert roundings(a, b, c, alpha, 0.5 * before) < bound(a)
+
+
+@pytest.fixture
+def mends(monkeypatch):
+    """Half of the squares, also in a product that is too small to gain by it."""
+    monkeypatch.setattr(
+        Emulated, "most_marks", lambda self, piece: piece.c.blocks(SQUARE, SQUARE) // 2
+    )
+
+
+@pytest.mark.parametrize("name", list(PAIRS)[1:-1])
+def test_matrices_from_real_work_are_mostly_emulated(multiplier, mends, name):
+    multiplier.check(PAIRS[name](np.random.default_rng(9), 384))
+    assert multiplier.verdict is not Branch.FALL_BACK
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "float32",
+        *(pytest.param(x, marks=pytest.mark.slow) for x in ("float64", "complex64", "complex128")),
+    ],
+)
+@pytest.mark.parametrize("beta", [0, 0.5])
+def test_a_bad_row_or_column_is_mended(queue, description, params, mends, name, beta):
+    if refusal := Emulated.refusal(description, PRECISIONS[name]):
+        pytest.skip(refusal)
+    problem = Problem(150, 200, 24, PRECISIONS[name], batch=2, alpha=-2, beta=beta)
+    inputs = Inputs.draw(problem)
+    a, b = inputs.a, inputs.b
+    a[1, 130, 5], b[1, 5], b[0, 3, 70] = 2.0**35, 0, np.nan
+    emulated = Emulated.configure(description, problem.precision, params)
+    gemm = StrategyGemm(emulated, Buffers(Stopwatch(queue), problem))
+    result = gemm.compute(inputs)
+    assert gemm.verdict is Branch.MEND
+    assert np.isnan(result[0, :, 70]).all()
+    added = beta * inputs.c if beta else np.zeros_like(result)
+    b[0, :, 70] = result[0, :, 70] = added[0, :, 70] = 0
+    assert roundings(a, b, result, -2, added) < bound(a)
+
+
+def test_a_large_product_is_mended_unless_much_of_it_fails(multiplier, description):
+    side = SQUARE * int(np.ceil(max(16, 2 * description.compute_units**0.5)))
+    a, b = multiplier.typed(normal(np.random.default_rng(10), side, side, 64))
+    verdicts = []
+    for bad_rows in 0, 1, side:
+        a[:bad_rows, 9], b[9] = 2.0**35, 0
+        multiplier.run(multiplier.emulated, a, b)
+        verdicts.append(multiplier.verdict)
+    assert verdicts == list(Branch)
+
+
+@pytest.fixture(scope="module")
+def complex_multiplier(queue, description, params):
+    if refusal := Emulated.refusal(description, COMPLEX128):
+        pytest.skip(refusal)
+    return Multiplier(queue, description, COMPLEX128, params)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("draw", [*hard_inputs.EMULATED, *hard_inputs.OTHERS])
+@pytest.mark.parametrize("turns", [(1, 1), (1 + 1j, 1 - 1j), (0.6 - 0.8j, 0.8 - 0.6j)], ids=str)
+def test_complex128_is_as_accurate(complex_multiplier, draw, turns):
+    a, b = draw(np.random.default_rng(1), np.finfo(float))
+    fell_back = complex_multiplier.check((a * turns[0] / 2, b * turns[1] / 2))
+    assert not (fell_back and draw in hard_inputs.EMULATED)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("draw", hard_inputs.OTHERS)
+def test_complex128_where_real_parts_meet_only_imaginary_ones(complex_multiplier, draw):
+    a, b = draw(np.random.default_rng(1), np.finfo(float))
+    complex_multiplier.check((a, b * 1j))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trans", ["CN", "NC", "CC"])
+def test_complex128_with_conjugates(queue, complex_multiplier, trans):
+    problem = Problem(19, 27, 150, COMPLEX128, trans=trans)
+    inputs = Inputs.draw(problem)
+    gemm = StrategyGemm(complex_multiplier.emulated, Buffers(Stopwatch(queue), problem))
+    assert inputs.check(gemm.compute(inputs)).fault is None and not gemm.fell_back
+    assert gemm.narrow_products == 8.5

@@ -23,7 +23,7 @@ from clmatmul.devices.queues import new_queue
 from clmatmul.devices.targets import ALL_TARGETS
 from clmatmul.limits.stored import CeilingStore
 from clmatmul.plan.emulation import Emulated
-from clmatmul.plan.emulation.steps import is_fallback
+from clmatmul.plan.emulation.verdicts import is_fallback
 from clmatmul.plan.plans import plan_product
 from clmatmul.results import load
 from clmatmul.results.bounds import with_bounds
@@ -119,7 +119,7 @@ def test_auto_does_without_emulation_that_fails_its_check(queue, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("whole - vload_half", "whole * 0 - 0 * vload_half"), ("<= MOST_LOSS", "< 0")],
+    [("whole - vload_half", "whole * 0 - 0 * vload_half"), ("if (fails)", "if (true)")],
     ids=["no low halves", "always falls back"],
 )
 def test_the_self_check_sees_a_fault(queue, description, monkeypatch, old, new):

@@ -14,7 +14,7 @@ from clmatmul.core.precisions import FLOAT32, FLOAT64
 from clmatmul.core.problem import Problem
 from clmatmul.core.verify import Inputs
 from clmatmul.plan.emulation import Emulated
-from clmatmul.plan.emulation.steps import is_fallback
+from clmatmul.plan.emulation.verdicts import is_fallback
 from clmatmul.plan.plans import Plan, plan_product
 from clmatmul.runtime.scratch import upload
 from clmatmul.runtime.session import Session

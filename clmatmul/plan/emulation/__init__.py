@@ -1,6 +1,7 @@
 """float32 and float64 on a kernel for a narrower type, with a native kernel to fall back on."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,19 +10,24 @@ from clmatmul.core.dtypes import HALF
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import EMULATED, Params
-from clmatmul.core.vendor import opcode_of
+from clmatmul.core.vendor import chip_of, opcode_of
 from clmatmul.core.views import BATCH_AXES, Axis, Product
 from clmatmul.plan.emulation import steps
-from clmatmul.plan.emulation.schemes import SCHEMES, SplitScheme
-from clmatmul.plan.launches import Factors
+from clmatmul.plan.emulation.schemes import SCHEMES, SplitScheme, scheme_for
+from clmatmul.plan.emulation.verdicts import SQUARE, VERDICTS, Branch, Gate
+from clmatmul.plan.launches import Factor, Factors, Launch
 from clmatmul.plan.pieces import CUT_MULTIPLES, MAX_ELEMENTS, Limits, cut
 from clmatmul.plan.plans import Plan, Planner, add_multiplies
 from clmatmul.strategies.base import Allowed, Overrides, Strategy, check_values
+from clmatmul.strategies.blocked import shape
 from clmatmul.strategies.direct import Tiled
 from clmatmul.strategies.local import Local
 from clmatmul.strategies.tensor import Tensor
 
 _MOST_PARTS_BYTES = 2**33  # so that a launch can count its work-items
+# Small blocks, so that even the squares of one bad row keep the whole device busy.
+_MENDER = shape(32, 64, 4, 4, block_k=16, unroll=16, layout="linear", fetch="early")
+_LEAST_SQUARES = 4  # for each compute unit. With fewer, mending one takes as long as all of C.
 
 
 @dataclass(frozen=True)
@@ -88,9 +94,26 @@ class Emulated(Planner):
     def params(self) -> Params:
         return {name: value for name, value in self.kernel.params.items() if name in self.allowed()}
 
-    @property
-    def scheme(self) -> SplitScheme:
-        return SCHEMES[self.precision.multiply]
+    def scheme_for(self, product: Product) -> SplitScheme:
+        return scheme_for(self.precision.multiply, product.is_complex)
+
+    @cached_property
+    def mender(self) -> Strategy | None:
+        """The native kernel for single squares."""
+        with suppress(BrokenConstraint):
+            params = _MENDER | {"vector": self.precision.sums.texel}
+            return Local.configure(self.device, self.precision, params)
+        return None
+
+    def most_marks(self, piece: Product) -> int:
+        """The squares that can be mended before the native kernel would be faster for all."""
+        c = self.scheme_for(piece).whole(piece).c
+        squares = c.blocks(SQUARE, SQUARE)
+        is_large = squares >= _LEAST_SQUARES * self.device.compute_units
+        if not (is_large and min(c.rows, c.cols) >= SQUARE and self.mender):
+            return 0
+        gains_little = self.precision.is_double and chip_of(self.device).has_fast_float64
+        return squares // (16 if gains_little else 4)
 
     def halves(self, operand: str) -> tuple[str, ...]:
         """Of a float32, in the order that they follow each other along K.
@@ -110,36 +133,52 @@ class Emulated(Planner):
     @property
     def cut_off(self) -> float:
         """The most that a scaled element loses for being small."""
-        if self.scheme.planes:
+        if self.precision.is_double:
             return 0.5  # it becomes a whole number
         return 2.0**-25 if self.keeps_subnormals else 2.0**-14
 
     def narrowed(self, product: Product) -> Product:
-        return self.scheme.narrowed(product, 1 if self.scheme.planes else len(self.halves("a")))
+        scheme = self.scheme_for(product)
+        return scheme.narrowed(scheme.whole(product), 1 if scheme.planes else len(self.halves("a")))
 
     def cut_along(self, limits: Limits, piece: Product) -> Axis | None:
         """Splitting reads any layout, so nothing is packed."""
         if piece.has_blocks:
             raise Unsuitable("emulation takes no quantised weights")
         axis = self._too_large(limits, piece)
-        return limits.too_slow(piece, self.narrowed(piece.real)) if axis is None else axis
+        return limits.too_slow(piece, self.narrowed(piece)) if axis is None else axis
 
     def add(self, plan: Plan, limits: Limits, pieces: list[Product], factors: Factors) -> None:
-        native_limits = Limits(self.native, limits.whole)
         for piece in pieces:
-            verdict = steps.verdict_of(plan.scratch.get(steps.VERDICTS))
+            scheme = self.scheme_for(piece)
+            c, most_marks = scheme.whole(piece).c, self.most_marks(piece)
+            gate = Gate.of(plan.scratch.get(VERDICTS), c, most_marks)
             its_factors = factors._replace(beta=1) if piece.continues else factors
-            for launch in steps.emulate(self, piece.real, its_factors, verdict):
+            for launch in steps.emulate(self, piece, its_factors, gate):
                 plan.add(launch, piece)
-            native = Plan(scratch=plan.scratch)
-            add_multiplies(native, self.native, list(cut(piece, native_limits)), factors)
-            plan.launches += (steps.as_fallback(each, verdict) for each in native.launches)
+            for launch in self._mending(plan, limits.whole, piece, factors) if most_marks else ():
+                square_cols = scheme.square_cols if launch.product else 0
+                plan.launches.append(gate.on(Branch.MEND, launch, square_cols))
+            parts = list(cut(piece, Limits(self.native, limits.whole)))
+            for launch in _launches(plan, self.native, parts, factors):
+                plan.launches.append(gate.on(Branch.FALL_BACK, launch))
+
+    def _mending(
+        self, plan: Plan, whole: Product, piece: Product, factors: Factors
+    ) -> list[Launch]:
+        """Emulation has left beta C in the marked squares, or anything if beta is 0."""
+        assert self.mender
+        limits = Limits(self.mender, whole)
+        # Any other cut would move C against the marks.
+        parts = list(cut(piece, lambda part: None if limits(part) is None else "k"))
+        beta = Factor.HAS_BETA if isinstance(factors.beta, Factor) else int(factors.beta != 0)
+        return _launches(plan, self.mender, parts, factors._replace(beta=beta))
 
     def _too_large(self, limits: Limits, piece: Product) -> Axis | None:
-        narrow = self.narrowed(piece.real)
+        scheme, narrow = self.scheme_for(piece), self.narrowed(piece)
         if len(narrow.c.batch) > BATCH_AXES:
             return 0
-        if piece.real.extent("k") > self.scheme.piece_depth(limits.whole.real):
+        if piece.real.extent("k") > scheme.piece_depth(limits.whole.real):
             return "k"
         # Each cut along K costs another pass over C, so it comes last.
         cuts: dict[str, Axis] = {
@@ -149,9 +188,16 @@ class Emulated(Planner):
         }
         for name, axis in cuts.items():
             view = getattr(piece, name).once()
-            size = self.scheme.scratch_bytes(name, narrow)
+            size = scheme.scratch_bytes(name, narrow)
             if size > min(limits.scratch_bytes[name], _MOST_PARTS_BYTES):
                 return next((axis for axis, count in enumerate(view.batch) if count > 1), axis)
         if steps.most_work_items(piece.real) > MAX_ELEMENTS:
             return 0 if piece.c.batch else cuts["c"]
         return None
+
+
+def _launches(plan: Plan, kernel: Strategy, parts: list[Product], factors: Factors) -> list[Launch]:
+    """Their scratch memory is reserved in `plan`."""
+    own = Plan(scratch=plan.scratch)
+    add_multiplies(own, kernel, parts, factors)
+    return own.launches

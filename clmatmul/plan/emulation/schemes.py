@@ -1,4 +1,4 @@
-"""The two ways to cut a wide number into narrow parts, and where those parts lie in memory."""
+"""The ways to cut a wide number into narrow parts, and where those parts lie in memory."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from clmatmul.core.dtypes import DOUBLE, FLOAT, DType
 from clmatmul.core.precisions import FLOAT16_PAIRS, INT8_REMAINDERS, Precision
 from clmatmul.core.views import Product, View, round_up
-from clmatmul.plan.emulation.moduli import MODULI
+from clmatmul.plan.emulation.moduli import COMPLEX, REAL, Moduli
+from clmatmul.plan.emulation.verdicts import SQUARE
 from clmatmul.strategies.layouts import Layout
 
 LINE_BYTES = 128  # K is padded to this much of each part, so that every copy is aligned
-_LINE_RECORD_BYTES = 40  # at most, for a line's scale and what the survey finds
+# At most, for a line's scale and what the survey finds. It reports on several lines at once.
+_LINE_RECORD_BYTES, _LINES_IN_REPORT = 72, 16
 _FEW_SUMS, _PIECES_OF_FEW_SUMS, _SHORTEST_PIECE = 64, 4, 1024
 # The most that digits which scaling cuts off may cost, in units of rounding of |A| @ |B|.
 MOST_LOSS = 4
@@ -21,11 +23,31 @@ class SplitScheme:
     """A line is a row of A or a column of B. Each is scaled by a power of two of its own."""
 
     narrow: Precision
-    products: int  # of narrow numbers, for each wide one
     # Of a line's largest element. Outside it, a scale, a square or a sum could leave the type.
     exponents: range
     depth: int  # the most of K in one piece. The survey's counts fit 32 bits up to 2^16.
-    planes: tuple[int, ...] = ()  # a further batch axis, if each product has matrices of its own
+    sampling: int  # the guard may look at one step of K in so many
+    moduli: Moduli | None = None
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether it takes complex numbers whole. Any other multiplies `Product.real`."""
+        return bool(self.moduli and self.moduli.is_complex)
+
+    @property
+    def planes(self) -> tuple[int, ...]:
+        """A further batch axis, if each narrow product has matrices of its own."""
+        return (len(self.moduli.of_planes),) if self.moduli else ()
+
+    @property
+    def products(self) -> float:
+        """Of narrow numbers, for each wide real one. A complex product has four of those."""
+        return self.planes[0] / (4 if self.is_complex else 1) if self.planes else 3
+
+    @property
+    def square_cols(self) -> int:
+        """The real numbers across a square of the guard's."""
+        return SQUARE * (1 + self.is_complex)
 
     @property
     def wide(self) -> DType:
@@ -36,6 +58,15 @@ class SplitScheme:
     def chunk(self) -> int:
         """The steps of K whose parts fill one line of memory each."""
         return LINE_BYTES // self.narrow.inputs.size
+
+    def whole(self, product: Product) -> Product:
+        """The product of the numbers that it cuts."""
+        return product if self.is_complex else product.real
+
+    def lines(self, product: Product) -> tuple[View, View]:
+        """A and B as real numbers. Those of a complex one follow each other along K."""
+        a, b = product.real.a, product.real.b
+        return a, product.b.transposed().as_parts().transposed() if self.is_complex else b
 
     def piece_depth(self, whole: Product) -> int:
         """The most of K in one piece of this real product.
@@ -81,15 +112,20 @@ class SplitScheme:
         view: View = getattr(narrow, name)
         if name == "c":
             return view.nbytes if self.planes else 0
-        lines = view.elements // (view.rows * math.prod(self.planes))
+        matrices = view.elements // (view.rows * view.cols * math.prod(self.planes))
+        lines = matrices * round_up(view.cols, _LINES_IN_REPORT)
         return view.nbytes + lines * _LINE_RECORD_BYTES
 
 
 SCHEMES = {
     # A longer float32 sum would round more than a native kernel that splits K.
-    FLOAT: SplitScheme(FLOAT16_PAIRS, 3, range(-80, 48), depth=2**13),
+    FLOAT: SplitScheme(FLOAT16_PAIRS, range(-80, 48), depth=2**13, sampling=16),
     # A sum of int8 products then stays within 2^30.
-    DOUBLE: SplitScheme(
-        INT8_REMAINDERS, len(MODULI), range(-480, 480), 2**16, planes=(len(MODULI),)
-    ),
+    DOUBLE: SplitScheme(INT8_REMAINDERS, range(-480, 480), depth=2**16, sampling=8, moduli=REAL),
 }
+# Its smaller moduli need sums within 2^28: see templates/lib/finish.cl.mako.
+_COMPLEX_DOUBLE = replace(SCHEMES[DOUBLE], depth=2**15, moduli=COMPLEX)
+
+
+def scheme_for(wide: DType, is_complex: bool) -> SplitScheme:
+    return _COMPLEX_DOUBLE if is_complex and wide is DOUBLE else SCHEMES[wide]

@@ -4,7 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from clmatmul.core.records import Row
 from clmatmul.results import figures, labels
-from clmatmul.results.bounds import BUSY, busy_share, scheme_of, seconds_for_a_round
+from clmatmul.results.bounds import (
+    BUSY,
+    busy_share,
+    narrow_products,
+    scheme_of,
+    seconds_for_a_round,
+)
 from clmatmul.results.labels import one_line
 from clmatmul.results.runs import grouped
 
@@ -47,8 +53,10 @@ def remarks(rows: list[Row]) -> Iterator[str]:
 def about_emulation(rows: Iterable[Row]) -> Iterator[str]:
     rows = [row for row in rows if row.is_emulated and row.status == "ok"]
     ways = dict.fromkeys(
-        f"one {scheme.wide} product from {scheme.products} in {scheme.narrow.multiply}"
-        for scheme in filter(None, map(scheme_of, rows))
+        f"one {scheme.wide} product from {narrow_products(row, scheme):g} "
+        f"in {scheme.narrow.multiply}"
+        for row in rows
+        if (scheme := scheme_of(row))
     )
     if not ways:
         return
