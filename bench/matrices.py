@@ -61,7 +61,7 @@ def lu(random: Generator, size: int) -> Pair:
 def _factorise(x: HostArray, start: int, stop: int) -> None:
     """These columns, in place and with partial pivoting."""
     if stop - start == 1:
-        pivot = start + np.argmax(abs(x[start:, start]))
+        pivot = start + int(np.argmax(abs(x[start:, start])))
         x[[start, pivot]] = x[[pivot, start]]
         x[stop:, start] /= x[start, start]
         return

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from descriptions import CDNA, NVIDIA, RDNA
 
-from clmatmul.auto.weights import starting_params
+from clmatmul.auto.named import starting_params
 from clmatmul.core.precisions import (
     BFLOAT16,
     FLOAT8_E4M3,

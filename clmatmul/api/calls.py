@@ -1,8 +1,9 @@
 """From the shapes of matmul's arguments to kernels ready to launch, kept for the next call."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from clmatmul.api.operands import Fields, Operand, as_product, resolve
 from clmatmul.core.dtypes import DOUBLE, DType
@@ -78,10 +79,14 @@ def prepare(
     if call is None:
         target = None if out is None else Operand(*out)
         call = _prepare(session, Operand(*a), Operand(*b), target, options, kinds, aliasing)
-        if len(session.calls) >= _CALLS_KEPT:
-            del session.calls[next(iter(session.calls))]
-        session.calls[key] = call
+        remember(session.calls, key, call)
     return call
+
+
+def remember(kept: dict[Hashable, Any], key: Hashable, value: object) -> None:
+    if len(kept) >= _CALLS_KEPT:
+        del kept[next(iter(kept))]
+    kept[key] = value
 
 
 def _prepare(

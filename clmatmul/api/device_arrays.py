@@ -9,12 +9,12 @@ from typing import Any
 import pyopencl as cl
 from pyopencl.array import Array
 
-from clmatmul.api.calls import Aliasing, Options, prepare
+from clmatmul.api.calls import Aliasing, Call, Options, prepare, remember
 from clmatmul.api.operands import Fields, Operand
 from clmatmul.api.weights import Transposed
 from clmatmul.plan.plans import Plan
 from clmatmul.runtime.scratch import is_done
-from clmatmul.runtime.session import Session
+from clmatmul.runtime.session import Executable, Session
 from clmatmul.vendors.cpu import pocl
 
 _WIDEST_VECTOR = 128  # bytes
@@ -43,12 +43,8 @@ def multiply(
     wait_for: Sequence[cl.Event],
 ) -> Array:
     session = Session.of(queue)
-    context = session.programs.context
-    if not (a.context == b.context == context and (out is None or out.context == context)):
-        name = "a" if a.context != context else "b" if b.context != context else "out"
-        raise ValueError(f"{name} belongs to another context than the queue that was to run it")
     for event in wait_for:
-        if event.get_info(cl.event_info.CONTEXT) != context:
+        if event.get_info(cl.event_info.CONTEXT) != session.programs.context:
             raise ValueError("wait_for has an event of another context than the queue's")
     of_a, of_b = _place(a.base_data), _place(b.base_data)
     left = a.shape, a.strides, a.dtype, a.offset, of_a.is_aligned
@@ -57,40 +53,34 @@ def multiply(
         right = b.operand
     else:
         right = b.shape, b.strides, b.dtype, b.offset, of_b.is_aligned
-    aliasing: Aliasing = "shared" if a.base_data is b.base_data else "none"
     target = places = None
     if out is not None:
         of_out = _place(out.base_data)
-        places, writes_svm = (of_a, of_b, of_out), of_out.is_svm
+        places = of_a, of_b, of_out
         target = out.shape, out.strides, out.dtype, out.offset, of_out.is_aligned
-        if of_out.home in (of_a.home, of_b.home) and out.size and a.size:
-            if _overlap(of_out, target, of_a, left) or _overlap(of_out, target, of_b, right):
-                aliasing = "overlapping"
-            elif out.base_data is a.base_data or out.base_data is b.base_data:
-                aliasing = "shared"
+    asked = left, right, target, options, alpha, beta
 
     with session.lock:
-        call = prepare(session, left, right, target, options, alpha, beta, aliasing)
-        alpha, beta = call.checked(alpha, beta)
-        if out is None:
-            shape, strides, dtype, _, _, _ = call.result
-            # pyopencl's own operators take this short cut; the checks cost more than a launch.
-            out = Array(
-                None, shape, dtype, allocator=a.allocator or b.allocator, strides=strides,
-                _fast=True, _size=call.size, _context=context, _queue=queue,
-            )  # fmt: skip
-            writes_svm = isinstance(out.base_data, cl.SVMPointer)
-        if call.executable is None:
-            return out
-        memory = {"a": a.base_data, "b": b.base_data, "c": out.base_data}
-        executable = call.executable
-        if of_a.is_svm or of_b.is_svm or writes_svm:
-            svm = tuple(name for name in memory if isinstance(memory[name], cl.SVMPointer))
-            if pocl.needs_buffers_beside_images(session.device):
-                svm = _wrap_packed_inputs(context, executable.plan, memory, svm)
-            if svm not in call.for_svm:
-                call.for_svm[svm] = session.build(executable.plan, svm)
-            executable = call.for_svm[svm]
+        # The same call on the same memory needs no checks, which take a third of its time.
+        known = session.repeats.get(places)
+        if known and out is not None and known[0] == asked:
+            _, executable, alpha, beta = known
+            memory = {"a": a.base_data, "b": b.base_data, "c": out.base_data}
+        else:
+            _check_contexts(session.programs.context, a=a, b=b, out=out)
+            aliasing = _aliasing(a, b, out, (of_a, left), (of_b, right), target)
+            call = prepare(session, *asked, aliasing)
+            alpha, beta = call.checked(alpha, beta)
+            if out is None:
+                out = _new_result(queue, call, a.allocator or b.allocator)
+            if call.executable is None:
+                return out
+            memory = {"a": a.base_data, "b": b.base_data, "c": out.base_data}
+            executable = call.executable
+            if of_a.is_svm or of_b.is_svm or isinstance(out.base_data, cl.SVMPointer):
+                executable = _for_svm(session, call, memory)
+            elif places:
+                remember(session.repeats, places, (asked, executable, alpha, beta))
         earlier = out.events[:]
         before = [*wait_for, *a.events, *b.events, *earlier]
         if session.is_in_order and len(before) == 1 and before[0] is session.last_call:
@@ -102,6 +92,49 @@ def multiply(
         _supersede(out.events, earlier, done)
     queue.flush()
     return out
+
+
+def _check_contexts(context: cl.Context, **arrays: Array | Transposed | None) -> None:
+    for name, each in arrays.items():
+        if each is not None and each.context != context:
+            raise ValueError(f"{name} belongs to another context than the queue that was to run it")
+
+
+def _aliasing(
+    a: Array,
+    b: Array | Transposed,
+    out: Array | None,
+    left: tuple[_Place, Fields],
+    right: tuple[_Place, Fields],
+    target: Fields | None,
+) -> Aliasing:
+    if out is not None and target and out.size and a.size:
+        of_out = _place(out.base_data)
+        if _overlap(of_out, target, *left) or _overlap(of_out, target, *right):
+            return "overlapping"
+        if out.base_data is a.base_data or out.base_data is b.base_data:
+            return "shared"
+    return "shared" if a.base_data is b.base_data else "none"
+
+
+def _new_result(queue: cl.CommandQueue, call: Call, allocator: Any) -> Array:
+    """pyopencl's own operators take this short cut; the checks cost more than a launch."""
+    shape, strides, dtype, _, _, _ = call.result
+    return Array(
+        None, shape, dtype, allocator=allocator, strides=strides,
+        _fast=True, _size=call.size, _context=Session.of(queue).programs.context, _queue=queue,
+    )  # fmt: skip
+
+
+def _for_svm(session: Session, call: Call, memory: dict[str, Any]) -> Executable:
+    assert call.executable
+    plan = call.executable.plan
+    svm = tuple(name for name in memory if isinstance(memory[name], cl.SVMPointer))
+    if pocl.needs_buffers_beside_images(session.device):
+        svm = _wrap_packed_inputs(session.programs.context, plan, memory, svm)
+    if svm not in call.for_svm:
+        call.for_svm[svm] = session.build(plan, svm)
+    return call.for_svm[svm]
 
 
 def _wrap_packed_inputs(
@@ -155,9 +188,11 @@ def _place(data: Any) -> _Place:
 
 
 def _overlap(place: _Place, fields: Fields, other_place: _Place, other_fields: Fields) -> bool:
+    if place.home != other_place.home:
+        return False
     (start, stop), (other_start, other_stop) = _span(fields), _span(other_fields)
     apart = place.origin - other_place.origin
-    return place.home == other_place.home and other_start - stop < apart < other_stop - start
+    return other_start - stop < apart < other_stop - start
 
 
 @functools.lru_cache

@@ -4,7 +4,9 @@ The native kernel gets the benefit of every doubt: it is taken to fill the devic
 """
 
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
+from operator import itemgetter
 
 from clmatmul.auto import candidates, rule
 from clmatmul.core.ceilings import Key
@@ -21,30 +23,44 @@ from clmatmul.strategies.tensor import Tensor
 _FMA_SHARE, _MATRIX_SHARE = 0.8, 0.95  # of the peak
 _EXTRA_LAUNCHES = 7  # there are four or five: the rest is a margin for short products
 _BLOCK_ENDS = 3000  # clocks to start a block and write its results
+_LEAST_REUSE = 64  # a block that uses each element less often waits for memory
 _MARGIN = 1.05
 
 
 def worth_emulating(device: Description, precision: Precision, product: Product) -> Emulated | None:
     """The fastest configuration, if it is clearly faster than any native kernel."""
+    if not (found := fastest(device, precision, product)):
+        return None
+    (best, clocks), real = found, product.real
+    flops = 2 * real.c.blocks(1, 1) * real.extent("k")
+    native_rate = _native_rate(_facts(device), precision.real) * true_compute_units(device)
+    return best if native_rate and _MARGIN * clocks < flops / native_rate else None
+
+
+def fastest(
+    device: Description, precision: Precision, product: Product
+) -> tuple[Emulated, float] | None:
+    """With its clocks. None if the matrix cores' rate is not known."""
     if product.has_blocks or not Emulated.has_matrix_cores(device, precision):
         return None
-    facts = chip_of(device) if has_published_rates(device) else _as_measured(device)
-    strategies = []
-    # The third is too small to keep the matrix cores busy.
-    for params in islice(Emulated.candidates(device, precision), 2):
-        with suppress(BrokenConstraint):
-            strategies.append(Emulated.configure(device, precision, params))
-    narrow_rate = facts.matrix.get(SCHEMES[precision.real.multiply].narrow.multiply.name)
-    native_rate = _native_rate(facts, precision.real)
-    if not (strategies and narrow_rate and native_rate):
+    rate = _facts(device).matrix.get(SCHEMES[precision.real.multiply].narrow.multiply.name)
+    if not rate:
         return None
-    real = product.real
-    times = {each: _clocks(each, product, narrow_rate) for each in strategies}
-    best = min(times, key=times.__getitem__)
-    flops = 2 * real.c.blocks(1, 1) * real.extent("k")
-    return (
-        best if _MARGIN * times[best] < flops / native_rate / true_compute_units(device) else None
-    )
+    times = ((each, _clocks(each, product, rate)) for each in _configurations(device, precision))
+    return min(times, key=itemgetter(1), default=None)
+
+
+@lru_cache
+def _configurations(device: Description, precision: Precision) -> list[Emulated]:
+    found = []
+    for params in islice(Emulated.candidates(device, precision), 3):
+        with suppress(BrokenConstraint):
+            found.append(Emulated.configure(device, precision, params))
+    return found
+
+
+def _facts(device: Description) -> Chip:
+    return chip_of(device) if has_published_rates(device) else _as_measured(device)
 
 
 def has_published_rates(device: Description) -> bool:
@@ -85,7 +101,8 @@ def _clocks(strategy: Emulated, product: Product, rate: float) -> float:
     rate *= vendor_of(device).matrix_share * true_compute_units(device) / units
     # Two halves make three products, and each plane makes one.
     depth = narrow.extent("k") * (1 if scheme.planes else scheme.products / 2)
-    block = 2 * kernel.block_m * kernel.block_n * depth / rate + _BLOCK_ENDS
+    m, n = kernel.block_m, kernel.block_n
+    block = 2 * max(m * n, _LEAST_REUSE * (m + n)) * depth / rate + _BLOCK_ENDS
     moved = 2 * (product.a.nbytes + product.b.nbytes) + narrow.a.nbytes + narrow.b.nbytes
     pieces = ceil_div(product.real.extent("k"), scheme.piece_depth(product.real))
     moved += 2 * (pieces - 1) * product.c.nbytes

@@ -14,7 +14,6 @@ from clmatmul.core.formats import PANEL
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
 from clmatmul.core.views import Product
-from clmatmul.strategies import NATIVE
 from clmatmul.strategies.base import Overrides, Strategy
 from clmatmul.strategies.decode import Decode, Decoder
 from clmatmul.strategies.decode_tensor import DecodeTensor
@@ -32,13 +31,13 @@ def decoders(device: Description, precision: Precision, product: Product) -> Ite
             yield from _fitted(family, device, precision, product)
 
 
-def starting_params(
-    name: str, device: Description, precision: Precision, product: Product, overrides: Overrides
+def best_params(
+    family: type[Decoder],
+    device: Description,
+    precision: Precision,
+    product: Product,
+    overrides: Overrides,
 ) -> Params:
-    """For a strategy that is asked for by name. Only these kernels' blocks follow the product."""
-    family = NATIVE.get(name, Strategy)
-    if not (issubclass(family, Decoder) and product.has_blocks):
-        return {}
     kinds = family.kinds(device, overrides)
     kinds.sort(key=lambda kind: product.c.rows not in kind.best_rows(device, precision))
     return next((x.params for kind in kinds for x in _fitted(kind, device, precision, product)), {})

@@ -187,11 +187,11 @@ def multiply(strategy: Strategy, product: Product, factors: Factors) -> list[Lau
     if split := split_of(strategy, product):
         views["parts"] = parts_of(strategy, split)
         others["slice_depth"] = Scalar(split.depth, np.dtype(np.int32))
-        if not strategy.gathers_itself:
+        if not (strategy.gathers_itself or strategy.last_slice_gathers(split)):
             after.append(_gather(strategy, views["parts"], product.c, factors))
     for name, value in strategy.own_arguments(product).items():
         others[name] = Scalar(value, np.dtype(np.int32)) if isinstance(value, int) else value
-    if workspace := strategy.workspace:
+    if workspace := strategy.workspace(split):
         views["workspace"] = workspace
     source, groups = strategy.source(product), strategy.groups(product)
     return [Launch(source, groups, strategy.work_items, views | others, product), *after]

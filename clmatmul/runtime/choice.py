@@ -15,8 +15,9 @@ import pyopencl as cl
 from clmatmul.auto import rule
 from clmatmul.auto import tuned as tuning_lookup
 from clmatmul.auto.emulation import worth_emulating
+from clmatmul.auto.named import starting_params
 from clmatmul.auto.ranking import guesses, ranked
-from clmatmul.auto.weights import decoders, starting_params
+from clmatmul.auto.weights import decoders
 from clmatmul.core.description import Description
 from clmatmul.core.errors import BrokenConstraint, Error, Unsuitable
 from clmatmul.core.precisions import Precision

@@ -61,6 +61,7 @@ class Session:
         self.scratch = ScratchPool(queue, self.device)
         self.transfers = Transfers(queue.context, queue.device, self.device)
         self.calls: dict[Hashable, Any] = {}  # what matmul has prepared, by its arguments' shapes
+        self.repeats: dict[Hashable, Any] = {}  # its last call on each set of device memory
         self.is_in_order = is_in_order(queue)
         self.last_call: cl.Event | None = None  # the event of matmul's last result on the device
         self._kernels: dict[Hashable, _Kernel] = {}

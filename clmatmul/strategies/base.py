@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from clmatmul.compile.render import Source
 from clmatmul.core.description import Description
-from clmatmul.core.dtypes import Conversion, DType
+from clmatmul.core.dtypes import FLOAT, Conversion, DType
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import Params
@@ -16,8 +16,8 @@ from clmatmul.core.vendor import Vendor, vendor_of
 from clmatmul.core.views import Product, View
 from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.strategies.costs import Costs
-from clmatmul.strategies.layouts import Layout
-from clmatmul.strategies.splitting import split_of
+from clmatmul.strategies.layouts import WORKSPACE, Layout
+from clmatmul.strategies.splitting import Split, split_of
 
 # Each is whether it holds, and the rule in words.
 Constraints = Iterator[tuple[bool, str]]
@@ -262,10 +262,11 @@ class Strategy(ABC):
         """Those of its kernel that come after alpha and beta."""
         return {}
 
-    @property
-    def workspace(self) -> View | None:
+    def workspace(self, split: Split | None) -> View | None:
         """Memory that the multiply kernel takes after C, for its own use. It starts as zeros."""
-        return None
+        if not (split and self.last_slice_gathers(split)):
+            return None
+        return View(WORKSPACE, FLOAT, (1, self.slots), (0, 1))  # a counter for each split block
 
     @property
     def template(self) -> str:
@@ -275,6 +276,7 @@ class Strategy(ABC):
         """The multiply kernel for operands that are packed as `packing` asked."""
         # The kernel learns the number of slices at run time, so one build serves them all.
         unsplit, is_mixed = self.with_split(1), self.converts or self.decodes
+        split = split_of(self, product)
         return Source.of(
             self.template,
             strategy=unsplit,
@@ -285,7 +287,9 @@ class Strategy(ABC):
             widen=Conversion(self.dtype, self.precision.sums),
             layouts=self.layouts(product),
             c_layout=self.result_layout(product.c),
-            splits=split_of(self, product) is not None,
+            splits=split is not None,
+            last_gathers=bool(split and self.last_slice_gathers(split)),
+            workspace=self.workspace(split),
             **unsplit.params,
             **values,
         )
@@ -304,7 +308,11 @@ class Strategy(ABC):
 
     @property
     def gathers_itself(self) -> bool:
-        """Whether the kernel adds up the slices of a split K, rather than another launch."""
+        """Whether the slices of any split K meet and add up their sums, with no further launch."""
+        return False
+
+    def last_slice_gathers(self, split: Split) -> bool:
+        """Whether the last to finish adds them up: templates/nvidia/lib/last_slice.cl.mako."""
         return False
 
     @property

@@ -14,7 +14,7 @@ from clmatmul.strategies.base import Constraints, Traffic, parameter, vendors_ti
 from clmatmul.strategies.blocked import TiledSide, Vectorised, shape
 from clmatmul.strategies.costs import Costs
 from clmatmul.strategies.layouts import Layout
-from clmatmul.strategies.splitting import split_of
+from clmatmul.strategies.splitting import Split, split_of, suits_last_slice
 
 _RUN = 64  # steps of K that are added up before their sums are set aside
 
@@ -103,6 +103,9 @@ class Local(Vectorised):
     @property
     def slab_depth(self) -> int:
         return self.block_k
+
+    def last_slice_gathers(self, split: Split) -> bool:
+        return self.vendor.takes_ptx and suits_last_slice(self, split)
 
     @property
     def values_in_flight(self) -> int:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from clmatmul.strategies.base import Strategy
 
 MAX_PARTS_BYTES = 32 * 2**20  # for the sums of all slices of a split K
+_SUM_BYTES, _MOST_GATHERED = range(32, 193, 16), 3072  # for a work-item: in one slice, and in all
 _JOB_OVERHEAD_SLABS = 4.0  # about what starting a job and writing its sums cost
 
 
@@ -31,6 +32,12 @@ def split_of(kernel: "Strategy", product: Product) -> Split | None:
     most = min(kernel.split_k, max(1, most_parts(kernel) // shared))
     slices, each = slicing(shared, slabs, most, kernel.slots, kernel.fills_gaps)
     return Split(shared, slices, each * kernel.slab_depth) if slices > 1 else None
+
+
+def suits_last_slice(kernel: "Strategy", split: Split) -> bool:
+    """Whether one work-group adds up a block's slices sooner than a further launch would."""
+    sums = kernel.tile_m * kernel.tile_n * kernel.precision.sums.size
+    return sums in _SUM_BYTES and split.slices * sums <= _MOST_GATHERED
 
 
 def most_parts(kernel: "Strategy") -> int:

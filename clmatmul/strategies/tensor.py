@@ -94,6 +94,11 @@ class TensorKernel(Strategy):
             names = ("block_m", "block_n", "tile_m", "tile_n", "stages")
             yield {**dict(zip(names, values, strict=True)), "instruction": cls.family}
 
+    @classmethod
+    def to_spare_packing(cls, precision: Precision, product: Product) -> Params:
+        """Other parameters, if they can read as it lies an operand that the usual ones pack."""
+        return {}
+
     @cached_property
     def piece(self) -> int:
         return PIECE_BYTES // self.dtype.size
@@ -146,10 +151,6 @@ class TensorKernel(Strategy):
             f"more, and {self.work_items} work-items get {self.register_limit} each",
         )
         yield self.fits_local(f"{self.stages} stages of this block need", self.local_bytes)
-
-    @property
-    def gathers_itself(self) -> bool:
-        return self.gather == "inside"
 
     def copy_width(self, view: View) -> int:
         """The elements in each copy from a row, or 0 if the rows cannot be copied as they lie."""

@@ -8,7 +8,7 @@
 // Of several lines: the worst of those that are not all zero.
 typedef float8 Findings;
 #define UNFIT s0  // 1 if a line has NaN or infinity, or is too large or too small to be scaled
-#define ZEROS s1  // in a line. Subnormal numbers count too.
+#define ZEROS s1  // in a line. With a subnormal number, all its elements count.
 #define PEAK s2  // log2(largest / mean)
 #define TOTAL s3  // the sum of the magnitudes, over the mean
 #define LOSS_OVER_MEAN s4

@@ -1,17 +1,24 @@
 <%inherit file="lines.cl.mako"/>\
 <%! from clmatmul.plan.emulation.verdicts import SQUARE, Branch %>\
 <%block name="about">\
-// Each work-group decides whether one square of C may be emulated. It may if, in every element,
-// what scaling cuts off is surely small beside that element of |A| @ |B|. See docs/emulation.md.
+// Decides for each square of C whether it may be emulated. It may if, in every element, what
+// scaling cuts off is surely small beside that element of |A| @ |B|. See docs/emulation.md.
 </%block>
 <%include file="findings.cl.mako" args="lines=report_lines"/>
+<%include file="../lib/count.cl.mako"/>
 
+<% unroll = "" if work_items >= 64 else 1 %>\
+<% outputs = "verdict" + ", marks, marked, marked_view.cols" * has_marks %>\
+% if has_marks:
+#define MEND ${int(Branch.MEND)}
+% endif
+#define FALL_BACK ${int(Branch.FALL_BACK)}
 #define SQUARE ${SQUARE}
 #define SIDE ${round(work_items**0.5)}  // work-items
 #define TILE (SQUARE / SIDE)  // the side of each one's part
-#define STEPS 16  // of K, in a round of sampling
+#define STEPS ${context.get("steps", 16)}  // of K, in a round of sampling
 #define PITCH (SQUARE + 8)  // padded to spread the steps over the banks
-#define MOST_ROUNDS(depth) max(16, (depth) / (${scheme.sampling} * STEPS))
+#define MOST_ROUNDS(depth) max(256 / STEPS, (depth) / (${scheme.sampling} * STEPS))
 
 INLINE Findings worst_of(global const Report *reports, int first, int lines) {
     Findings worst = 0;
@@ -67,88 +74,125 @@ INLINE void sample_${name}(local float slab[STEPS][PITCH], local const Line *lin
 }
 % endfor
 
+typedef struct {
+    Line rows[SQUARE], cols[SQUARE];
+    float of_rows[STEPS][PITCH] __attribute__((aligned(16))), of_cols[STEPS][PITCH];
+    int rounds_wanted, is_hopeless, is_too_late;
+} Sampling;
+
+// What each element of this work-item's tile needs. It also says whether sampling can find that.
+INLINE void set_needs(float lack[TILE][TILE], local Sampling *s, int depth) {
+    const int down = get_local_id(0) / SIDE * TILE, right = get_local_id(0) % SIDE * TILE;
+    const float hope = 4 * STEPS * MOST_ROUNDS(depth);  // in terms of the mean size
+    bool wants = false, despairs = false;
+    #pragma unroll ${unroll}
+    for (int i = 0; i < TILE * TILE; i++) {
+        const Line row = s->rows[down + i / TILE], col = s->cols[right + i % TILE];
+        const float needed = lack[i / TILE][i % TILE] = need(row, col);
+        wants |= needed > 0;
+        despairs |= needed > hope * row.mean * col.mean;
+    }
+    if (wants) s->rounds_wanted = 1;
+    if (despairs) s->is_hopeless = 1;
+}
+
+// Returns whether any element still lacks something.
+INLINE bool add_round(float lack[TILE][TILE], local const Sampling *s) {
+    const int down = get_local_id(0) / SIDE * TILE, right = get_local_id(0) % SIDE * TILE;
+    #pragma unroll 4
+    for (int step = 0; step < STEPS; step++)
+        #pragma unroll ${unroll}
+        for (int i = 0; i < TILE * TILE; i++)
+            lack[i / TILE][i % TILE] -=
+                s->of_rows[step][down + i / TILE] * s->of_cols[step][right + i % TILE];
+    float largest = 0;
+    #pragma unroll ${unroll}
+    for (int i = 0; i < TILE * TILE; i++) largest = fmax(largest, lack[i / TILE][i % TILE]);
+    return largest > 0;
+}
+
+% if has_marks:
+// The count of the marked squares follows the verdict.
+INLINE void judge(int square, bool fails, global int *verdict, global int *marks, global int *marked,
+                  int most_marks) {
+    marks[square] = fails;
+    if (fails) {
+        const int place = atomic_inc(verdict + 1);
+        if (place < most_marks) marked[place] = square;
+        atomic_max(verdict, place < most_marks ? MEND : FALL_BACK);
+    }
+}
+% else:
+// This product is too short for mending to pay.
+INLINE void judge(int square, bool fails, global int *verdict) {
+    if (fails) atomic_max(verdict, FALL_BACK);
+}
+% endif
+
+// The work-groups take the squares in turn. Each work-item first looks at one by itself, and the
+// whole group then samples those that are in doubt.
 kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1)))
 void guard(global const a_source *restrict a, const View a_view,
            global const b_source *restrict b, const View b_view,
            global const float *restrict of_a, const View of_a_view,
            global const float *restrict of_b, const View of_b_view,
-           global int *restrict verdict, const View verdict_view,
+           global int *restrict verdict, const View verdict_view${"," if has_marks else ") {"}
 % if has_marks:
            global int *restrict marks, const View marks_view,
+           global int *restrict marked, const View marked_view) {
 % endif
-           const int most_marks) {
-    local Line rows[SQUARE], cols[SQUARE];
-    local float of_rows[STEPS][PITCH] __attribute__((aligned(16)));
-    local float of_cols[STEPS][PITCH] __attribute__((aligned(16)));
-    local int rounds_wanted, is_hopeless;
-    const View c_view = {.rows = a_view.cols, .cols = b_view.cols};
-    const Block block = block_at(get_group_id(0), c_view, SQUARE, SQUARE, 1);
-    const int id = get_local_id(0), depth = a_view.rows;
-    global const Report *a_reports = REPORTS(of_a, of_a_view, block.matrix);
-    global const Report *b_reports = REPORTS(of_b, of_b_view, block.matrix);
-    global int *count = verdict + verdict_view.offset + 1;
+    local Sampling s;
+    local int2 doubts[WORK_ITEMS];  // the steps where both operands have terms, or none
+    View c_view = a_view;
+    c_view.rows = a_view.cols, c_view.cols = b_view.cols;
+    const int id = get_local_id(0), depth = a_view.rows, squares = count_blocks(c_view, SQUARE, SQUARE);
+    const int group = get_group_id(0), groups = get_num_groups(0);
+    const int turns = (squares - group - 1) / groups + 1;
+    verdict += verdict_view.offset;
 
-    const Findings in_a = worst_of(a_reports, block.row, c_view.rows);
-    const Findings in_b = worst_of(b_reports, block.col, c_view.cols);
-    const int first = depth - (int)fmin(in_a.REST, in_b.REST), end = fmin(in_a.END, in_b.END);
-    bool fails = in_a.UNFIT != 0 || in_b.UNFIT != 0;
-    if (!fails && first < end && !is_plainly_safe(in_a, in_b, depth)) {
-        // Any part of a sum of magnitudes bounds it from below. So add up terms until each element
-        // has what it needs. They are spread over the steps where both operands have any.
+    if (id < turns) {
+        const Block block = block_at(group + id * groups, c_view, SQUARE, SQUARE, 1);
+        const Findings in_a = worst_of(REPORTS(of_a, of_a_view, block.matrix), block.row, c_view.rows);
+        const Findings in_b = worst_of(REPORTS(of_b, of_b_view, block.matrix), block.col, c_view.cols);
+        const int first = depth - fmin(in_a.REST, in_b.REST), end = fmin(in_a.END, in_b.END);
+        const bool fails = in_a.UNFIT != 0 || in_b.UNFIT != 0;
+        judge(group + id * groups, fails, ${outputs});
+        doubts[id] = fails || is_plainly_safe(in_a, in_b, depth) ? (int2)0 : (int2)(first, end);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    // Any part of a sum of magnitudes bounds it from below. So add up terms, spread over those
+    // steps, until each element has what it needs.
+    for (int turn = 0; turn < turns; turn++) {
+        const int first = doubts[turn].x, all_rounds = (doubts[turn].y - first + STEPS - 1) / STEPS;
+        if (all_rounds <= 0) continue;
+        const Block block = block_at(group + turn * groups, c_view, SQUARE, SQUARE, 1);
         for (int i = id; i < SQUARE; i += WORK_ITEMS) {
-            rows[i] = line_at(a_reports, block.row + i, c_view.rows);
-            cols[i] = line_at(b_reports, block.col + i, c_view.cols);
+            s.rows[i] = line_at(REPORTS(of_a, of_a_view, block.matrix), block.row + i, c_view.rows);
+            s.cols[i] = line_at(REPORTS(of_b, of_b_view, block.matrix), block.col + i, c_view.cols);
         }
         if (id == 0) {
-            rounds_wanted = 0;
-            is_hopeless = atomic_add(count, 0) > most_marks;  // then all falls back anyway
+            s.rounds_wanted = s.is_hopeless = 0;
+            s.is_too_late = atomic_add(verdict, 0) == FALL_BACK;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-
-        const int down = id / SIDE * TILE, right = id % SIDE * TILE;
-        const int all_rounds = (end - first + STEPS - 1) / STEPS;
-        const int rounds = min(all_rounds, MOST_ROUNDS(depth));
-        const float hope = 4 * STEPS * MOST_ROUNDS(depth);  // in terms of the mean size
+        if (s.is_too_late) break;
         float lack[TILE][TILE];
-        bool wants = false, despairs = false;
-        #pragma unroll ${"" if work_items >= 64 else 1}
-        for (int i = 0; i < TILE * TILE; i++) {
-            const Line row = rows[down + i / TILE], col = cols[right + i % TILE];
-            const float needed = lack[i / TILE][i % TILE] = need(row, col);
-            wants |= needed > 0;
-            despairs |= needed > hope * row.mean * col.mean;
-        }
-        if (wants) rounds_wanted = 1;
-        if (despairs) is_hopeless = 1;
+        set_needs(lack, &s, depth);
         barrier(CLK_LOCAL_MEM_FENCE);
 
+        const int rounds = s.is_hopeless ? 0 : min(all_rounds, MOST_ROUNDS(depth));
         int round = 0;
-        for (const int most = is_hopeless ? 0 : rounds; round < min(rounds_wanted, most); round++) {
+        for (; round < min(s.rounds_wanted, rounds); round++) {
             const int k = first + round * all_rounds / rounds * STEPS;
-            sample_a(of_rows, rows, A_MATRIX(a, a_view, block.matrix), a_view, block.row, k);
-            sample_b(of_cols, cols, B_MATRIX(b, b_view, block.matrix), b_view, block.col, k);
+            sample_a(s.of_rows, s.rows, A_MATRIX(a, a_view, block.matrix), a_view, block.row, k);
+            sample_b(s.of_cols, s.cols, B_MATRIX(b, b_view, block.matrix), b_view, block.col, k);
             barrier(CLK_LOCAL_MEM_FENCE);
-            #pragma unroll 4
-            for (int step = 0; step < STEPS; step++)
-                #pragma unroll ${"" if work_items >= 64 else 1}
-                for (int i = 0; i < TILE * TILE; i++)
-                    lack[i / TILE][i % TILE] -=
-                        of_rows[step][down + i / TILE] * of_cols[step][right + i % TILE];
-            float largest = 0;
-            #pragma unroll ${"" if work_items >= 64 else 1}
-            for (int i = 0; i < TILE * TILE; i++) largest = fmax(largest, lack[i / TILE][i % TILE]);
-            if (largest > 0) rounds_wanted = round + 2;
+            if (add_round(lack, &s)) s.rounds_wanted = round + 2;
             barrier(CLK_LOCAL_MEM_FENCE);
         }
-        fails = round < rounds_wanted;
-    }
-
-    if (id == 0) {
-% if has_marks:
-        marks[get_group_id(0)] = fails;
-% endif
-        if (fails)
-            atomic_max(verdict + verdict_view.offset,
-                       atomic_inc(count) < most_marks ? ${int(Branch.MEND)} : ${int(Branch.FALL_BACK)});  // mend, or fall back
+        const bool fails = round < s.rounds_wanted;
+        if (id == turn) judge(group + turn * groups, fails, ${outputs});
+        barrier(CLK_LOCAL_MEM_FENCE);
     }
 }

@@ -44,9 +44,15 @@ INLINE void read_${name}(element *x, int count, global const ${name}_source *fro
         x[i] = k + i * step < view.rows ? ${name}_expanded(from, view, k + i * step, line) : 0;
   % else:
     from += k * view.row_stride + line * view.col_stride;
-    #pragma unroll
-    for (int i = 0; i < count; i++, from += step * view.row_stride)
-        x[i] = i * step < view.rows - k ? ${convert(dtype, scheme.wide, 1, "*from")} : 0;
+    if ((count - 1) * step < view.rows - k) {  // the usual case needs no further checks
+        #pragma unroll
+        for (int i = 0; i < count; i++, from += step * view.row_stride)
+            x[i] = ${convert(dtype, scheme.wide, 1, "*from")};
+    } else {
+        #pragma unroll
+        for (int i = 0; i < count; i++, from += step * view.row_stride)
+            x[i] = i * step < view.rows - k ? ${convert(dtype, scheme.wide, 1, "*from")} : 0;
+    }
   % endif
 }
 % endfor

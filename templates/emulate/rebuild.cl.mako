@@ -95,8 +95,9 @@ ${gate.check()}\
 
 % if context.get("square"):
     // A square that the guard has marked gets only beta C here. The next kernel adds its sums.
-    const double a_scale = ${gate.is_marked("block.matrix", "row", "col")} ? 0
-        : a_scales[start_of(a_scales_view, block.matrix) + row];
+    marks += start_of(marks_view, block.matrix) + row / ${context["square"][0]} * marks_view.cols;
+    const double a_scale =
+        marks[col / ${context["square"][1]}] ? 0 : a_scales[start_of(a_scales_view, block.matrix) + row];
 % else:
     const double a_scale = a_scales[start_of(a_scales_view, block.matrix) + row];
 % endif

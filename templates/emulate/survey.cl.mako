@@ -29,16 +29,16 @@ INLINE element above(uint bits) {
 typedef struct {
     element total${", squares" if scheme.planes else ""};
     uint largest, below_least;  // as upper bits. The second is 1 too small, so that 0 wraps to the top.
-    // The rest is of the elements that are not zero or subnormal.
+    // The rest is of the elements that are not zero.
     uint count, logarithms;
     int first, end;  // steps of K
 } Tally;
 #define NOTHING {.below_least = UINT_MAX, .first = INT_MAX}
-#define AT_ONCE ${64 // scheme.wide.size}  // loads, to wait for memory once
+#define AT_ONCE ${context.get("at_once", 64) // scheme.wide.size}  // loads, to wait for memory once
 
 // Of the elements at k, k + LANES and so on.
 INLINE void add_elements(Tally *to, const element x[AT_ONCE], int k) {
-    uint normal = 0;  // a bit for each
+    uint nonzero = 0;  // a bit for each
     #pragma unroll
     for (int i = 0; i < AT_ONCE; i++) {
         const uint bits = upper_bits(fabs(x[i])) & 0x7fffffff;
@@ -48,15 +48,13 @@ INLINE void add_elements(Tally *to, const element x[AT_ONCE], int k) {
 % endif
         to->largest = max(to->largest, bits);
         to->below_least = min(to->below_least, bits - 1);
-        if (bits >= 1 << FRACTION_BITS) {
-            normal |= 1 << i;
-            to->logarithms += bits >> (FRACTION_BITS - KEPT_BITS);
-        }
+        to->logarithms += bits >> (FRACTION_BITS - KEPT_BITS);
+        if (bits) nonzero |= 1 << i;
     }
-    if (normal) {
-        to->count += popcount(normal);
-        to->first = min(to->first, k + (31 - (int)clz(normal & -normal)) * LANES);
-        to->end = k + (31 - clz(normal)) * LANES + 1;
+    if (nonzero) {
+        to->count += popcount(nonzero);
+        to->first = min(to->first, k + (31 - (int)clz(nonzero & -nonzero)) * LANES);
+        to->end = k + (31 - clz(nonzero)) * LANES + 1;
     }
 }
 
@@ -92,22 +90,22 @@ INLINE Findings judge(const Tally tally, int depth, Line *line) {
     const float mean = (float)tally.logarithms / tally.count / (1 << KEPT_BITS) - BIAS;
     const float loss = ${float(np.log2(cut_off))}f - shift;
     const float least = has_subnormals ? -INFINITY : LOG2(tally.below_least + 1);
-    found.ZEROS = depth - tally.count;
+    found.ZEROS = has_subnormals ? depth : depth - tally.count;  // their bits would flatter the mean
     found.PEAK = LOG2(tally.largest) - mean;
     found.TOTAL = (float)ldexp(tally.total, -exponent) * exp2(exponent - mean);
     found.LOSS_OVER_MEAN = exp2(loss - mean);
     found.LOSS_OVER_LEAST = exp2(loss - least);
 
     if (found.LOSS_OVER_LEAST <= MOST_LOSS / 2) line->share = found.LOSS_OVER_LEAST;
-    else line->lost = CUT_OFF * (has_subnormals ? depth : tally.count);
+    else line->lost = CUT_OFF * tally.count;
     line->largest = above(tally.largest) * power_of_two(shift);
     line->total = tally.total * power_of_two(shift);
     line->mean = exp2(mean + shift);
 % if scheme.is_complex:
     // Each part of a complex number meets both parts of the other.
 % endif
-    line->first = has_subnormals ? 0 : tally.first${" & -2" * scheme.is_complex};
-    line->end = has_subnormals ? depth : ${"(tally.end + 1) & -2" if scheme.is_complex else "tally.end"};
+    line->first = tally.first${" & -2" * scheme.is_complex};
+    line->end = ${"(tally.end + 1) & -2" if scheme.is_complex else "tally.end"};
     line->shift = shift;
     found.REST = depth - line->first;
     found.END = line->end;
@@ -121,9 +119,14 @@ INLINE void tally_${name}(local Tally tallies[LANES][LINES], global const ${name
     const int id = get_local_id(0), line = min(block.col + ${NAME}_LINE(id), view.cols - 1);
     from = ${NAME}_MATRIX(from, view, block.matrix);
     Tally tally = NOTHING;
+    // Each turn loads for the next. Otherwise compilers would wait for one load after another.
+    element x[AT_ONCE], next[AT_ONCE];
+    read_${name}(next, AT_ONCE, from, view, line, ${NAME}_LANE(id), LANES);
+    #pragma unroll 1
     for (int k = ${NAME}_LANE(id); k < view.rows; k += AT_ONCE * LANES) {
-        element x[AT_ONCE];
-        read_${name}(x, AT_ONCE, from, view, line, k, LANES);
+        #pragma unroll
+        for (int i = 0; i < AT_ONCE; i++) x[i] = next[i];
+        read_${name}(next, AT_ONCE, from, view, line, k + AT_ONCE * LANES, LANES);
         add_elements(&tally, x, k);
     }
     tallies[${NAME}_LANE(id)][${NAME}_LINE(id)] = tally;

@@ -3,6 +3,9 @@
     def may_idle(context):
         """PoCL miscompiles a kernel with both a barrier and an early return: it writes past C."""
         return context.get("runs_if") is not None and context["strategy"].device.kind == "cpu"
+
+    def mends(context):
+        return context.get("square") and not context["precision"].emulates
 %>\
 <%namespace name="types" file="../lib/types.cl.mako"/>\
 <%namespace name="gate" file="../lib/gate.cl.mako"/>\
@@ -27,8 +30,8 @@
 //                split blocks x slices x BLOCK_M x BLOCK_N.
 //   slice_depth  The rows of K in each slice but the last. A multiple of ${strategy.slab_depth}.
 % endif
-% if strategy.workspace:
-//   workspace    ${strategy.workspace.nbytes} bytes for the kernel's own use.
+% if workspace:
+//   workspace    ${workspace.nbytes} bytes for the kernel's own use.
 % endif
 % if precision.has_halves:
 //   a_scales     For each row of A, the power of two that undoes its scaling.
@@ -39,7 +42,7 @@ ${self.more_arguments()}\
 //   verdict      The guard's: 0 to emulate, 1 to emulate and mend, 2 to fall back.
 % endif
 % if context.get("square"):
-//   marks        Whether each square of C, ${" by ".join(map(str, context["square"]))}, is to be mended: computed natively.
+//   marks        ${"Whether each square of C is" if precision.emulates else "The numbers of the squares of C that are"} to be mended: computed natively.
 % endif
 //   NAME_view    The shape and strides of NAME. See `View` below.
 % if not precision.has_remainders:
@@ -68,7 +71,7 @@ typedef ${stored(precision.sums)} real;  // a sum
 #define BLOCK_M ${block_m}
 #define BLOCK_N ${block_n}
 #define WORK_ITEMS ${strategy.work_items}
-% if "block_at" not in unused:
+% if "block_at" not in unused and not mends(context):
 #define BAND ${strategy.band}  // see block_at
 % endif
 
@@ -126,7 +129,7 @@ ${next.body()}
     lines.append(viewed("global result *restrict ", "c"))
     if splits:
         lines.append(viewed("global real *restrict ", "parts"))
-    if strategy.workspace:
+    if workspace:
         lines.append(viewed("global uchar *", "workspace"))
     if not precision.has_remainders:
         lines.append(["const real alpha", "const real beta"] + ["const int slice_depth"] * splits)
@@ -155,19 +158,38 @@ ${gate.check()}\
 </%def>
 
 <%def name="take_job()">\
-<% mends = context.get("square") and not precision.emulates %>\
-<% is_marked = mends and capture(gate.is_marked, "job.block.matrix", "job.block.row", "job.block.col") %>\
-% if may_idle(context):
-    // If the guard has no work for it, this takes one step of K, for rows that are past C's end.
+% if mends(context):
+<% height, width = context["square"] %>\
+    // The marked squares come first, so that the work-groups with work are spread evenly.
+    const int across = ${width} / BLOCK_N, blocks = ${height} / BLOCK_M * across;
+    const int which = get_group_id(0) / blocks, inside = get_group_id(0) % blocks;
+    verdict += verdict_view.offset;  // the count of the squares follows it
+    const bool has_square = *verdict == ${int(context["runs_if"])} && which < verdict[1];
+    Job job = {block_at(has_square ? marks[which] : 0, c_view, ${height}, ${width}, 1), 0, b_view.rows};
+    const int top = job.block.row + inside / across * BLOCK_M;
+    const int left = job.block.col + inside % across * BLOCK_N;
+    const int is_idle = !has_square || top >= c_view.rows || left >= c_view.cols;
+    if (!is_idle) job.block.row = top, job.block.col = left;
+  % if may_idle(context):
+    else job.depth = 1;  // for rows that are past C's end
+  % else:
+    else return;
+  % endif
+% elif may_idle(context):
+    // If the guard chose another branch, this takes one step of K, for rows that are past C's end.
+    const int is_idle = ${gate.is_shut()};
     Job job = JOB_AT(get_group_id(0));
-    const int is_idle = ${gate.is_shut()}${f" || !{is_marked}" if mends else ""};
     job.depth = is_idle ? 1 : job.depth;
 % else:
     const Job job = JOB_AT(get_group_id(0));
-  % if mends:
-    if (!${is_marked}) return;
-  % endif
 % endif
+</%def>
+
+<%def name="gather_if_last()">\
+    local int is_last;
+    if (job.part >= 0
+        && !add_slices((real *)sum, parts, job.part, SLICES, (global uint *)workspace, &is_last))
+        return;
 </%def>
 
 <%def name="idle_rows()">${" + is_idle * c_view.rows" * may_idle(context)}</%def>

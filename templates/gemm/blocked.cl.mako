@@ -38,7 +38,7 @@ typedef ${stored(precision.sums, n.vector)} vector;
 typedef ${stored(c_dtype, n.vector)} result_vector;
 % endif
 
-<%include file="../lib/jobs.cl.mako"/>
+<%include file="../lib/jobs.cl.mako" args="finds_jobs=precision.emulates or not context.get('square')"/>
 
 // One step of K: the part of a row of each operand that this work-item's tile needs.
 typedef struct {
@@ -107,7 +107,9 @@ ${self.take_job()}\
         for (int j = 0; j < TILE_N; j++)
             ELEMENT(sum[i], j) = finished(&finish, ELEMENT(sum[i], j), row + DOWN(i), col + RIGHT(j));
 % endif
-% if splits:
+% if last_gathers:
+${self.gather_if_last()}\
+% elif splits:
     // A slice of K leaves its sums as they are.
     if (job.part >= 0) {
         parts += (job.part * BLOCK_M + panel_m + lane_m) * BLOCK_N + panel_n + lane_n;

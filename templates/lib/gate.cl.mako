@@ -18,7 +18,3 @@
     if (${is_shut()}) return;  // the guard chose another branch
 % endif
 </%def>
-
-<%def name="is_marked(matrix, row, col)"><% square = context["square"] %>\
-marks[(${matrix} * marks_view.rows + ${row} / ${square[0]}) * marks_view.cols + ${col} / ${square[1]}]\
-</%def>

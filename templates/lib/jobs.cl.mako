@@ -2,7 +2,7 @@
 <%page args="finds_jobs=True"/>\
 % if splits:
 // What a work-group does: one block, over some rows of K. The last blocks are each cut along K
-// into slices, whose sums go to `parts`. Another kernel then adds those up and writes C.
+// into slices, whose sums go to `parts`. ${"The last of them" if last_gathers or strategy.gathers_itself else "Another kernel"} then adds those up and writes C.
 typedef struct {
     Block block;
     int start, depth;  // its rows of a and b
@@ -28,6 +28,10 @@ INLINE Job job_at(uint index, const View c_view, int depth, const View parts_vie
     job.block = block_at(index, c_view, BLOCK_M, BLOCK_N, BAND);
     return job;
 }
+    % if last_gathers:
+
+<%include file="/nvidia/lib/last_slice.cl.mako"/>
+    % endif
   % endif
 % else:
 // What a work-group does: one block, over all of K.

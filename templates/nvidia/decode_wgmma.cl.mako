@@ -159,7 +159,7 @@ INLINE void multiply_step(Sums sums, Record records, ulong a, uint first, uint c
     for (uint i = 0; i < STEP_RUNS; i++) {
         const uint k = (first + i) * RUN;
 % for j in range(tile_n // 2):
-        wgmma(sums[${j}], weights[i][${j}], a + (k / LINE * BOX_BYTES + k % LINE * 2) / UNIT);
+        wgmma(sums[${j}], weights[i][${j}], a + (k / LINE * BOX_BYTES + k % LINE * 2) / UNIT, true);
 % endfor
     }
     commit_multiplies();

@@ -316,7 +316,9 @@ ${pass_on_slab("slabs + stage * STAGE_BYTES")}\
         finish_strip(&finish, block.row + wave_m + i * STRIP_ROWS, block.col + wave_n, sum[i]);
 
 % endif
-% if splits:
+% if last_gathers:
+${self.gather_if_last()}\
+% elif splits:
     // A slice of K leaves its sums as they are.
     if (job.part >= 0) {
         #pragma unroll

@@ -129,7 +129,7 @@ INLINE void finish_strip(const Finish *finish, int row, int col, real sum[STRIP_
                                   col + COL_OF_LANE(lane) + COL_OF_PAIR(i) + j);
 }
 % endif
-% if splits and not strategy.gathers_itself:
+% if splits and not (strategy.gathers_itself or last_gathers):
 
 // Leaves a strip in its job's part, at `row` and `col` of the block.
 INLINE void write_part(global real *parts, const Job job, const View view, int row, int col,

@@ -37,14 +37,15 @@
         write_element=writes_quads,
         write_strip=not (strategy.is_turned or c_layout),
         sync_wave=adds_slices or not strategy.is_turned,
-        OF_LANE=writes_quads or not strategy.is_turned,
-        PIECE_BYTES=c_layout or not is_single,
+        OF_LANE=writes_quads or not strategy.is_turned or c_dtype.size == 4,
+        PIECE_BYTES=c_layout or from_registers or not is_single,
     )
     return {name for name in is_used if not is_used[name]}
 %></%def>\
 <%
     adds_slices = splits and strategy.gathers_itself
     in_boxes = [side for side, layout in zip(strategy.sides, layouts) if not layout.along_k]
+    described = "a" if from_registers else "ab"  # to the instruction, which reads them itself
     first_map = sum(self.parameters(), []).index("global const void *a_buffer")
 %>\
 #define WARPGROUP 4  // waves that multiply together, with their strips side by side
@@ -75,13 +76,15 @@
 
 // From one instruction's part of a slab to the next's.
 % for side, layout in zip(strategy.sides, layouts):
+  % if side.operand in described:
 #define ${side.letters[1]}_STEP_BYTES ${"(LINE_BYTES / STEPS)" if layout.along_k else "(BLOCK_K / STEPS * LINE_BYTES)"}
+  % endif
 % endfor
 
 <%include file="/nvidia/lib/schedule.cl.mako"/>
 <%include file="/nvidia/lib/barriers.cl.mako"/>
 <%include file="/nvidia/lib/tma.cl.mako" args="first_map=first_map"/>
-<%include file="/nvidia/lib/wgmma.cl.mako" args="opcode=strategy.opcode, count=strategy.run_sums, is_turned=strategy.is_turned"/>
+<%include file="/nvidia/lib/wgmma.cl.mako" args="opcode=strategy.opcode, count=strategy.run_sums, is_turned=strategy.is_turned, from_registers=from_registers"/>
 <%include file="/nvidia/lib/ring.cl.mako"/>
 % if c_layout:
 <%include file="/nvidia/lib/boxes.cl.mako"/>
@@ -115,7 +118,7 @@ INLINE Maps find_maps(uint wave) {
 typedef struct {
     uint wave, lane;
     uint row, col;  // of its strip, in the block
-    ulong a, b;  // these describe its warpgroup's part of the first stage
+    ulong ${", ".join(described)};  // for wgmma: its warpgroup's part of the first stage
     local uchar *patch;
 } Multiplier;
 
@@ -134,8 +137,9 @@ INLINE Multiplier become_multiplier(local uchar *slabs, local ulong *barriers, u
     borrow_registers();
 % endif
     Multiplier me = {wave, lane, STRIP_ROW(wave), STRIP_COL(wave)};
-    me.a = descriptor(slabs + A_START + WARPGROUP_ROW(wave) * LINE_BYTES, BLOCK_K * LINE_BYTES);
-    me.b = descriptor(slabs + B_START + WARPGROUP_COL(wave) * LINE_BYTES, BLOCK_K * LINE_BYTES);
+% for x in described:
+    me.${x} = descriptor(slabs + ${x.upper()}_START + WARPGROUP_${"ROW" if x == "a" else "COL"}(wave) * LINE_BYTES, BLOCK_K * LINE_BYTES);
+% endfor
     me.patch = slabs + STAGES * STAGE_BYTES + wave * PATCH_BYTES;
     return me;
 }
@@ -216,7 +220,30 @@ INLINE void load_old_c(Ring *ring, global const uchar *map, const Block block, i
 
 // The descriptors of one instruction's part of a slab, for `compute`.
 #define A_STEP(step) (me.a + slab + (step) * (A_STEP_BYTES / UNIT))
+% if not from_registers:
 #define B_STEP(step) (me.b + slab${" + columns" * strategy.sums_in_runs} + (step) * (B_STEP_BYTES / UNIT))
+% else:
+
+// The instruction cannot transpose ${precision.multiply}, so each wave loads its own 16 columns of b. Of each 8
+// rows, lane 4g + t needs t and t + 4 in columns g and g + 8. Odd lanes begin with t + 4, which
+// spreads each load over all the banks.
+INLINE void hold(uint4 held[STEPS], local const uchar *slab, const Multiplier me) {
+    const uint col = me.col + me.lane / 4, is_odd = me.lane % 2;
+    slab += B_START + col / LINE * BLOCK_K * LINE_BYTES;
+    #pragma unroll
+    for (int step = 0; step < STEPS; step++) {
+        uint words[4];
+        #pragma unroll
+        for (int i = 0; i < 4; i++) {
+            const uint k = me.lane % 4 + 4 * (is_odd ^ i / 2);
+            const uint byte = (col % LINE + i % 2 * 8) * ELEMENT_BYTES ^ k * PIECE_BYTES;
+            words[i] = *(local const uint *)(slab + (8 * step + k) * LINE_BYTES + byte);
+        }
+        const uint4 found = (uint4)(words[0], words[1], words[2], words[3]);
+        held[step] = settled(is_odd ? found.zwxy : found);
+    }
+}
+% endif
 
 // The main loop: `depth` rows of K.
 INLINE void compute(real sum[STRIP_SUMS], Ring *ring, const Multiplier me, int depth) {
@@ -256,12 +283,27 @@ INLINE void compute(real sum[STRIP_SUMS], Ring *ring, const Multiplier me, int d
     #pragma unroll
     for (int i = 0; i < STRIP_SUMS; i++) sum[i] = 0;
   % endif
+  % if not from_registers:
     local ulong *last_empty = EMPTY(ring);
+  % endif
     for (int k = 0; k < depth; k += BLOCK_K, advance(ring)) {
         // Wait until the slab has arrived.
         const uint slab = ring->stage * (STAGE_BYTES / UNIT);
         await(ring->full, ring);
 
+  % if from_registers:
+        uint4 held[STEPS];
+        hold(held, ring->slab, me);
+
+        // The next slab needs these registers, so wait. Meanwhile the other warpgroup multiplies.
+        begin_multiplies();
+        #pragma unroll
+        for (int step = 0; step < STEPS; step++) wgmma(sum, held[step], A_STEP(step), k + step);
+        commit_multiplies();
+        wait_for_multiplies(sum);
+        if (me.lane == 0) arrive(EMPTY(ring));
+    }
+  % else:
         // Start multiplying it. The matrix cores read local memory themselves.
         begin_multiplies();
         #pragma unroll
@@ -274,6 +316,7 @@ INLINE void compute(real sum[STRIP_SUMS], Ring *ring, const Multiplier me, int d
     }
     wait_for_multiplies(sum);
     if (me.lane == 0) arrive(last_empty);
+  % endif
 % endif
 }
 

@@ -141,7 +141,8 @@ static void wgmma(Operands op, int n, int k, Type type, bool from_registers) {
                 const int is_b = x >= 16, line = is_b ? x - 16 : wave() % 4 * 16 + x;
                 double value;
                 if (from_registers && !is_b) {
-                    value = element(type, operands_of(x % 8 * 4 + depth % 8 / 2).places[sums + x / 8 + depth / 8 * 2], depth % 2);
+                    const int word = depth * bytes / 4;
+                    value = element(type, operands_of(x % 8 * 4 + word % 4).places[sums + x / 8 + word / 4 * 2], depth % (4 / bytes));
                 } else {
                     const bool transposed = bytes == 2 && op.as<int>(of_b + 4 + is_b - from_registers);
                     reads.push_back({described(op.as<uint64_t>(is_b ? of_b : sums), transposed, bytes, line, depth), nullptr, bytes});

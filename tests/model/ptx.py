@@ -22,7 +22,7 @@ _INSTRUCTIONS = {
     r"elect.sync": "elect",
     r"(st|ld).global.cg.v4.[fs]32": r"\1_quad",
     r"ld.acquire.gpu.global.u32": "ld_word",
-    r"atom.(?:acq_rel|acquire|relaxed).gpu.global.(add|cas).[ub]32": r"atom_\1",
+    r"atom(?:.(?:acq_rel|acquire|relaxed).gpu)?.global.(add|cas).[ub]32": r"atom_\1",
     r"stmatrix.sync.aligned.m8n8.x4.trans.shared.b16": "stmatrix_transposed",
     r"shfl.sync.idx.b32": "shfl_idx",
     r"cp.async.c[ag].shared.global": "cp_async",
@@ -34,7 +34,7 @@ _INSTRUCTIONS = {
     r"mbarrier.arrive.shared::cta.b64": "mbarrier_arrive 0",
     r"mbarrier.arrive.expect_tx.shared::cta.b64": "mbarrier_arrive 1",
     r"mbarrier.try_wait.parity.shared::cta.b64": "mbarrier_try_wait",
-    r"nanosleep.u32": "sleep",
+    r"nanosleep.u32|membar.gl": "sleep",  # work-groups run one by one here
     r"fence.proxy.async.shared::cta": "fence_proxy_async",
     r"mov.b64": "mov",
     r"cvta.param.u64": "cvta_param",

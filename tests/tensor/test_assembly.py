@@ -72,14 +72,18 @@ def test_the_narrow_kernel_of_emulated_assembles(card, precision, opcode):
 
 
 @pytest.mark.parametrize(
-    ("params", "opcode"),
-    [({}, "m64n256k16"), (shape(240, 128, 60, 2, 4), "m64n240k16")],
-    ids=["usual", "turned"],
+    ("precision", "params", "opcode"),
+    [
+        (FLOAT16, {}, "m64n256k16"),
+        (FLOAT16, shape(240, 128, 60, 2, 4), "m64n240k16"),
+        (TF32, shape(256, 128, 64, 2, 4), "m64n256k8"),
+    ],
+    ids=["usual", "turned", "from registers"],
 )
 @pytest.mark.slow
-def test_a_kernel_that_gathers_its_slices_assembles(params, opcode):
-    strategy = default((SM_90, "wgmma", FLOAT16), **params, split_k=2, gather="inside")
-    assert_it_assembles(Case(strategy, Problem(512, 512, 512, FLOAT16)), opcode)
+def test_a_kernel_that_gathers_its_slices_assembles(precision, params, opcode):
+    strategy = default((SM_90, "wgmma", precision), **params, split_k=2, gather="inside")
+    assert_it_assembles(Case(strategy, Problem(512, 512, 512, precision)), opcode)
 
 
 @pytest.mark.parametrize(

@@ -25,12 +25,15 @@ from clmatmul.core.precisions import (
     FLOAT8_E4M3,
     FLOAT8_E5M2,
     FLOAT16,
+    FLOAT32,
     FLOAT64,
     INT8,
     TF32,
 )
 from clmatmul.core.problem import TRANSPOSES, Problem
 from clmatmul.plan.plans import traffic
+from clmatmul.strategies.local import Local
+from clmatmul.strategies.tensor import Tensor
 
 each_variant = pytest.mark.parametrize("variant", VARIANTS, ids=named)
 # bfloat16 is laid out as float16 is, and float8_e5m2 as float8_e4m3.
@@ -135,6 +138,24 @@ def test_wgmma_adds_up_its_own_slices(model, precision, params):
 
 
 @pytest.mark.parametrize(
+    ("family", "precision", "params"),
+    [
+        (Local, FLOAT32, dict(block_m=16, block_n=128, block_k=16, tile_m=4, tile_n=4)),
+        (Tensor, FLOAT16, shape(64, 64, 4, 8, 3) | dict(instruction="mma", gather="inside")),
+        (Tensor, FLOAT64, shape(32, 64, 2, 8, 4) | dict(instruction="mma", gather="inside")),
+    ],
+    ids=["local", "mma", "float64"],
+)
+def test_the_last_of_a_few_slices_adds_them_up(model, family, precision, params):
+    for slices, launches in (2, 1), (7, 1), (50, 2):
+        strategy = family.configure(SM_90, precision, params | dict(split_k=slices))
+        m, n, k = strategy.block_m - 3, strategy.block_n - 24, slices * strategy.slab_depth - 8
+        case = Case(strategy, Problem(m, n, k, precision, 2 if slices < 9 else 1, alpha=2, beta=-1))
+        assert len(case.plan.launches) == launches
+        multiply(model, case)
+
+
+@pytest.mark.parametrize(
     "params",
     [
         shape(144, 128, 36, 2, 2),
@@ -143,11 +164,14 @@ def test_wgmma_adds_up_its_own_slices(model, precision, params):
     ],
     ids=lambda each: "x".join(map(str, each.values())),
 )
-def test_a_turned_kernel(model, params):
-    strategy = default((SM_90, "wgmma", FLOAT16), **params, gather="inside")
+@pytest.mark.parametrize("precision", [FLOAT16, TF32, FLOAT16.storing(result=FLOAT)], ids=str)
+def test_a_turned_kernel(model, params, precision):
+    strategy = default((SM_90, "wgmma", precision), **params, gather="inside")
     m, n = strategy.block_m + 24, strategy.block_n + 8
     for trans, batch, beta, less in ("NN", 1, 0, 0), ("TT", 2, -1, 0), ("NT", 1, 2, 3):
-        multiply(model, Case(strategy, Problem(m, n - less, 136, FLOAT16, batch, trans, beta=beta)))
+        multiply(
+            model, Case(strategy, Problem(m, n - less, 136, precision, batch, trans, beta=beta))
+        )
 
 
 @pytest.mark.parametrize("gather", ["launch", "inside"])

@@ -124,7 +124,7 @@ def test_what_a_device_lacks_is_named(device, precision, params, reason):
         (WGMMA, dict(tile_m=4), "tile_m (4) must be 2"),
         (WGMMA, shape(96, 128, 24, 2, 4), "gather must be inside"),
         (WGMMA, shape(24, 128, 6, 2, 4), "tile_m (6) must be a multiple of"),
-        (MMA, dict(gather="inside"), "with mma, gather must be launch"),
+        ((GFX942, "mfma", FLOAT16), dict(gather="inside"), "with mfma, gather must be launch"),
         (WGMMA, dict(tile_n=24), "tile_n (24) must be 16, 32, 48 or 64"),
         (WGMMA, dict(block_m=96), "block_m (96) must be a multiple of 64"),
         (WGMMA, dict(block_n=512), "and at most 256"),

@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import chain
 
 from clmatmul.auto.emulation import worth_emulating
+from clmatmul.auto.named import starting_params
 from clmatmul.auto.ranking import ranked
-from clmatmul.auto.weights import decoders, starting_params
+from clmatmul.auto.weights import decoders
 from clmatmul.bench.request import Request, default_size
 from clmatmul.cli.commands.kernel_forms import FORMS, Live, Shown, ShownFile, ShownStrategy
 from clmatmul.cli.flags import values

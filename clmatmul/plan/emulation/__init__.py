@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from clmatmul.core.description import Description
@@ -102,6 +102,7 @@ class Emulated(Planner):
         """The native kernel for single squares."""
         with suppress(BrokenConstraint):
             params = _MENDER | {"vector": self.precision.sums.texel}
+            params |= {"tile_n": 16} if self.device.kind == "cpu" else {}
             return Local.configure(self.device, self.precision, params)
         return None
 
@@ -150,29 +151,33 @@ class Emulated(Planner):
 
     def add(self, plan: Plan, limits: Limits, pieces: list[Product], factors: Factors) -> None:
         for piece in pieces:
-            scheme = self.scheme_for(piece)
-            c, most_marks = scheme.whole(piece).c, self.most_marks(piece)
-            gate = Gate.of(plan.scratch.get(VERDICTS), c, most_marks)
+            c = self.scheme_for(piece).whole(piece).c
+            gate = Gate.of(plan.scratch.get(VERDICTS), c, self.most_marks(piece))
             its_factors = factors._replace(beta=1) if piece.continues else factors
             for launch in steps.emulate(self, piece, its_factors, gate):
                 plan.add(launch, piece)
-            for launch in self._mending(plan, limits.whole, piece, factors) if most_marks else ():
-                square_cols = scheme.square_cols if launch.product else 0
-                plan.launches.append(gate.on(Branch.MEND, launch, square_cols))
+            if gate.marked:
+                plan.launches += self._mending(plan, limits.whole, piece, factors, gate)
             parts = list(cut(piece, Limits(self.native, limits.whole)))
             for launch in _launches(plan, self.native, parts, factors):
                 plan.launches.append(gate.on(Branch.FALL_BACK, launch))
 
     def _mending(
-        self, plan: Plan, whole: Product, piece: Product, factors: Factors
-    ) -> list[Launch]:
+        self, plan: Plan, whole: Product, piece: Product, factors: Factors, gate: Gate
+    ) -> Iterator[Launch]:
         """Emulation has left beta C in the marked squares, or anything if beta is 0."""
-        assert self.mender
-        limits = Limits(self.mender, whole)
+        kernel, cols = self.mender, self.scheme_for(piece).square_cols
+        assert kernel and gate.marked
+        limits = Limits(kernel, whole)
         # Any other cut would move C against the marks.
         parts = list(cut(piece, lambda part: None if limits(part) is None else "k"))
         beta = Factor.HAS_BETA if isinstance(factors.beta, Factor) else int(factors.beta != 0)
-        return _launches(plan, self.mender, parts, factors._replace(beta=beta))
+        groups = gate.marked.cols * (SQUARE // kernel.block_m) * (cols // kernel.block_n)
+        for each in _launches(plan, kernel, parts, factors._replace(beta=beta)):
+            if each.product:
+                yield gate.on(Branch.MEND, replace(each, groups=groups), cols)
+            else:
+                yield gate.on(Branch.MEND, each)
 
     def _too_large(self, limits: Limits, piece: Product) -> Axis | None:
         scheme, narrow = self.scheme_for(piece), self.narrowed(piece)

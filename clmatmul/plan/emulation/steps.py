@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from clmatmul.compile.render import Source
 from clmatmul.core.description import Description
-from clmatmul.core.dtypes import FLOAT, INT, DType
+from clmatmul.core.dtypes import FLOAT, DType
 from clmatmul.core.views import Expansion, Product, View, ceil_div
 from clmatmul.plan.emulation.schemes import SplitScheme
 from clmatmul.plan.emulation.verdicts import SQUARE, Branch, Gate
@@ -29,7 +29,8 @@ _FINDINGS = 8  # floats that a survey leaves for each line, and for each work-gr
 _LINE_WRITERS = 8  # work-items that split one chunk, 16 bytes each
 _LINE_READERS = 32  # work-items that survey one line
 _GROUP_LINES = 16  # in a work-group of either
-_GUARDS = 256  # work-items that judge one square
+_GUARDS = 256  # work-items that sample one square
+_GUARD_GROUPS = 4  # for each compute unit
 _REBUILT = 8  # neighbouring real numbers of C for each work-item
 
 
@@ -60,10 +61,9 @@ def emulate(method: Emulated, piece: Product, factors: Factors, gate: Gate) -> l
 
 
 def most_work_items(product: Product) -> int:
-    """A bound for these launches, which pad the lines of each matrix to a work-group."""
+    """A bound for the survey and the split, which pad the lines of each matrix to a work-group."""
     lines = math.prod(product.c.batch) * (product.c.rows + product.c.cols + 2 * _GROUP_LINES)
-    of_lines = lines * (_LINE_READERS + product.extent("k") // _LINE_WRITERS)
-    return max(of_lines, product.c.blocks(SQUARE, SQUARE) * _GUARDS)
+    return lines * (_LINE_READERS + product.extent("k") // _LINE_WRITERS)
 
 
 def _group_size(device: Description, wanted: int, base: int = 2) -> int:
@@ -128,9 +128,11 @@ def _guard(reading: _Reading, c: View, gate: Gate) -> Launch:
     values = dict(report_lines=reading.report_lines, has_marks=bool(gate.marks))
     source = reading.source("guard", work_items, _GUARDS // SQUARE, **values)
     views = reading.views | reading.reports() | {"verdict": gate.verdict}
-    views |= {"marks": gate.marks} if gate.marks else {}
-    arguments = views | {"most_marks": Scalar(gate.most_marks, INT.numpy)}
-    return Launch(source, c.blocks(SQUARE, SQUARE), work_items, arguments)
+    if gate.marks and gate.marked:
+        views |= {"marks": gate.marks, "marked": gate.marked}
+    squares, slots = c.blocks(SQUARE, SQUARE), _GUARD_GROUPS * reading.method.device.compute_units
+    groups = max(min(squares, slots), ceil_div(squares, work_items))
+    return Launch(source, groups, work_items, views)
 
 
 def _split(reading: _Reading, wide: Product, scales: dict[str, View], narrow: Product) -> Launch:

@@ -26,23 +26,27 @@ class Branch(IntEnum):
 
 class Gate(NamedTuple):
     verdict: View
-    marks: View | None  # whether each square failed, if any may be mended
-    most_marks: int
+    # If any squares may be mended: whether each one failed, and the numbers of those that did.
+    marks: View | None
+    marked: View | None
 
     @staticmethod
     def of(earlier: Scratch | None, c: View, most_marks: int) -> "Gate":
         """Its verdict lies after those of the `earlier` pieces."""
         verdict = View(VERDICTS, INT, (1, WORDS), (0, 1), offset=earlier.width if earlier else 0)
+        if not most_marks:
+            return Gate(verdict, None, None)
         shape = (*c.batch, ceil_div(c.rows, SQUARE), ceil_div(c.cols, SQUARE))
-        marks = View("marks", INT, shape, dense_strides(shape)) if most_marks else None
-        return Gate(verdict, marks, most_marks)
+        marks = View("marks", INT, shape, dense_strides(shape))
+        return Gate(verdict, marks, View("marked", INT, (1, most_marks), (0, 1)))
 
     def on(self, branch: Branch, launch: Launch, square_cols: int = 0) -> Launch:
-        """With `square_cols`, the width of a square in the launch's own C, it gets the marks."""
+        """One that writes C needs `square_cols`, the width of a square there."""
         values: dict[str, object] = {"runs_if": branch}
         arguments = {**launch.arguments, "verdict": self.verdict}
-        if self.marks and square_cols:
-            values["square"], arguments["marks"] = (SQUARE, square_cols), self.marks
+        if self.marks and self.marked and square_cols:
+            values["square"] = SQUARE, square_cols
+            arguments["marks"] = self.marked if branch is Branch.MEND else self.marks
         source = replace(launch.source, values=(*launch.source.values, *values.items()))
         # A native kernel seldom runs, so it does not count as the multiply.
         product = launch.product if branch is Branch.EMULATE else None

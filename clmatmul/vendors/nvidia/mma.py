@@ -9,6 +9,7 @@ from clmatmul.core.records import Params
 from clmatmul.core.views import Product, View
 from clmatmul.strategies.base import Constraints, Traffic
 from clmatmul.strategies.layouts import Layout
+from clmatmul.strategies.splitting import Split, suits_last_slice
 from clmatmul.strategies.tensor import PIECE_BYTES, TensorCosts
 from clmatmul.vendors.nvidia.chips import capability
 from clmatmul.vendors.nvidia.instructions import MMA, WAVE
@@ -60,6 +61,9 @@ class Mma(NvidiaKernel):
         yield self.copies_async or self.stages == 3, f"on Turing, stages ({self.stages}) must be 3"
         yield from super().constraints()
 
+    def last_slice_gathers(self, split: Split) -> bool:
+        return self.gather == "inside" and suits_last_slice(self, split)
+
     @property
     def copies_async(self) -> bool:
         """Turing has no cp.async, so there the first stage is in the registers."""
@@ -72,7 +76,7 @@ class Mma(NvidiaKernel):
     @property
     def local_bytes(self) -> int:
         patches = self.work_items // WAVE * 16 * self.patch_pitch * self.precision.sums.size
-        return max(self.slab_bytes, patches)
+        return max(self.slab_bytes, patches) + PIECE_BYTES * (self.gather == "inside")
 
     @property
     def resident(self) -> int:

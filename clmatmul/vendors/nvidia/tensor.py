@@ -26,6 +26,7 @@ class NvidiaKernel(TensorKernel):
     """A wave holds 8 by 4 tiles."""
 
     band = 16
+    can_gather = True
     patch_pitch: ClassVar[int] = 40  # 32 columns, padded to spread rows over the banks
 
     @classmethod

@@ -13,7 +13,7 @@ from clmatmul.core.views import Product, View, ceil_div
 from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.strategies.base import Constraints, Traffic
 from clmatmul.strategies.layouts import WORKSPACE, Layout
-from clmatmul.strategies.splitting import split_of
+from clmatmul.strategies.splitting import Split, split_of
 from clmatmul.strategies.tensor import TensorCosts
 from clmatmul.vendors.nvidia.instructions import WAVE, WGMMA
 from clmatmul.vendors.nvidia.schedule import schedule
@@ -25,6 +25,7 @@ _BOX_BYTES = _BOX_ROWS * LINE_BYTES
 _SMALL_ARRAYS = 2048  # the barriers, and room to align the slabs
 _LOW_BAND = 4
 _STARTS = 16  # slabs at which the blocks of a narrow operand start
+_HELD = 16  # registers for a wave's part of a slab
 WARPGROUP = 4 * WAVE
 EQUAL_SHARE, BORROWED_SHARE = 168, 232  # registers, where there are three warpgroups
 
@@ -51,20 +52,27 @@ class Wgmma(NvidiaKernel):
     cost_model = WgmmaCosts
     family, opcodes = "wgmma", WGMMA
     needs = "wgmma needs compute capability 9.0"
-    can_gather = True
     fills_gaps = False
     sector_bytes: ClassVar[int] = 32
 
     @classmethod
     def candidates(cls, device: Description, precision: Precision) -> Iterator[Params]:
         least = (64, 128, 2, 32, 6) if precision.result.size == 1 else (64, 64, 2, 16, 8)
-        return cls._shapes((128, 256, 2, 64, 4), (128, 128, 2, 32, 6), least)
+        # While one warpgroup adds up a run of halves, another must keep the matrix cores busy.
+        more = [(128, 64, 2, 16, 8)] * precision.has_halves
+        return cls._shapes((128, 256, 2, 64, 4), (128, 128, 2, 32, 6), *more, least)
+
+    @classmethod
+    def to_spare_packing(cls, precision: Precision, product: Product) -> Params:
+        if not precision.rounds_inputs or product.b.strides[-1] != 1:
+            return {}
+        return next(cls._shapes((256, 128, 64, 2, 4))) | {"gather": "inside"}
 
     def constraints(self) -> Constraints:
         if self.is_turned:
             yield self.multiple_of("tile_m", 4, "the rows that a work-item writes at once")
             yield (
-                self.precision.result.size == 2,
+                self.precision.result.size == 2 or self.precision.rounds_inputs,
                 f"with wgmma and {self.precision}, tile_m ({self.tile_m}) must be 2",
             )
             yield self.gathers_itself, "with wgmma and a tile_n of 2, gather must be inside"
@@ -110,13 +118,15 @@ class Wgmma(NvidiaKernel):
 
     @property
     def other_registers(self) -> int:
-        return self.run_sums + 24 if self.sums_in_runs else super().other_registers
+        if self.sums_in_runs:
+            return self.run_sums + 24
+        return super().other_registers + _HELD * (self.is_turned and not self.can_transpose)
 
     @property
     def lends_registers(self) -> bool:
         """Whether the copying waves give most of theirs to two warpgroups that need them."""
         needed = self.sum_registers + self.other_registers
-        return self.sums_in_runs and self.tiles == 2 * WARPGROUP and needed > EQUAL_SHARE
+        return self.tiles == 2 * WARPGROUP and needed > EQUAL_SHARE
 
     @property
     def register_limit(self) -> int:
@@ -142,7 +152,16 @@ class Wgmma(NvidiaKernel):
 
     @property
     def reads_across(self) -> bool:
+        return self.can_transpose or self.is_turned
+
+    @property
+    def can_transpose(self) -> bool:
+        """Whether the instruction can. Otherwise a turned kernel transposes b through registers."""
         return self.precision.multiply in TRANSPOSABLE
+
+    def from_registers(self, b: Layout) -> bool:
+        """Whether the waves load b themselves, to transpose it."""
+        return self.is_turned and not (self.can_transpose or b.along_k)
 
     def copy_width(self, view: View) -> int:
         if not (width := super().copy_width(view)):
@@ -153,7 +172,9 @@ class Wgmma(NvidiaKernel):
     @cached_property
     def needs_a_along_k(self) -> bool:
         """Along M, a slab holds only whole lines."""
-        return self.is_turned and 4 * self.tile_m % self.slab_depth != 0
+        return self.is_turned and not (
+            self.can_transpose and 4 * self.tile_m % self.slab_depth == 0
+        )
 
     def packing(self, operand: str, view: View) -> Layout | None:
         layout = super().packing(operand, view)
@@ -169,11 +190,13 @@ class Wgmma(NvidiaKernel):
     def band_for(self, product: Product) -> int:
         """If b straddles, a low band is up to a tenth faster: more neighbours then share a."""
         is_free = self.gathers_itself or not split_of(self, product)  # a gather launch has `band`
-        return _LOW_BAND if is_free and self.straddles(product.b) else self.band
+        if is_free and self.straddles(product.b):
+            return _LOW_BAND
+        return self.band // 2 if is_free and self.block_m == 2 * self.block_n == 256 else self.band
 
     def result_layout(self, c: View) -> Layout | None:
         """Where C allows it, the copy engine writes it."""
-        if self.is_turned and c.dtype.size != 2:  # no instruction transposes other sizes
+        if self.is_turned and c.dtype.size not in (2, 4):
             return None
         return Layout.rows_of(width) if (width := self.copy_width(c)) else None
 
@@ -182,7 +205,8 @@ class Wgmma(NvidiaKernel):
             values["slices_at_once"] = 4 if split.slices <= 4 else 16
         # In a short product, the divisions that find a matrix in a stack would show.
         values["is_single"] = not product.c.batch
-        return super().source(product, can_transpose=self.reads_across, **values)
+        values["from_registers"] = self.from_registers(self.layouts(product)[1])
+        return super().source(product, can_transpose=self.can_transpose, **values)
 
     def own_arguments(self, product: Product) -> dict[str, Pointer | Struct]:
         maps: dict[str, Pointer | Struct] = {}
@@ -209,9 +233,14 @@ class Wgmma(NvidiaKernel):
     def groups(self, product: Product) -> int:
         return min(super().groups(product), self.device.compute_units)
 
-    @cached_property
-    def workspace(self) -> View:
+    @property
+    def gathers_itself(self) -> bool:
+        return self.gather == "inside"
+
+    def workspace(self, split: Split | None) -> View | None:
         """With a counter for each strip of a split block."""
+        if not (split and self.gathers_itself):
+            return None
         counters = self.device.compute_units * self.device.max_work_group // WAVE
         words = counters * self.sector_bytes // FLOAT.size
         return View(WORKSPACE, FLOAT, (1, words), (0, 1))

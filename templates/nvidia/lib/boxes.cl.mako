@@ -1,14 +1,21 @@
 ## How nvidia/wgmma.cl.mako writes C through the copy engine.
 <% result_pair, pair = stored(c_dtype, 2), stored(precision.sums, 2) %>\
+<% in_squares = strategy.is_turned and c_dtype.size == 2 %>\
 // The copy engine moves C in boxes: one line of each row of a strip.
 #define BOX_BYTES (STRIP_ROWS * LINE_BYTES)
 #define BOXES_KEPT ${strategy.boxes_kept(c_dtype)}  // in a patch
 % if strategy.is_turned:
 #define SQUARE_SUMS (STRIP_ROWS * STRIP_ROWS / WAVE)  // for each lane
 #define BOXES_IN_STRIP ${strategy.boxes_in_strip(c_dtype)}  // the last may be missing
-#define BOX_ROW(wave, part) ${"\\"}
-    (WARPGROUP_ROW(wave) + ((part) * WARPGROUP + (wave) % WARPGROUP) * STRIP_ROWS)
+  % if in_squares:
+#define BOX_DOWN(wave, part) (((part) * WARPGROUP + (wave) % WARPGROUP) * STRIP_ROWS)
 #define BOX_COL(wave, part) WARPGROUP_COL(wave)
+  % else:
+// A warpgroup's four boxes lie two by two.
+#define BOX_DOWN(wave, part) (((part) * 2 + (wave) % WARPGROUP / 2) * STRIP_ROWS)
+#define BOX_COL(wave, part) (WARPGROUP_COL(wave) + (wave) % 2 * 2 * STRIP_ROWS)
+  % endif
+#define BOX_ROW(wave, part) (WARPGROUP_ROW(wave) + BOX_DOWN(wave, part))
 % else:
 #define RESULT_BYTES ${c_dtype.size}
 #define RESULT_LINE (LINE_BYTES / RESULT_BYTES)
@@ -36,7 +43,7 @@ INLINE void ${name}(void) {
 }
 % endfor
 
-% if strategy.is_turned:
+% if in_squares:
 // 16 x 16 elements of C, to and from local memory, transposed on the way. They are four matrices of
 // 8 x 8, and lanes 8i to 8i + 7 give the rows of matrix i.
 INLINE void put_square(local uchar *row, const uint words[4]) {
@@ -51,7 +58,9 @@ INLINE void get_square(uint words[4], local const uchar *row) {
         : "r"(SHARED(row)) : "memory");
 }
 
-// A strip has a quarter of each of its warpgroup's four boxes, so those waves work in step.
+% endif
+% if strategy.is_turned:
+// A strip has a share of several of its warpgroup's boxes, so those waves work in step.
 INLINE void sync_box_writers(uint wave) {
     asm volatile("bar.sync %0, %1;" :: "r"(1 + wave / WARPGROUP), "n"(WARPGROUP * WAVE) : "memory");
 }
@@ -67,9 +76,11 @@ INLINE uint as_word(${pair} pair) {
 }
 
 % endif
+% if in_squares or not strategy.is_turned:
 INLINE ${pair} widened(${result_pair} pair) {
     return (${pair})(${convert(c_dtype, precision.sums, 1, "pair.x")}, ${convert(c_dtype, precision.sums, 1, "pair.y")});
 }
+% endif
 % if not strategy.is_turned:
 
 // Two neighbouring elements of C, to local memory.
@@ -97,7 +108,7 @@ INLINE void store_strip(global const uchar *map, int row, int col, int matrix,
         const real scale = unless_stalled(ring, alpha);
         if (lane == 0) wait_for_oldest_store();
         sync_box_writers(wave);
-% if strategy.is_turned:
+% if in_squares:
         const int own = wave % WARPGROUP;
         const uint place = (lane / 16 * 8 + lane % 8) * LINE_BYTES
             + (2 * own + lane / 8 % 2 ^ lane % 8) * PIECE_BYTES;
@@ -115,6 +126,20 @@ INLINE void store_strip(global const uchar *map, int row, int col, int matrix,
             }
             put_square(box + (other - own) * PATCH_BYTES + place, words);
         }
+% elif strategy.is_turned:
+        #pragma unroll
+        for (int i = 0; i < 2 * SQUARE_SUMS; i++) {
+            if (part * 2 * SQUARE_SUMS + i >= STRIP_SUMS) break;
+            const int own = wave % WARPGROUP, further = i / SQUARE_SUMS * 2 + own / 2 - own;
+            const uint line = COL_OF_LANE(lane) + i % 2;  // of eight
+            const uint across = own % 2 * STRIP_ROWS + ROW_OF_LANE(lane) + i % 4 / 2 * 8;
+            const int place = (line + COL_OF_PAIR(i % SQUARE_SUMS)) * LINE_BYTES
+                + (across * sizeof(result) ^ line * PIECE_BYTES);
+            local const real *old = (local const real *)(old_box + further * BOX_BYTES + place);
+            real value = sum[part * 2 * SQUARE_SUMS + i];
+            EPILOGUE(real, value, *old, scale, beta);
+            *(local real *)(box + further * PATCH_BYTES + place) = value;
+        }
 % else:
         #pragma unroll
         for (int i = 0; i < BOX_SUMS; i += 2) {
@@ -129,7 +154,7 @@ INLINE void store_strip(global const uchar *map, int row, int col, int matrix,
         fence_for_engine();
         sync_box_writers(wave);
 % if strategy.is_turned:
-        if (lane == 0 && (part * WARPGROUP + own) * STRIP_ROWS < WAVE_M)
+        if (lane == 0 && BOX_DOWN(wave, part) < WAVE_M)
 % else:
         if (lane == 0)
 % endif

@@ -36,13 +36,14 @@ INLINE uint4 settled(uint4 words) {
     return (uint4)(x, y, z, w);
 }
 
-// Starts sum += a * b. The four waves hold a as for mma.sync, and b is a descriptor.
-INLINE void wgmma(real sum[WGMMA_SUMS], uint4 a, ulong b) {
-    asm volatile("//@ ${opcode.name.format(n=2 * count)} "
+// Starts sum = a * b, or sum += a * b. The four waves hold a as for mma.sync, and b is a descriptor.
+INLINE void wgmma(real sum[WGMMA_SUMS], uint4 a, ulong b, uint accumulate) {
+    asm volatile("//@ {.reg .pred p; setp.ne.b32 p, %${count + 5}, 0; "
+        "${opcode.name.format(n=2 * count)} "
         "{${places}}, "
-        "{${", ".join(f"%{count + i}" for i in range(4))}}, %${count + 4}, 1, 1, 1, 0;"
+        "{${", ".join(f"%{count + i}" for i in range(4))}}, %${count + 4}, p${signs}${", 0" * (opcode.factors.size == 2)};}"
         : ${sums}
-        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b));
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "r"(accumulate));
 }
 % else:
 // Starts sum = a * b, or sum += a * b, on 64 ${"columns of b" if is_turned else "rows"} and 32 bytes of K. a and b are descriptors.
