@@ -9,8 +9,8 @@ from bench.tables import grid, on_gpu
 from clmatmul.explain.findings import PARTS
 from clmatmul.results.tables.blocks import escape
 
+BRANCHES = {"emulate": "", "mend": ", mended", "fall_back": ", fell back"}
 # The files have more cases. These show the usual one, the best and the worst.
-EMULATED_DATA = {(4096, "normal"), (4096, "log-normal, sigma 4"), (1024, "log-normal, sigma 4")}
 TINY_SHAPES = {(3, 3, 3), (8, 8, 8), (32, 32, 32), (1, 4, 8)}
 NUMPY_SHAPES = {(1, 1, 10**6), (3, 3, 10**6), (2, 2, 2), (16, 16, 16)}
 EXPLAINED = {
@@ -30,21 +30,17 @@ def _shape(row: dict[str, Any]) -> tuple[int, int, int]:
 
 
 def emulation() -> str:
-    def line(row: dict[str, Any]) -> Iterator[str]:
-        yield from (row["dtype"], str(row["size"]), row["data"])
-        yield "yes" if row["fell_back"] else "no"
-        yield f"{row['seconds']['native'] / row['seconds']['emulated']:.2f}"
-        yield from (f"{row['errors'][name]:.2f}" for name in ("emulated", "native"))
+    def cells(row: dict[str, Any]) -> Iterator[str]:
+        speed = row["seconds"]["peer"] / row["seconds"]["emulated"]
+        yield f"{speed:.2f}{BRANCHES[row['branch']]}"
+        yield " / ".join(f"{row['errors'][name]:.1f}" for name in ("emulated", "native"))
 
     found = _extra("emulation")
-    rows = (
-        row
-        for row in found["rows"]
-        if (row["size"], row["data"]) in EMULATED_DATA and row["dtype"].startswith("float")
-    )
-    case = escape(found["device"]["name"]), "size", "data", "fell back"
-    outcome = "speed / native", "error", "native error"
-    return grid((*case, *outcome), (list(line(row)) for row in rows), left=4)
+    lines: dict[tuple[str, int], list[str]] = {}
+    for row in sorted(found["rows"], key=lambda row: -row["size"]):
+        lines.setdefault((row["data"], row["size"]), []).extend(cells(row))
+    header = escape(found["device"]["name"]), "size", "float32", "error", "float64", "error"
+    return grid(header, ([data, str(size), *rest] for (data, size), rest in lines.items()))
 
 
 def counters() -> str:
@@ -103,6 +99,7 @@ def library() -> str:
         (text.format(**row), timed(row))
         for name, text in (
             ("repeated_call", "size 64 on the device, result {result}"),
+            ("short_calls", "{m}x{n}x{k} in {dtype} on the device, result into out"),
             ("new_shape", "first call with a new {dtype} shape, kernels already built"),
             ("numpy_trip", "size {size} with float32 NumPy arrays"),
         )

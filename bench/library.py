@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ FORMAT = 2
 BURST = 10  # calls between waits: too few to fill a driver's queue
 ROUNDS = 15  # for each call of a burst
 SMALL = Problem(64, 64, 64)
+SHORT = (35, 700, 2048), (3072, 16, 1024), (256, 256, 256)
 TINY = (
     *((side,) * 3 for side in (*range(1, 9), 12, 16, 32)),
     *((4, 1, 4), (8, 1, 8), (2, 7, 3), (5, 6, 1), (7, 7, 1), (3, 8, 6), (1, 4, 8)),
@@ -64,10 +66,12 @@ def first_call(queue: cl.CommandQueue, *arrays: Array) -> Plan:
     return call.executable.plan
 
 
-def wall_seconds(call: Callable[[], object], wait: Callable[[], object], calls: int) -> float:
+def wall_seconds(
+    call: Callable[[], object], wait: Callable[[], object], calls: int, rounds: int = ROUNDS
+) -> float:
     """For each call of a burst, until the last has finished."""
     bursts = []
-    for _ in range(ROUNDS * calls):
+    for _ in range(rounds * calls):
         start = time.perf_counter()
         for _ in range(calls):
             call()
@@ -88,6 +92,23 @@ def repeated_call(queue: cl.CommandQueue, torch: Any) -> Figures:
         seconds = wall_seconds(ours, queue.finish, BURST)
         ratio = wall_seconds(theirs, torch.cuda.synchronize, BURST) / seconds
         yield dict(result=result, microseconds=1e6 * seconds, speed_ratio=ratio)
+
+
+def short_calls(queue: cl.CommandQueue, torch: Any) -> Figures:
+    """The two take turns, because a host's speed drifts."""
+    for dtype, (m, n, k) in product(("float32", "float16"), SHORT):
+        dense = [np.ones(shape, dtype) for shape in ((m, k), (k, n), (m, n))]
+        x, y, z = (torch.from_numpy(each).cuda() for each in dense)
+        a, b, c = (to_device(queue, each) for each in dense)
+        ours = partial(matmul, a, b, c), queue.finish
+        theirs = partial(torch.mm, x, y, out=z), torch.cuda.synchronize
+        turns = [
+            [wall_seconds(f, wait, BURST, 5) for f, wait in (ours, theirs)] for _ in range(ROUNDS)
+        ]
+        seconds, other = map(statistics.median, zip(*turns, strict=True))
+        yield dict(
+            dtype=dtype, m=m, n=n, k=k, microseconds=1e6 * seconds, speed_ratio=other / seconds
+        )
 
 
 def new_shape(queue: cl.CommandQueue) -> Figures:
@@ -184,7 +205,8 @@ def run(device: cl.Device, output: Path | None) -> None:
     ]
     if open_peers(("vendor",), facts, note):
         measures += (
-            partial(each, queue, import_module("torch")) for each in (repeated_call, numpy_trip)
+            partial(each, queue, import_module("torch"))
+            for each in (repeated_call, short_calls, numpy_trip)
         )
     for measure in measures:
         name = measure.func.__name__

@@ -62,7 +62,8 @@ GPU = {
     "beta": f"{_TENSOR} {_TENSOR_TYPES} --size 4096 --alpha 2 --beta 0.5",
     "complex": f"{_AUTO} --dtype complex64,complex128 --size 4096,3125",
     "eight-bit": f"{_TENSOR} --dtype int8,float8_e4m3,float8_e5m2 --size 8192 --trans NT,NN",
-    "emulated": f"{_EMULATED} --dtype float32,float64,complex64 --size 1024,2048,4096,8192",
+    "emulated": f"{_EMULATED} --dtype float32,float64,complex64,complex128 "
+    "--size 1024,2048,4096,8192",
     "magma": f"{_AUTO} --suite magma --dtype float32,float64",
     "shapes": f"{_AUTO} --suite shapes --dtype float32,float16",
     "llm": f"{_AUTO} --suite llm --dtype float32,float16",

@@ -16,9 +16,9 @@
 #define SQUARE ${SQUARE}
 #define SIDE ${round(work_items**0.5)}  // work-items
 #define TILE (SQUARE / SIDE)  // the side of each one's part
-#define STEPS ${context.get("steps", 16)}  // of K, in a round of sampling
+#define STEPS 32  // of K, in a round of sampling
 #define PITCH (SQUARE + 8)  // padded to spread the steps over the banks
-#define MOST_ROUNDS(depth) max(256 / STEPS, (depth) / (${scheme.sampling} * STEPS))
+#define MOST_ROUNDS(depth) max(8, (depth) / (${scheme.sampling} * STEPS))
 
 INLINE Findings worst_of(global const Report *reports, int first, int lines) {
     Findings worst = 0;

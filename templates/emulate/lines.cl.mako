@@ -38,22 +38,27 @@ typedef ${stored(dtype.real)} ${name}_source;
 // Elements k, k + step and so on, with zeros past the end. They are loaded together, to wait once.
 INLINE void read_${name}(element *x, int count, global const ${name}_source *from, const View view,
                    int line, int k, int step) {
-  % if expansion:
-    #pragma unroll
-    for (int i = 0; i < count; i++)
-        x[i] = k + i * step < view.rows ? ${name}_expanded(from, view, k + i * step, line) : 0;
-  % else:
+<%
+    if expansion:  # so that the compiler sees which part each one is
+        further = times(f"i * step / (int){NAME}_HIGH * view.row_stride", dtype.size // dtype.real.size)
+        value, advance = f"{name}_expanded(from + {further},\nview, k + i * step % {NAME}_HIGH, line)", ""
+    else:
+        value, advance = convert(dtype, scheme.wide, 1, "*from"), ", from += step * view.row_stride"
+%>\
+  % if not expansion:
     from += k * view.row_stride + line * view.col_stride;
-    if ((count - 1) * step < view.rows - k) {  // the usual case needs no further checks
+  % endif
+    // The usual case has its own copy. With checks, compilers wait for one load after another.
+    if ((count - 1) * step < view.rows - k) {
         #pragma unroll
-        for (int i = 0; i < count; i++, from += step * view.row_stride)
-            x[i] = ${convert(dtype, scheme.wide, 1, "*from")};
+        for (int i = 0; i < count; i++${advance})
+            x[i] = ${value};
     } else {
         #pragma unroll
-        for (int i = 0; i < count; i++, from += step * view.row_stride)
-            x[i] = i * step < view.rows - k ? ${convert(dtype, scheme.wide, 1, "*from")} : 0;
+        for (int i = 0; i < count; i++${advance})
+            x[i] = i * step >= view.rows - k ? 0
+                : ${value};
     }
-  % endif
 }
 % endfor
 ${next.body()}

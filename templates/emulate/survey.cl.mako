@@ -34,7 +34,7 @@ typedef struct {
     int first, end;  // steps of K
 } Tally;
 #define NOTHING {.below_least = UINT_MAX, .first = INT_MAX}
-#define AT_ONCE ${context.get("at_once", 64) // scheme.wide.size}  // loads, to wait for memory once
+#define AT_ONCE ${64 // scheme.wide.size // (2 if any(each.expansion for each in operands) else 1)}  // loads, to wait for memory once
 
 // Of the elements at k, k + LANES and so on.
 INLINE void add_elements(Tally *to, const element x[AT_ONCE], int k) {
@@ -119,14 +119,9 @@ INLINE void tally_${name}(local Tally tallies[LANES][LINES], global const ${name
     const int id = get_local_id(0), line = min(block.col + ${NAME}_LINE(id), view.cols - 1);
     from = ${NAME}_MATRIX(from, view, block.matrix);
     Tally tally = NOTHING;
-    // Each turn loads for the next. Otherwise compilers would wait for one load after another.
-    element x[AT_ONCE], next[AT_ONCE];
-    read_${name}(next, AT_ONCE, from, view, line, ${NAME}_LANE(id), LANES);
-    #pragma unroll 1
     for (int k = ${NAME}_LANE(id); k < view.rows; k += AT_ONCE * LANES) {
-        #pragma unroll
-        for (int i = 0; i < AT_ONCE; i++) x[i] = next[i];
-        read_${name}(next, AT_ONCE, from, view, line, k + AT_ONCE * LANES, LANES);
+        element x[AT_ONCE];
+        read_${name}(x, AT_ONCE, from, view, line, k, LANES);
         add_elements(&tally, x, k);
     }
     tallies[${NAME}_LANE(id)][${NAME}_LINE(id)] = tally;

@@ -119,7 +119,8 @@ INLINE void write_strip(global result *c, const View view, int row, int col,
 % endif
 % if precision.emulates:
 
-INLINE void finish_strip(const Finish *finish, int row, int col, real sum[STRIP_SUMS]) {
+<% has_marks = context.get("square") %>\
+INLINE void ${"scale" if has_marks else "finish"}_strip(const Finish *finish, int row, int col, real sum[STRIP_SUMS]) {
     const uint lane = get_local_id(0) % WAVE;
     #pragma unroll
     for (int i = 0; i < STRIP_SUMS; i += 2)
@@ -128,6 +129,15 @@ INLINE void finish_strip(const Finish *finish, int row, int col, real sum[STRIP_
             sum[i + j] = finished(finish, sum[i + j], row + ROW_OF_LANE(lane) + ROW_OF_PAIR(i),
                                   col + COL_OF_LANE(lane) + COL_OF_PAIR(i) + j);
 }
+  % if has_marks:
+
+// Two calls, so that the usual one is compiled with no test of the marks inside it.
+INLINE void finish_strip(const Finish *finish, int row, int col, real sum[STRIP_SUMS]) {
+    const Finish usual = {finish->of_rows, finish->of_cols, finish->last_row, finish->last_col};
+    if (finish->marks) scale_strip(finish, row, col, sum);
+    else scale_strip(&usual, row, col, sum);
+}
+  % endif
 % endif
 % if splits and not (strategy.gathers_itself or last_gathers):
 

@@ -264,13 +264,15 @@ def test_a_bad_row_or_column_is_mended(queue, description, params, mends, name, 
 
 
 def test_a_large_product_is_mended_unless_much_of_it_fails(multiplier, description):
-    side = SQUARE * int(np.ceil(max(16, 2 * description.compute_units**0.5)))
-    a, b = multiplier.typed(normal(np.random.default_rng(10), side, side, 64))
+    is_gpu = description.kind == "gpu"
+    side = SQUARE * max(64 if is_gpu else 16, 3 * round(description.compute_units**0.5))
+    a, b = multiplier.typed(normal(np.random.default_rng(10), side, side, 4096 if is_gpu else 64))
     verdicts = []
     for bad_rows in 0, 1, side:
         a[:bad_rows, 9], b[9] = 2.0**35, 0
-        multiplier.run(multiplier.emulated, a, b)
+        result, _ = multiplier.run(multiplier.emulated, a, b)
         verdicts.append(multiplier.verdict)
+        assert roundings(a[:2], b, result[:2]) < bound(a)
     assert verdicts == list(Branch)
 
 

@@ -173,3 +173,21 @@ def test_params_reach_the_kernel_whatever_their_case(queue, launches):
 def test_any_real_scalar_is_a_factor(multiply, alpha):
     a = whole_numbers(3, 3)
     assert_same(multiply(a, a, alpha=alpha), 2 * exact(a, a))
+
+
+def test_a_repeated_call_sees_what_has_changed(queue):
+    """The same three buffers each time, since a repeated call is known by those."""
+    dense = [whole_numbers(12, 12) for _ in "abc"]
+    a, b, out = (to_device(queue, each) for each in dense)
+    wanted = dense[2].copy()
+    for rows, turns, alpha in 2 * [(slice(6), False, 1.0)] + [
+        (slice(6), False, 2.0),
+        (slice(6), True, 2.0),
+        (slice(6, 12), True, 2.0),
+        (slice(6, 9), True, 2.0),
+    ]:
+        clmatmul.matmul(a[rows], b.T if turns else b, out[rows], alpha=alpha, beta=1.0)
+        wanted[rows] += alpha * dense[0][rows] @ (dense[1].T if turns else dense[1])
+        assert_same(out.get(), wanted)
+    with pytest.raises(ValueError, match="too large"):
+        clmatmul.matmul(a[6:9], b.T, out[6:9], alpha=1e300, beta=1.0)

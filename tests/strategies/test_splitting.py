@@ -24,7 +24,7 @@ from clmatmul.strategies.blocked import shape
 from clmatmul.strategies.splitting import MAX_PARTS_BYTES, parts_of, split_of
 
 LOCAL = NAMED["local"].configure(NVIDIA, FLOAT32)
-ONE_UNIT = replace(NVIDIA, compute_units=1, max_work_group=64)
+ONE_UNIT = replace(NVIDIA, compute_units=1, max_work_group=64, maker="")  # so there is no PTX
 
 
 def split_of_blocks(blocks, depth, split_k):
@@ -124,3 +124,29 @@ def test_slices_that_meet_inside_the_kernel_on_a_gpu(params, split_k, hopper, de
     first, *others = (each.get() for each in results)
     np.testing.assert_allclose(first, a.astype(float) @ b.T.astype(float), rtol=1e-3, atol=0.02)
     assert all(np.array_equal(first, other) for other in others)
+
+
+@pytest.mark.parametrize(
+    ("name", "precision", "params"),
+    [
+        ("local", FLOAT32, shape(32, 32, 4, 4, block_k=32, split_k=20)),
+        ("tensor", FLOAT16, shape(64, 64, 2, 8, instruction="mma", gather="inside", split_k=12)),
+    ],
+    ids=["local", "mma"],
+)
+def test_the_last_slice_gathers_on_a_gpu(name, precision, params, hopper, description, queue):
+    """The calls alternate between operands, so that a stale part would show."""
+    case = Case(
+        NAMED[name].configure(description, precision, params),
+        Problem(136, 248, 6400, precision, beta=-1),
+    )
+    assert len(case.plan.launches) == 1
+    case.run(queue)
+
+    dense = np.random.default_rng(0).standard_normal((2, 200, 6400)).astype(precision.inputs.numpy)
+    arrays = [to_device(queue, each) for each in dense]
+    results = [matmul(x, x.T, strategy=name, params=params) for x in 200 * arrays]
+    for index, x in enumerate(dense.astype(float)):
+        first, *others = (each.get() for each in results[index::2])
+        np.testing.assert_allclose(first, x @ x.T, rtol=1e-3, atol=0.02)
+        assert all(np.array_equal(first, other) for other in others)

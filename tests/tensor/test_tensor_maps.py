@@ -53,9 +53,10 @@ def test_a_map_is_what_cuda_writes(hopper, dtype, cudas_type):
     theirs = room[-room.ctypes.data % 64 :]
     sizes, strides = np.uint64([1008, 77, 2**31 - 1]), np.uint64([2000 * dtype.size, 16])
     box, steps, swizzle_128_bytes = np.uint32([128 // dtype.size, 48, 1]), np.uint32([1, 1, 1]), 3
+    promote_128_bytes = 2
     status = cuda.cuTensorMapEncodeTiled(
         theirs.ctypes, cudas_type, 3, address, sizes.ctypes, strides.ctypes, box.ctypes,
-        steps.ctypes, 0, swizzle_128_bytes, 0, 0,
+        steps.ctypes, 0, swizzle_128_bytes, promote_128_bytes, 0,
     )  # fmt: skip
     cuda.cuMemFree_v2(address)
     ours = tensor_map(View("a", dtype, (77, 1008), (2000, 1)), dtype, 48)

@@ -10,7 +10,7 @@ from clmatmul.core.dtypes import HALF
 from clmatmul.core.errors import BrokenConstraint, Unsuitable
 from clmatmul.core.precisions import Precision
 from clmatmul.core.records import EMULATED, Params
-from clmatmul.core.vendor import chip_of, opcode_of
+from clmatmul.core.vendor import chip_of, opcode_of, vendor_of
 from clmatmul.core.views import BATCH_AXES, Axis, Product
 from clmatmul.plan.emulation import steps
 from clmatmul.plan.emulation.schemes import SCHEMES, SplitScheme, scheme_for
@@ -26,8 +26,10 @@ from clmatmul.strategies.tensor import Tensor
 
 _MOST_PARTS_BYTES = 2**33  # so that a launch can count its work-items
 # Small blocks, so that even the squares of one bad row keep the whole device busy.
-_MENDER = shape(32, 64, 4, 4, block_k=16, unroll=16, layout="linear", fetch="early")
+_MENDER = shape(32, 32, 4, 4, unroll=4, layout="linear")
 _LEAST_SQUARES = 4  # for each compute unit. With fewer, mending one takes as long as all of C.
+_LEAST_CLOCKS = 500_000  # of a product in which an idle launch costs under 2%
+_SLOW_RATE = 32  # FLOP a clock, for a compute unit of unknown speed
 
 
 @dataclass(frozen=True)
@@ -101,19 +103,30 @@ class Emulated(Planner):
     def mender(self) -> Strategy | None:
         """The native kernel for single squares."""
         with suppress(BrokenConstraint):
-            params = _MENDER | {"vector": self.precision.sums.texel}
-            params |= {"tile_n": 16} if self.device.kind == "cpu" else {}
+            vector = self.precision.sums.texel
+            params = _MENDER | {"vector": vector, "block_k": 8 * vector}
+            if self.device.kind == "cpu":
+                params["tile_n"] = 16
+            elif vendor_of(self.device).takes_ptx:  # AMD's compiler would spill
+                params |= {"unroll": 16, "fetch": "early"}
             return Local.configure(self.device, self.precision, params)
         return None
 
     def most_marks(self, piece: Product) -> int:
         """The squares that can be mended before the native kernel would be faster for all."""
-        c = self.scheme_for(piece).whole(piece).c
+        scheme, chip, units = (
+            self.scheme_for(piece),
+            chip_of(self.device),
+            self.device.compute_units,
+        )
+        c, real = scheme.whole(piece).c, piece.real
+        flops = 2 * scheme.products * real.c.blocks(1, 1) * real.extent("k")
+        rate = chip.matrix.get(scheme.narrow.multiply.name) or _SLOW_RATE
         squares = c.blocks(SQUARE, SQUARE)
-        is_large = squares >= _LEAST_SQUARES * self.device.compute_units
+        is_large = squares >= _LEAST_SQUARES * units and flops >= _LEAST_CLOCKS * rate * units
         if not (is_large and min(c.rows, c.cols) >= SQUARE and self.mender):
             return 0
-        gains_little = self.precision.is_double and chip_of(self.device).has_fast_float64
+        gains_little = self.precision.is_double and chip.has_fast_float64
         return squares // (16 if gains_little else 4)
 
     def halves(self, operand: str) -> tuple[str, ...]:

@@ -30,7 +30,7 @@ _LINE_WRITERS = 8  # work-items that split one chunk, 16 bytes each
 _LINE_READERS = 32  # work-items that survey one line
 _GROUP_LINES = 16  # in a work-group of either
 _GUARDS = 256  # work-items that sample one square
-_GUARD_GROUPS = 4  # for each compute unit
+_GUARD_GROUPS = 2  # for each compute unit
 _REBUILT = 8  # neighbouring real numbers of C for each work-item
 
 
