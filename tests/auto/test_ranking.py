@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clmatmul.auto import candidates, costs, rule
+from clmatmul.auto.named import starting_params
 from clmatmul.auto.ranking import ranked
 from clmatmul.core.precisions import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, PRECISIONS, TF32
 from clmatmul.core.problem import ORDERS, TRANSPOSES, Problem
@@ -186,3 +187,23 @@ def test_an_estimate_does_not_depend_on_earlier_products(device, precision):
 def test_long_sides_that_are_aligned_alike_share_a_form():
     first, second = (Problem(m, 512, 2 * m).product.a for m in (264, 1000))
     assert first.form == second.form
+
+
+@pytest.mark.parametrize(
+    ("name", "problem", "block"),
+    [
+        ("tensor", Problem(4096, 4096, 4096, TF32), (256, 128)),
+        ("tensor", Problem(4096, 4096, 4096, TF32, trans="NT"), (128, 256)),
+        ("tensor", Problem(3125, 3125, 3125, TF32), (128, 256)),
+        ("emulated", Problem(1024, 1024, 1024), (128, 64)),
+        ("emulated", Problem(2048, 2048, 2048), (128, 256)),
+        ("emulated", Problem(8192, 8192, 8192, PRECISIONS["complex64"]), (128, 256)),
+    ],
+)
+def test_a_named_strategy_takes_the_block_that_measured_best(name, problem, block):
+    given = ALL_TARGETS["sm_90"], problem.precision
+    params = (
+        NAMED[name].configure(*given, starting_params(name, *given, problem.product, {})).params
+    )
+    assert (params["block_m"], params["block_n"]) == block
+    assert not starting_params(name, *given, problem.product, {"stages": 3})

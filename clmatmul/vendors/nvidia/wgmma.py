@@ -14,7 +14,7 @@ from clmatmul.strategies.arguments import Pointer, Struct
 from clmatmul.strategies.base import Constraints, Traffic
 from clmatmul.strategies.layouts import WORKSPACE, Layout
 from clmatmul.strategies.splitting import Split, split_of
-from clmatmul.strategies.tensor import TensorCosts
+from clmatmul.strategies.tensor import PIECE_BYTES, TensorCosts
 from clmatmul.vendors.nvidia.instructions import WAVE, WGMMA
 from clmatmul.vendors.nvidia.schedule import schedule
 from clmatmul.vendors.nvidia.tensor import LINE_BYTES, TRANSPOSABLE, NvidiaKernel
@@ -64,7 +64,9 @@ class Wgmma(NvidiaKernel):
 
     @classmethod
     def to_spare_packing(cls, precision: Precision, product: Product) -> Params:
-        if not precision.rounds_inputs or product.b.strides[-1] != 1:
+        piece = PIECE_BYTES // precision.inputs.size
+        is_aligned = product.b.has_vector_rows(piece) and product.c.has_vector_rows(piece)
+        if not (precision.rounds_inputs and is_aligned):
             return {}
         return next(cls._shapes((256, 128, 64, 2, 4))) | {"gather": "inside"}
 
@@ -188,7 +190,10 @@ class Wgmma(NvidiaKernel):
         return view.cols < self.slab_depth and not self.copy_width(view.transposed())
 
     def band_for(self, product: Product) -> int:
-        """If b straddles, a low band is up to a tenth faster: more neighbours then share a."""
+        """If b straddles, a low band is up to a tenth faster: more neighbours then share a.
+
+        Otherwise the blocks that run together should cover about a square.
+        """
         is_free = self.gathers_itself or not split_of(self, product)  # a gather launch has `band`
         if is_free and self.straddles(product.b):
             return _LOW_BAND
