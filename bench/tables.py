@@ -1,6 +1,7 @@
 """The docs' tables, from the files in bench/results."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from statistics import geometric_mean
 from typing import Any
 
@@ -102,10 +103,10 @@ def devices() -> str:
 
 
 def headline() -> str:
-    def line(problem: str, name: str, dtype: str, **wanted: Any) -> Sequence[str]:
-        run = runs(name)[0]
-        pairs = _pairs(run, dtype=[dtype], **wanted)
-        return _title(run), problem, labels.library(pairs[0][1].strategy), _with_speed(pairs)
+    def line(problem: str, name: str | Results, dtype: str, **wanted: Any) -> Sequence[str]:
+        run = on_gpu(name) if isinstance(name, str) else name
+        pairs, device = _pairs(run, dtype=[dtype], **wanted), labels.short_name(run.devices[0])
+        return escape(device), problem, labels.library(pairs[0][1].strategy), _with_speed(pairs)
 
     lines = [
         line("float32, 4096", "large", "float32", m=[4096]),
@@ -114,7 +115,7 @@ def headline() -> str:
         line("float64, 4096", "tensor", "float64", m=[4096]),
         line("float64, 4096, emulated", "emulated", "float64", m=[4096]),
         line("int8, 8192", "eight-bit", "int8", trans=["NT"]),
-        line("float32, 512 to 2048", "sweep", "float32"),
+        *(line("float32, 512 to 2048", run, "float32") for run in runs("sweep")),
     ]
     return grid(("device", "problem", "peer", "TFLOP/s (ratio to peer)"), lines, left=3)
 
@@ -220,12 +221,12 @@ def cpu_weights() -> str:
 
 
 def cpu() -> str:
-    (run,) = runs("sweep")
-    by_type = {dtype: _pairs(run, dtype=[dtype]) for dtype in ("float32", "float64")}
-    lines = (
-        (dtype, _mean(pairs), f"{min(_ratios(pairs)):.2f}") for dtype, pairs in by_type.items()
-    )
-    return grid(("dtype", "mean ratio to NumPy", "lowest"), lines)
+    def lines() -> Iterator[Sequence[str]]:
+        for run, dtype in product(runs("sweep"), ("float32", "float64")):
+            pairs, name = _pairs(run, dtype=[dtype]), escape(labels.short_name(run.devices[0]))
+            yield name, dtype, _mean(pairs), f"{min(_ratios(pairs)):.2f}"
+
+    return grid(("CPU", "dtype", "mean ratio to NumPy", "lowest"), lines(), left=2)
 
 
 def side_by_side(*names: str) -> str:

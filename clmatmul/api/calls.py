@@ -84,7 +84,7 @@ def prepare(
 
 
 def remember(kept: dict[Hashable, Any], key: Hashable, value: object) -> None:
-    if len(kept) >= _CALLS_KEPT:
+    if len(kept) >= _CALLS_KEPT and key not in kept:
         del kept[next(iter(kept))]
     kept[key] = value
 

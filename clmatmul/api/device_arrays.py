@@ -79,7 +79,7 @@ def multiply(
             executable = call.executable
             if of_a.is_svm or of_b.is_svm or isinstance(out.base_data, cl.SVMPointer):
                 executable = _for_svm(session, call, memory)
-            elif places:
+            elif places and all(hasattr(each, "_clmatmul") for each in memory.values()):
                 remember(session.repeats, places, (asked, executable, alpha, beta))
         earlier = out.events[:]
         before = [*wait_for, *a.events, *b.events, *earlier]

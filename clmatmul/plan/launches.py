@@ -26,13 +26,12 @@ class Factor(Enum):
     BETA = "beta.real"
     ALPHA_IMAG = "alpha.imag"
     BETA_IMAG = "beta.imag"
-    HAS_BETA = "beta != 0"
 
     @staticmethod
     def values(alpha: complex, beta: complex) -> dict[str, float]:
         return {
             "alpha.real": alpha.real, "alpha.imag": alpha.imag,
-            "beta.real": beta.real, "beta.imag": beta.imag, "beta != 0": float(beta != 0),
+            "beta.real": beta.real, "beta.imag": beta.imag,
         }  # fmt: skip
 
 

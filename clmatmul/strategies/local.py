@@ -105,7 +105,8 @@ class Local(Vectorised):
         return self.block_k
 
     def last_slice_gathers(self, split: Split) -> bool:
-        return self.vendor.takes_ptx and suits_last_slice(self, split)
+        has_room = self._slab_bytes < self.local_limit  # for one more word
+        return self.vendor.takes_ptx and has_room and suits_last_slice(self, split)
 
     @property
     def values_in_flight(self) -> int:

@@ -92,8 +92,8 @@ INLINE void set_needs(float lack[TILE][TILE], local Sampling *s, int depth) {
         wants |= needed > 0;
         despairs |= needed > hope * row.mean * col.mean;
     }
-    if (wants) s->rounds_wanted = 1;
-    if (despairs) s->is_hopeless = 1;
+    if (wants) atomic_max(&s->rounds_wanted, 1);
+    if (despairs) atomic_max(&s->is_hopeless, 1);
 }
 
 // Returns whether any element still lacks something.
@@ -188,7 +188,7 @@ void guard(global const a_source *restrict a, const View a_view,
             sample_a(s.of_rows, s.rows, A_MATRIX(a, a_view, block.matrix), a_view, block.row, k);
             sample_b(s.of_cols, s.cols, B_MATRIX(b, b_view, block.matrix), b_view, block.col, k);
             barrier(CLK_LOCAL_MEM_FENCE);
-            if (add_round(lack, &s)) s.rounds_wanted = round + 2;
+            if (add_round(lack, &s)) atomic_max(&s.rounds_wanted, round + 2);
             barrier(CLK_LOCAL_MEM_FENCE);
         }
         const bool fails = round < s.rounds_wanted;

@@ -132,7 +132,7 @@ ${next.body()}
     if workspace:
         lines.append(viewed("global uchar *", "workspace"))
     if not precision.has_remainders:
-        lines.append(["const real alpha", "const real beta"] + ["const int slice_depth"] * splits)
+        lines.append(["const real alpha", "real beta" if mends(context) else "const real beta"] + ["const int slice_depth"] * splits)
     lines += self.more_parameters()
     if precision.has_halves:
         lines += (viewed("global const real *restrict ", f"{name}_scales") for name in "ab")
@@ -160,6 +160,9 @@ ${gate.check()}\
 <%def name="take_job()">\
 % if mends(context):
 <% height, width = context["square"] %>\
+    // With a beta, emulation has left alpha x 0 + beta C in these squares: NaN if alpha is not finite.
+    beta = beta != 0 && alpha - alpha == 0;
+
     // The marked squares come first, so that the work-groups with work are spread evenly.
     const int across = ${width} / BLOCK_N, blocks = ${height} / BLOCK_M * across;
     const int which = get_group_id(0) / blocks, inside = get_group_id(0) % blocks;

@@ -1,20 +1,24 @@
 """`emulated` against long double. Without matrix cores it runs the same arithmetic on `local`."""
 
+import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from emulation import hard_inputs
-from emulation.hard_inputs import normal, roundings, spread
+from emulation.hard_inputs import half_zero, normal, roundings, spread
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyopencl.array import to_device
+from simulator import simulate
 
 from bench.matrices import PAIRS
 from clmatmul import matmul
 from clmatmul.core.precisions import COMPLEX128, FLOAT32, FLOAT64, PRECISIONS
 from clmatmul.core.problem import Problem
 from clmatmul.core.verify import Inputs
+from clmatmul.devices.query import describe
 from clmatmul.measure.buffers import Buffers
 from clmatmul.measure.gemm import StrategyGemm
 from clmatmul.measure.stopwatch import Stopwatch
@@ -307,3 +311,31 @@ def test_complex128_with_conjugates(queue, complex_multiplier, trans):
     gemm = StrategyGemm(complex_multiplier.emulated, Buffers(Stopwatch(queue), problem))
     assert inputs.check(gemm.compute(inputs)).fault is None and not gemm.fell_back
     assert gemm.narrow_products == 8.5
+
+
+@pytest.mark.parametrize(("alpha", "beta"), [(1, 1e-50), (np.inf, 0.5)])
+def test_mending_with_factors_that_round_to_zero_or_are_infinite(queue, params, mends, alpha, beta):
+    a, b = (abs(x).astype(np.float32) for x in normal(np.random.default_rng(11), 130, 70, 24))
+    a[5, 9], b[9] = 2.0**35, 0
+    c = np.ones((130, 70), np.float32)
+    matmul(a, b, c, alpha=alpha, beta=beta, strategy="emulated", params=params, queue=queue)
+    np.testing.assert_allclose(c, alpha * (a.astype(float) @ b), rtol=1e-5)
+
+
+def mend_a_square(precision, queue):
+    """In a process of its own. One square passes after sampling, and the other fails."""
+    Emulated.most_marks = lambda self, piece: 2
+    a, b = half_zero(np.random.default_rng(12), None)
+    a, b = np.tile(a[:, :40], (3, 1))[:66], b[:40, :8].copy()
+    a[65, 9], b[9] = 2.0**35, 0
+    multiplier = Multiplier(queue, describe(queue.device), precision, EMULATED_SMALL)
+    a, b = multiplier.typed((a, b))
+    result, _ = multiplier.run(multiplier.emulated, a, b)
+    assert multiplier.verdict is Branch.MEND and roundings(a, b, result) < bound(a)
+
+
+@pytest.mark.slow
+def test_the_guard_and_the_mender_are_clean_in_the_simulator(require):
+    require(shutil.which("oclgrind"), "oclgrind")
+    log, _ = simulate([partial(mend_a_square, each) for each in (FLOAT32, FLOAT64)])
+    assert not log, log[:3000]

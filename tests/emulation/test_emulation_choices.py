@@ -1,5 +1,6 @@
 """Where `emulated` is chosen, what its plans take, and what its rows say."""
 
+import json
 import re
 from dataclasses import replace
 from functools import partial
@@ -14,6 +15,7 @@ from runtime.sabotage import edited_check
 
 from clmatmul import Error, matmul
 from clmatmul.auto.emulation import worth_emulating
+from clmatmul.cli import main
 from clmatmul.compile.render import Source
 from clmatmul.core.ceilings import Ceiling, Key
 from clmatmul.core.precisions import COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, TF32
@@ -194,3 +196,13 @@ def test_an_unknown_chip_emulates_if_its_measured_ceilings_say_so(
     }
     CeilingStore(card).update(Ceiling.of(Key(*key.split()), measured=rates[key]) for key in rates)
     assert bool(worth_emulating(card, FLOAT32, Problem(8192, 8192, 8192).product)) == pays
+
+
+@pytest.mark.slow
+def test_explain_counts_the_34_products_of_complex128(nvidia_toolchain, capsys):
+    def seconds(dtype):
+        flags = f"explain emulated --dtype {dtype} --size 2048 --target sm_90 --format json"
+        assert main(flags.split()) == 0
+        return json.loads(capsys.readouterr().out)["kernels"][0]["least_seconds"]["arithmetic"]
+
+    assert seconds("complex128") / seconds("float64") == pytest.approx(34 / 16)

@@ -66,7 +66,7 @@ def modelled(code):
 
     def block(asm):
         operands = [
-            f"PLACE({value})" if written else f"VALUE({_TYPES[kind]}, {value})"
+            f"PLACE_OF({value})" if written else f"VALUE({_TYPES[kind]}, {value})"
             for written, kind, value in _OPERAND.findall(asm[2])
         ]
         statements = [part.strip(" {}") for part in asm[1].replace(MARKER, "").split(";")]
@@ -97,4 +97,4 @@ def _place(token, operands):
         return f"VALUE(ulong, place_of_argument({token.rpartition('_')[2]}))"
     if token == "_":
         return "0"
-    return f"PLACE({token})" if token.isidentifier() else f"VALUE(long, {token})"
+    return f"PLACE_OF({token})" if token.isidentifier() else f"VALUE(long, {token})"

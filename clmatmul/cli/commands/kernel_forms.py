@@ -30,6 +30,8 @@ from clmatmul.export.render import Driver
 from clmatmul.own.kernel import PlainKernel
 from clmatmul.own.launch_line import LocalBytes
 from clmatmul.own.plans import Compiled, Values, check_signature, plan_kernel
+from clmatmul.plan.emulation import Emulated
+from clmatmul.plan.emulation.schemes import SplitScheme
 from clmatmul.plan.launches import Launch
 from clmatmul.plan.methods import Method
 from clmatmul.plan.plans import Plan
@@ -193,7 +195,15 @@ class ShownStrategy(Shown):
         return self.planned
 
     def row(self) -> Row:
-        return Row.of(self.problem, strategy=self.name, status="ok", params=self.strategy.params)
+        return Row.of(
+            self.problem, strategy=self.name, status="ok", params=self.strategy.params,
+            narrow_products=self._scheme.products if self._scheme else None,
+        )  # fmt: skip
+
+    @property
+    def _scheme(self) -> SplitScheme | None:
+        method = self.strategy
+        return method.scheme_for(self.problem.product) if isinstance(method, Emulated) else None
 
     def template(self) -> str:
         return self.program.template_text
@@ -215,7 +225,8 @@ class ShownStrategy(Shown):
             f"order {problem.order}: {launch.groups} work-groups of {launch.work_items}"
             + (f", reading {packed}" if packed else ""),
             " ".join(f"{name}={value}" for name, value in self.strategy.params.items()),
-            _AS_REAL * problem.product.is_complex,
+            _AS_REAL
+            * (problem.product.is_complex and not (self._scheme and self._scheme.is_complex)),
         )
 
 

@@ -15,7 +15,7 @@ from clmatmul.core.views import BATCH_AXES, Axis, Product
 from clmatmul.plan.emulation import steps
 from clmatmul.plan.emulation.schemes import SCHEMES, SplitScheme, scheme_for
 from clmatmul.plan.emulation.verdicts import SQUARE, VERDICTS, Branch, Gate
-from clmatmul.plan.launches import Factor, Factors, Launch
+from clmatmul.plan.launches import Factors, Launch
 from clmatmul.plan.pieces import CUT_MULTIPLES, MAX_ELEMENTS, Limits, cut
 from clmatmul.plan.plans import Plan, Planner, add_multiplies
 from clmatmul.strategies.base import Allowed, Overrides, Strategy, check_values
@@ -178,15 +178,13 @@ class Emulated(Planner):
     def _mending(
         self, plan: Plan, whole: Product, piece: Product, factors: Factors, gate: Gate
     ) -> Iterator[Launch]:
-        """Emulation has left beta C in the marked squares, or anything if beta is 0."""
         kernel, cols = self.mender, self.scheme_for(piece).square_cols
         assert kernel and gate.marked
         limits = Limits(kernel, whole)
         # Any other cut would move C against the marks.
         parts = list(cut(piece, lambda part: None if limits(part) is None else "k"))
-        beta = Factor.HAS_BETA if isinstance(factors.beta, Factor) else int(factors.beta != 0)
         groups = gate.marked.cols * (SQUARE // kernel.block_m) * (cols // kernel.block_n)
-        for each in _launches(plan, kernel, parts, factors._replace(beta=beta)):
+        for each in _launches(plan, kernel, parts, factors):
             if each.product:
                 yield gate.on(Branch.MEND, replace(each, groups=groups), cols)
             else:
