@@ -114,12 +114,8 @@ class Emulated(Planner):
 
     def most_marks(self, piece: Product) -> int:
         """The squares that can be mended before the native kernel would be faster for all."""
-        scheme, chip, units = (
-            self.scheme_for(piece),
-            chip_of(self.device),
-            self.device.compute_units,
-        )
-        c, real = scheme.whole(piece).c, piece.real
+        scheme, chip = self.scheme_for(piece), chip_of(self.device)
+        c, real, units = scheme.whole(piece).c, piece.real, self.device.compute_units
         flops = 2 * scheme.products * real.c.blocks(1, 1) * real.extent("k")
         rate = chip.matrix.get(scheme.narrow.multiply.name) or _SLOW_RATE
         squares = c.blocks(SQUARE, SQUARE)
