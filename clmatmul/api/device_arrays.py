@@ -30,6 +30,7 @@ class _Place:
     origin: int  # where in that it starts
     is_aligned: bool
     is_svm: bool
+    is_kept: bool = False  # on the memory's object, so that a later call finds this very one
 
 
 def multiply(
@@ -43,8 +44,9 @@ def multiply(
     wait_for: Sequence[cl.Event],
 ) -> Array:
     session = Session.of(queue)
+    context = session.programs.context
     for event in wait_for:
-        if event.get_info(cl.event_info.CONTEXT) != session.programs.context:
+        if event.get_info(cl.event_info.CONTEXT) != context:
             raise ValueError("wait_for has an event of another context than the queue's")
     of_a, of_b = _place(a.base_data), _place(b.base_data)
     left = a.shape, a.strides, a.dtype, a.offset, of_a.is_aligned
@@ -67,19 +69,25 @@ def multiply(
             _, executable, alpha, beta = known
             memory = {"a": a.base_data, "b": b.base_data, "c": out.base_data}
         else:
-            _check_contexts(session.programs.context, a=a, b=b, out=out)
-            aliasing = _aliasing(a, b, out, (of_a, left), (of_b, right), target)
-            call = prepare(session, *asked, aliasing)
+            _check_contexts(context, a, b, out)
+            aliasing: Aliasing = "shared" if a.base_data is b.base_data else "none"
+            if out is not None and of_out.home in (of_a.home, of_b.home) and out.size and a.size:
+                assert target
+                if _overlap(of_out, target, of_a, left) or _overlap(of_out, target, of_b, right):
+                    aliasing = "overlapping"
+                elif out.base_data is a.base_data or out.base_data is b.base_data:
+                    aliasing = "shared"
+            call = prepare(session, left, right, target, options, alpha, beta, aliasing)
             alpha, beta = call.checked(alpha, beta)
             if out is None:
-                out = _new_result(queue, call, a.allocator or b.allocator)
+                out = _new_result(context, queue, call, a.allocator or b.allocator)
             if call.executable is None:
                 return out
             memory = {"a": a.base_data, "b": b.base_data, "c": out.base_data}
             executable = call.executable
             if of_a.is_svm or of_b.is_svm or isinstance(out.base_data, cl.SVMPointer):
                 executable = _for_svm(session, call, memory)
-            elif places and all(hasattr(each, "_clmatmul") for each in memory.values()):
+            elif places and of_a.is_kept and of_b.is_kept and of_out.is_kept:
                 remember(session.repeats, places, (asked, executable, alpha, beta))
         earlier = out.events[:]
         before = [*wait_for, *a.events, *b.events, *earlier]
@@ -94,35 +102,20 @@ def multiply(
     return out
 
 
-def _check_contexts(context: cl.Context, **arrays: Array | Transposed | None) -> None:
-    for name, each in arrays.items():
-        if each is not None and each.context != context:
-            raise ValueError(f"{name} belongs to another context than the queue that was to run it")
+def _check_contexts(
+    context: cl.Context, a: Array, b: Array | Transposed, out: Array | None
+) -> None:
+    if not (a.context == b.context == context and (out is None or out.context == context)):
+        name = "a" if a.context != context else "b" if b.context != context else "out"
+        raise ValueError(f"{name} belongs to another context than the queue that was to run it")
 
 
-def _aliasing(
-    a: Array,
-    b: Array | Transposed,
-    out: Array | None,
-    left: tuple[_Place, Fields],
-    right: tuple[_Place, Fields],
-    target: Fields | None,
-) -> Aliasing:
-    if out is not None and target and out.size and a.size:
-        of_out = _place(out.base_data)
-        if _overlap(of_out, target, *left) or _overlap(of_out, target, *right):
-            return "overlapping"
-        if out.base_data is a.base_data or out.base_data is b.base_data:
-            return "shared"
-    return "shared" if a.base_data is b.base_data else "none"
-
-
-def _new_result(queue: cl.CommandQueue, call: Call, allocator: Any) -> Array:
+def _new_result(context: cl.Context, queue: cl.CommandQueue, call: Call, allocator: Any) -> Array:
     """pyopencl's own operators take this short cut; the checks cost more than a launch."""
     shape, strides, dtype, _, _, _ = call.result
     return Array(
         None, shape, dtype, allocator=allocator, strides=strides,
-        _fast=True, _size=call.size, _context=Session.of(queue).programs.context, _queue=queue,
+        _fast=True, _size=call.size, _context=context, _queue=queue,
     )  # fmt: skip
 
 
@@ -181,8 +174,9 @@ def _place(data: Any) -> _Place:
         return _Place(0, address, address % _WIDEST_VECTOR == 0, data is not None)
     parent: Any = data.get_info(_PARENT)
     home, origin = (data.int_ptr, 0) if parent is None else (parent.int_ptr, data.offset)
-    place = _Place(home, origin, not data.flags & _USE_HOST_PTR, False)
-    if hasattr(data, "__dict__"):  # a pool's buffers have none
+    is_kept = hasattr(data, "__dict__")  # a pool's buffers have none
+    place = _Place(home, origin, not data.flags & _USE_HOST_PTR, False, is_kept)
+    if is_kept:
         vars(data)["_clmatmul"] = place
     return place
 

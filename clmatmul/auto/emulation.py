@@ -21,7 +21,7 @@ from clmatmul.store.ceilings import measured_rates
 from clmatmul.strategies.tensor import Tensor
 
 _FMA_SHARE, _MATRIX_SHARE = 0.8, 0.95  # of the peak
-_EXTRA_LAUNCHES = 7  # there are four or five: the rest is a margin for short products
+_EXTRA_LAUNCHES = 7  # there are four or more: the rest is a margin for short products
 _BLOCK_ENDS = 3000  # clocks to start a block and write its results
 _LEAST_REUSE = 70  # a block that uses each element less often waits for memory
 _MARGIN = 1.05

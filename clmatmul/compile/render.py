@@ -3,7 +3,7 @@
 import hashlib
 import io
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -106,6 +106,9 @@ class Source:
     @staticmethod
     def of(template: str, **values: object) -> "Source":
         return Source(template, tuple(values.items()))
+
+    def with_values(self, **more: object) -> "Source":
+        return replace(self, values=(*self.values, *more.items()))
 
     @property
     def name(self) -> str:

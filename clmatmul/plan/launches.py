@@ -158,7 +158,7 @@ def pack_both(first: Launch, second: Launch) -> Launch:
         for which, launch in (("first", first), ("second", second))
         for name, view in launch.arguments.items()
     }
-    source = replace(first.source, values=(*first.source.values, ("packs_two", True)))
+    source = first.source.with_values(packs_two=True)
     return Launch(source, first.groups + second.groups, first.work_items, arguments)
 
 

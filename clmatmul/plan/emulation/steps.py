@@ -47,7 +47,7 @@ def emulate(method: Emulated, piece: Product, factors: Factors, gate: Gate) -> l
     (kernel,) = multiply(method.kernel, narrow, factors)
     if scheme.moduli:
         rest = {name: each for name, each in kernel.arguments.items() if type(each) is not Scalar}
-        source = replace(kernel.source, values=(*kernel.source.values, ("moduli", scheme.moduli)))
+        source = kernel.source.with_values(moduli=scheme.moduli)
         first = [replace(kernel, source=source, arguments=rest)]
         last = _rebuild(method.device, scheme, narrow.c, scales, piece.real.c, factors)
     else:

@@ -13,8 +13,8 @@ from clmatmul.core.views import View, ceil_div, dense_strides
 from clmatmul.plan.launches import Launch
 from clmatmul.strategies.layouts import Scratch
 
-VERDICTS = "verdicts"  # the memory that holds, for each piece, its verdict and its marked squares
-WORDS = 2
+VERDICTS = "verdicts"  # the name of their memory
+WORDS = 2  # for each piece: its verdict, and the count of its marked squares
 SQUARE = 64  # the side of the parts of C that the guard judges one by one
 
 
@@ -47,7 +47,7 @@ class Gate(NamedTuple):
         if self.marks and self.marked and square_cols:
             values["square"] = SQUARE, square_cols
             arguments["marks"] = self.marked if branch is Branch.MEND else self.marks
-        source = replace(launch.source, values=(*launch.source.values, *values.items()))
+        source = launch.source.with_values(**values)
         # A native kernel seldom runs, so it does not count as the multiply.
         product = launch.product if branch is Branch.EMULATE else None
         return replace(launch, source=source, arguments=arguments, product=product)
