@@ -53,26 +53,18 @@ def counters() -> str:
         return f"{words} within {tolerance:.0%} of the counter", f"{near} of {len(ratios)}"
 
     below = sum(max(row["least_seconds"].values()) <= row["seconds"] for row in rows)
+    mended = [(row, row["mended"]) for row in rows if "mended" in row]
+    gains = [row["overall_seconds"] / then["seconds"] for row, then in mended if then["is_advised"]]
+    helped = [gain for gain in gains if gain > 1]
+    advice = f"following the advice makes it {min(helped):.2f} to {max(helped):.1f} times as fast"
     lines = (
         line("sectors", "sectors", 0.02),
         line("passes", "bank passes", 0.1),
         line("texels", "texels", 0.02),
         ("no least time above the measured time", f"{below} of {len(rows)}"),
+        (advice, f"{len(helped)} of {len(mended)}"),
     )
     return grid((escape(found["device"]), "kernels"), lines)
-
-
-def advice() -> str:
-    lines = (
-        (
-            name,
-            mended["advice"] if mended["is_advised"] else "(not given)",
-            f"{row['overall_seconds'] / mended['seconds']:.2f}",
-        )
-        for name, row in _extra("counters")["kernels"].items()
-        if (mended := row.get("mended"))
-    )
-    return grid(("faulty kernel", "words of the advice", "speed after / before"), lines, left=2)
 
 
 def causes() -> str:

@@ -34,7 +34,6 @@ TABLES: dict[str, Callable[[], str]] = {
     "tiny": extra_tables.tiny,
     "first-run": extra_tables.first_run,
     "counters": extra_tables.counters,
-    "advice": extra_tables.advice,
     "causes": extra_tables.causes,
     "again": tables.again,
     "paths": lambda: tables.side_by_side("default", "matched"),

@@ -2,7 +2,11 @@
 <%! from clmatmul.plan.emulation.verdicts import SQUARE, Branch %>\
 <%block name="about">\
 // Decides for each square of C whether it may be emulated. It may if, in every element, what
-// scaling cuts off is surely small beside that element of |A| @ |B|. See docs/emulation.md.
+// scaling cuts off is surely small beside that element of |A| @ |B|. For a row a and a column b,
+// the losses in a cost at most the smaller of these, and the same holds for b:
+//   1. the share CUT_OFF / (the least nonzero |a|) of |a| . |b|;
+//   2. CUT_OFF x (the sum of |b|), or (all the losses in a) x (the largest |b|).
+// The second needs a lower bound on |a| . |b|, from the lines' statistics or from a sample of terms.
 </%block>
 <%include file="findings.cl.mako" args="lines=report_lines"/>
 <%include file="../lib/count.cl.mako"/>
