@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from operator import itemgetter
+from typing import NamedTuple
 
 from clmatmul.auto import candidates, rule
 from clmatmul.core.ceilings import Key
@@ -27,27 +28,28 @@ _LEAST_REUSE = 70  # a block that uses each element less often waits for memory
 _MARGIN = 1.05
 
 
+class Estimate(NamedTuple):
+    strategy: Emulated
+    pays: bool  # whether it is clearly faster than any native kernel
+
+
 def worth_emulating(device: Description, precision: Precision, product: Product) -> Emulated | None:
-    """The fastest configuration, if it is clearly faster than any native kernel."""
-    if not (found := fastest(device, precision, product)):
-        return None
-    (best, clocks), real = found, product.real
-    flops = 2 * real.c.blocks(1, 1) * real.extent("k")
-    native_rate = _native_rate(_facts(device), precision.real) * true_compute_units(device)
-    return best if native_rate and _MARGIN * clocks < flops / native_rate else None
+    found = fastest(device, precision, product)
+    return found.strategy if found and found.pays else None
 
 
-def fastest(
-    device: Description, precision: Precision, product: Product
-) -> tuple[Emulated, float] | None:
-    """With its clocks. None if the matrix cores' rate is not known."""
+def fastest(device: Description, precision: Precision, product: Product) -> Estimate | None:
+    """None if the matrix cores' rate is not known."""
     if product.has_blocks or not Emulated.has_matrix_cores(device, precision):
         return None
-    rate = _facts(device).matrix.get(SCHEMES[precision.real.multiply].narrow.multiply.name)
-    if not rate:
+    facts = chip_of(device) if has_published_rates(device) else _as_measured(device)
+    rate = facts.matrix.get(SCHEMES[precision.real.multiply].narrow.multiply.name)
+    if not (rate and (strategies := _configurations(device, precision))):
         return None
-    times = ((each, _clocks(each, product, rate)) for each in _configurations(device, precision))
-    return min(times, key=itemgetter(1), default=None)
+    best, clocks = min(((x, _clocks(x, product, rate)) for x in strategies), key=itemgetter(1))
+    flops = 2 * product.real.c.blocks(1, 1) * product.real.extent("k")
+    native_rate = _native_rate(facts, precision.real) * true_compute_units(device)
+    return Estimate(best, native_rate > 0 and _MARGIN * clocks < flops / native_rate)
 
 
 @lru_cache
@@ -57,10 +59,6 @@ def _configurations(device: Description, precision: Precision) -> list[Emulated]
         with suppress(BrokenConstraint):
             found.append(Emulated.configure(device, precision, params))
     return found
-
-
-def _facts(device: Description) -> Chip:
-    return chip_of(device) if has_published_rates(device) else _as_measured(device)
 
 
 def has_published_rates(device: Description) -> bool:

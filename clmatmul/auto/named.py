@@ -25,7 +25,7 @@ def starting_params(
     if overrides:  # they may rest on the usual ones
         return {}
     if name == EMULATED and (found := emulation.fastest(device, precision, product)):
-        return found[0].params
+        return found.strategy.params
     if family is Tensor and (kernel := best_kernel(device, precision)):
         return kernel.to_spare_packing(precision, product)
     return {}
